@@ -1,0 +1,88 @@
+"""Real parts that any test can ask for: PostgreSQL, an HTTP server, source files."""
+
+import itertools
+import os
+import secrets
+import textwrap
+from urllib.parse import urlsplit
+
+import psycopg
+import pytest
+
+from recrawl.store.cluster import Cluster
+from tests.support.programs import extend_path
+
+DEFAULTS = "http: {delay: 0s, retries: 0}\n"
+PASSWORD = secrets.token_hex(12)
+_numbers = itertools.count(1)
+
+
+def pytest_configure():
+    extend_path()
+    # A developer's own warehouse must be out of the tests' reach.
+    for name in list(os.environ):
+        if name.startswith(("AIRFLOW_CONN_", "AIRFLOW__")) or name in (
+            "RECRAWL_DATABASE_URL",
+            "RECRAWL_SOURCES",
+        ):
+            del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """A private server; `cluster.start()` gives the superuser's URL."""
+    cluster = Cluster(tmp_path_factory.mktemp("postgres"), {"fsync": "off", "max_connections": "200"})
+    try:
+        with psycopg.connect(cluster.start(), autocommit=True) as admin:
+            admin.execute(f"CREATE ROLE tester LOGIN PASSWORD '{PASSWORD}'")
+        yield cluster
+    finally:
+        cluster.stop()
+
+
+@pytest.fixture
+def database_url(cluster):
+    """A fresh database, owned by a role that is no superuser."""
+    name = f"test_{next(_numbers)}"
+    with psycopg.connect(cluster.start(), autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name} OWNER tester")
+    yield f"postgresql://tester:{PASSWORD}@127.0.0.1:{urlsplit(cluster.start()).port}/{name}"
+    with psycopg.connect(cluster.start(), autocommit=True) as admin:
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def sql(database_url):
+    """`sql(query, *params)` gives the rows as tuples. It connects each time, to survive restarts."""
+
+    def run(query, *params):
+        with psycopg.connect(database_url, autocommit=True) as connection:
+            cursor = connection.execute(query, params or None)
+            return cursor.fetchall() if cursor.description else []
+
+    return run
+
+
+@pytest.fixture
+def server():
+    from tests.support.server import Server
+
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture
+def make_source(tmp_path, monkeypatch):
+    """`make_source(yaml_text, name)` writes a source file into RECRAWL_SOURCES and loads it."""
+    from recrawl.source import load_source
+
+    folder = tmp_path / "sources"
+    folder.mkdir(exist_ok=True)
+    (folder / "_defaults.yml").write_text(DEFAULTS)
+    monkeypatch.setenv("RECRAWL_SOURCES", str(folder))
+
+    def make(yaml_text, name="things"):
+        (folder / f"{name}.yml").write_text(textwrap.dedent(yaml_text), encoding="utf-8")
+        return load_source(name, folder)
+
+    return make
