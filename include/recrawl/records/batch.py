@@ -1,0 +1,60 @@
+"""What one page or chunk of records turns into."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from recrawl.records.raw import freeze
+
+Key = tuple[str, ...]
+
+
+class Rejected(NamedTuple):
+    """A record for the quarantine. The reason leaves the value out, so that reasons can be grouped."""
+
+    key: Key | None
+    version: int | None
+    record: str
+    reason: str
+
+
+class Tombstone(NamedTuple):
+    key: Key
+    version: int | None
+
+
+class Identity(NamedTuple):
+    """Enough of a listing's record to tell whether its detail must be fetched."""
+
+    key: Key | None
+    version: int | None
+    digest: str
+    tombstone: bool
+
+
+@dataclass(slots=True)
+class Batch:
+    """The accepted records, column by column, as PostgreSQL input text; and what became of the others."""
+
+    values: list[list[str | None]]
+    hashes: list[str] = field(default_factory=list)
+    versions: list[int | None] = field(default_factory=list)
+    key_values: list[list[str]] = field(default_factory=list)
+    raws: Sequence[Any] = ()
+    # Per field, the accepted rows where nothing was found, and that count over rejected records too.
+    blanks: dict[str, list[int]] = field(default_factory=dict)
+    missing: dict[str, int] = field(default_factory=dict)
+    rejected: list[Rejected] = field(default_factory=list)
+    tombstones: list[Tombstone] = field(default_factory=list)
+    # A page on which nothing was found.
+    blank: bool = False
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def keys(self) -> list[Key]:
+        return list(zip(*self.key_values, strict=True))
+
+    def raw(self, row: int) -> str:
+        """The record behind an accepted row as it was before the hook, as the quarantine keeps it."""
+        return freeze(self.raws[row])
