@@ -1,0 +1,1 @@
+"""A run: acquire, plan, load, commit, release."""
