@@ -1,0 +1,76 @@
+"""One spelling for the dates in sitemaps and feeds, so that equal times compare as equal text."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+
+UNPARSABLE = "?"
+_MAX_LENGTH = 100
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# RFC 822's zones, and others that feeds use and that have one meaning.
+_ZONE_HOURS = {
+    **{"z": 0, "ut": 0, "utc": 0, "gmt": 0},
+    **{"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7},
+    **{"cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3, "jst": 9, "kst": 9, "aest": 10, "aedt": 11},
+}
+_TIME_AND_ZONE = r"""
+    (?:(?:T|,?\s+) (?P<hour>\d\d?) : (?P<minute>\d\d) (?: : (?P<second>\d\d) (?:[.,](?P<fraction>\d+))? )? )?
+    \s* (?: (?:GMT|UTC)? (?P<sign>[+-]) (?P<hours>[01]?\d) (?: :? (?P<minutes>[0-5]\d))? | (?P<zone>[a-z]+) )?
+"""
+_FLAGS = re.VERBOSE | re.IGNORECASE | re.ASCII
+_W3C = re.compile(r"(?P<year>\d{4}) [-/.] (?P<month>\d\d?) [-/.] (?P<day>\d\d?)" + _TIME_AND_ZONE, _FLAGS)
+_RFC_822 = re.compile(
+    r"(?:[a-z]+,?\s*)? (?P<day>\d\d?) [\s-]+ (?P<month>[a-z]{3})[a-z]* [\s-]+ (?P<year>\d{4}|\d\d)"
+    + _TIME_AND_ZONE,
+    _FLAGS,
+)
+_is_usual = re.compile(r"\d{4}-\d\d-\d\d(?:T[0-2]\d:\d\d:\d\d(?:Z|[+-][01]\d:[0-5]\d))?", re.ASCII).fullmatch
+
+
+def canonical_lastmod(text: str | None) -> str | None:
+    """`2026-01-31`, or `2026-01-31T08:00:00Z` with any fraction; a time without a zone is taken as UTC.
+
+    Anything else is kept behind a "?", since a change in it still says that the page changed.
+    """
+    if not text:
+        return None
+    try:
+        if _is_usual(text):
+            moment = datetime.fromisoformat(text)
+            if len(text) <= 20:
+                return text
+            if moment.tzinfo is UTC:
+                return text[:19] + "Z"
+            return moment.astimezone(UTC).isoformat()[:19] + "Z"
+        text = text.strip()
+        return _respell(text) if text else None
+    except (ValueError, OverflowError):
+        return UNPARSABLE + "".join(filter(str.isprintable, text[:_MAX_LENGTH]))
+
+
+def _respell(text: str) -> str:
+    found = len(text) <= _MAX_LENGTH and (_W3C.fullmatch(text) or _RFC_822.fullmatch(text))
+    if not found:
+        raise ValueError(text)
+    year = int(found["year"])
+    if len(found["year"]) == 2:
+        year += 2000 if year < 50 else 1900  # RFC 5322, section 4.3
+    month = int(found["month"]) if found["month"].isdigit() else _MONTHS.index(found["month"].lower()) + 1
+    day = int(found["day"])
+    offset = _offset(found)
+    if found["hour"] is None:
+        return date(year, month, day).isoformat()
+    clock = int(found["hour"]), int(found["minute"]), int(found["second"] or 0)
+    moment = datetime(year, month, day, *clock, tzinfo=UTC) - offset
+    fraction = f".{found['fraction'] or ''}".rstrip("0").rstrip(".")
+    return f"{moment.isoformat()[:19]}{fraction}Z"
+
+
+def _offset(found: re.Match[str]) -> timedelta:
+    if found["sign"]:
+        offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
+        return offset if found["sign"] == "+" else -offset
+    zone = (found["zone"] or "z").lower()
+    if zone not in _ZONE_HOURS:
+        raise ValueError(zone)
+    return timedelta(hours=_ZONE_HOURS[zone])

@@ -1,0 +1,122 @@
+"""Which URLs belong to a site source, and the one spelling under which each is known."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Literal
+from urllib.parse import unquote
+
+from recrawl.fetch.hosts import Hosts
+from recrawl.sites.urls import MAX_URL_BYTES, canonical, resolve
+
+if TYPE_CHECKING:
+    from recrawl.source import Source
+
+# Text that `canonical` leaves alone, dot segments apart: plain characters, and upper-case escapes of
+# anything but a letter, a digit or one of "-._~".
+_PLAIN = r"[A-Za-z0-9/:._~!$&()*+,;=@?-]*+"
+_NEEDED_ESCAPE = r"%(?:[0189A-F][0-9A-F]|2[0-9A-CF]|3[A-F]|[46]0|5[B-E]|7[B-DF])"
+_is_plain = re.compile(rf"{_PLAIN}(?:{_NEEDED_ESCAPE}{_PLAIN})*+").fullmatch
+_NO_ORIGIN = "\0"
+
+
+def host_of(url: str) -> str:
+    """The `host[:port]` of a normalised URL."""
+    return url.split("/", 3)[2]
+
+
+class Scope:
+    """A site's rules for URLs. Safe to share between threads.
+
+    A sitemap holds up to millions of URLs that are already clean and share one origin, so the last
+    origin that passed each check is remembered, and such URLs are never taken apart.
+    """
+
+    def __init__(self, source: Source) -> None:
+        site = source.site
+        assert site is not None
+        self._admits = lru_cache(maxsize=4096)(Hosts(source).admits)
+        self._include = _any_of(site.include)
+        self._exclude = _any_of(site.exclude)
+        self._follow = _any_of(site.follow)
+        self._has_seeds = bool(site.seeds)
+        self._is_stripped = _parameter_matcher(site.strip_params)
+        self._clean_origin = _NO_ORIGIN
+        self._admitted_origin = _NO_ORIGIN
+
+    def normalise(self, url: str, base: str | None = None) -> str | None:
+        """The URL's identity, or None if it is no http(s) URL, holds a login or is too long."""
+        if not (url.startswith(self._clean_origin) and _is_plain(url)) or "/." in url:
+            respelled = self._respell(resolve(url, base).partition("#")[0])
+            if respelled is None:
+                return None
+            url = respelled
+        if "?" in url:
+            url = self._strip_parameters(url)
+        return url if len(url) <= MAX_URL_BYTES else None
+
+    def skipped(self, url: str) -> Literal["out_of_scope", "excluded"] | None:
+        """Why a normalised URL is never requested, if so."""
+        if not url.startswith(self._admitted_origin):
+            origin = _origin_of(url)
+            if not self._admits(origin):
+                return "out_of_scope"
+            self._admitted_origin = origin
+        return "excluded" if self._exclude and self._exclude(url) else None
+
+    def yields_records(self, url: str) -> bool:
+        return self._include is None or self._include(url)
+
+    def follows(self, url: str) -> bool:
+        """Whether links to this URL are followed, which none are in a source without seeds."""
+        return self._has_seeds and (self._follow is None or self._follow(url))
+
+    def _respell(self, url: str) -> str | None:
+        if not (url.startswith(("http://", "https://")) and _is_plain(url)) or "/." in url:
+            return canonical(url)
+        origin = _origin_of(url)
+        if not (url.startswith(origin) and _is_canonical(origin)):
+            return canonical(url)
+        self._clean_origin = origin
+        return url
+
+    def _strip_parameters(self, url: str) -> str:
+        page, _, query = url.partition("?")
+        kept = "&".join([pair for pair in query.split("&") if not self._is_stripped(pair.partition("=")[0])])
+        return f"{page}?{kept}" if kept else page
+
+
+def _origin_of(url: str) -> str:
+    return "/".join(url.split("/", 3)[:3]) + "/"
+
+
+@lru_cache(maxsize=4096)
+def _is_canonical(origin: str) -> bool:
+    return canonical(origin) == origin
+
+
+def _any_of(patterns: Sequence[re.Pattern[str]]) -> Callable[[str], bool] | None:
+    searches = [pattern.search for pattern in patterns]
+
+    def matches(url: str) -> bool:
+        for search in searches:
+            # People write `/größe/`, as their browser shows it, for `/gr%C3%B6%C3%9Fe/`.
+            if search(url) or ("%" in url and search(unquote(url))):
+                return True
+        return False
+
+    return matches if searches else None
+
+
+def _parameter_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
+    # Brackets are part of names such as `filter[colour]`, not sets of characters.
+    patterns = [glob.lower().replace("[", "[[]") for glob in globs]
+
+    @lru_cache(maxsize=1024)
+    def matches(name: str) -> bool:
+        return any(fnmatch.fnmatchcase(unquote(name).lower(), pattern) for pattern in patterns)
+
+    return matches
