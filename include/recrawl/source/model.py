@@ -1,0 +1,187 @@
+"""A whole source file."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, PlainValidator, PrivateAttr, WrapValidator
+
+from recrawl.source import values
+from recrawl.source.api import Api
+from recrawl.source.fields import Field
+from recrawl.source.problems import Problem
+from recrawl.source.schedule import read_schedule
+from recrawl.source.section import Section, setting
+from recrawl.source.site import Site
+from recrawl.source.transport import Http
+from recrawl.source.values import Duration, Interval, Many, Name, Share
+
+_MB = 1024 * 1024
+
+
+def _addresses(entries: tuple[str, ...]) -> tuple[str, ...]:
+    addresses = [part.strip() for entry in entries for part in re.split("[,;]", entry) if part.strip()]
+    for address in addresses:
+        if not re.fullmatch(r"[^\s@<>]+@[^\s@<>]+|[^@<>\r\n]*<[^\s@<>]+@[^\s@<>]+>", address):
+            raise Problem(f"`{address}` is not an email address; write one such as data@example.com")
+    return tuple(addresses)
+
+
+def _hook(value: str) -> str:
+    module, _, function = value.partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), function)) or module.endswith(".py"):
+        raise Problem(f"`{value}` is not module:function; write hooks:clean for clean() in hooks.py")
+    return value
+
+
+class Deletes(Section):
+    misses: int = setting(2, "Complete passes in a row that must lack a record to flag it.", ge=1, le=10_000)
+    grace: Duration = setting(timedelta(0), "How long it must also have gone unseen.", shown="0s")
+    unlisted: Annotated[Literal["check", "gone"], values.word("check", "gone")] = setting(
+        "check", "For a URL that left its sitemap: `check` flags it on 404 or 410, `gone` even on 200."
+    )
+    max_fraction: Share = setting(
+        0.2, "A run that would flag more than this share of rows, and over 10, holds them for approval."
+    )
+
+
+class Alerts(Section):
+    email: Annotated[Many[Name], AfterValidator(_addresses)] = setting((), "Who is mailed.")
+    stale_after: Interval | None = setting(None, "Alerts when no run has succeeded for this long.")
+    change_rate: Share | None = setting(
+        None, "The share of records that may change per run.", shown="learned"
+    )
+    max_invalid: Share = setting(0.05, "The share of records that may be invalid without an alert.")
+
+
+class HashKey(Section):
+    hash: Many[Name] = setting(
+        ..., "Fields hashed into `record_key`, ignoring letter case and spacing.", min_length=1
+    )
+
+
+def _names_or_hash(value: object, _: Any) -> tuple[str, ...] | HashKey:
+    if isinstance(value, dict):
+        return HashKey.model_validate(value)
+    return tuple(map(values.text, values.listed(value)))
+
+
+def _names_alone(value: object, handler: Any) -> Any:
+    if isinstance(value, list) and all(isinstance(name, str) for name in value):
+        value = {name: {} for name in value}
+    return handler(value)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the loader knows about a source besides its keys."""
+
+    path: Path
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # Text that held `${env.X}`, by what it became.
+    templates: Mapping[str, str] = field(default_factory=dict, repr=False)
+    warnings: tuple[str, ...] = ()
+
+
+class Source(Section):
+    schedule: Annotated[str | timedelta, PlainValidator(read_schedule), values.shown_as("schedule")] = (
+        setting("@daily", "Cron, a preset such as `@hourly`, a duration, or `manual`.")
+    )
+    table: Name = setting(
+        "", "`table` or `schema.table`. One source owns a table.", shown="the source's name"
+    )
+    key: Annotated[Many[Name] | HashKey, WrapValidator(_names_or_hash)] = setting(
+        (), "The fields that identify a record, or `{hash: [fields]}` without an id.", shown="a page's URL"
+    )
+    full_pass: Annotated[
+        timedelta | Literal["never"] | None,
+        PlainValidator(values.duration_or("never")),
+        values.shown_as("duration or `never`", "string", "integer"),
+    ] = setting(None, "How often a scheduled run reads everything.", shown="7d; `never` with feeds alone")
+    history: bool = setting(False, "Keeps every version in `<table>_history`.")
+    hook: Annotated[Name, AfterValidator(_hook)] | None = setting(
+        None, "`module:function`, given each raw record. It returns a record, a list of them, or `None`."
+    )
+    lock_timeout: Interval = setting(
+        timedelta(minutes=10), "How long a run may lack a heartbeat before it is taken over.", shown="10m"
+    )
+    workers: int = setting(8, "The most load tasks in one run.", ge=1, le=1024)
+    api: Api | None = setting(None, "Reads an API or a data file.")
+    site: Site | None = setting(None, "Reads the pages of a website.")
+    fields: Annotated[dict[str, Field], WrapValidator(_names_alone)] = setting(
+        {}, "The columns, by name. A site without them is an archive of pages."
+    )
+    deletes: Deletes = setting(None, "When a missing record is flagged as deleted.", validate_default=True)
+    alerts: Alerts = setting(None, "Who is told of problems, and when.", validate_default=True)
+    http: Http = setting(None, "How requests are made.", validate_default=True)
+
+    _origin: Origin = PrivateAttr()
+
+    def __hash__(self) -> int:
+        return hash(self.path)
+
+    def __repr__(self) -> str:
+        """Only the name, because the keys may hold secrets."""
+        return f"<Source {self.name}>"
+
+    __str__ = __repr__
+
+    def loaded_from(self, origin: Origin) -> None:
+        self._origin = origin
+        if not self.table:
+            vars(self)["table"] = self.name
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
+
+    @property
+    def path(self) -> Path:
+        return self._origin.path
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def env_values(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(value for value in self._origin.env.values() if value))
+
+    def warnings(self) -> list[str]:
+        """What loads but is probably not meant, each as `file:line: key: advice`."""
+        return list(self._origin.warnings)
+
+    @property
+    def table_schema(self) -> str | None:
+        return (self.table.rpartition(".")[0] or None) if self.has("table") else None
+
+    @property
+    def table_name(self) -> str:
+        return self.table.rpartition(".")[2] if self.has("table") else self.table
+
+    @property
+    def hashed_key(self) -> bool:
+        return isinstance(self.key, HashKey)
+
+    @property
+    def key_fields(self) -> tuple[str, ...]:
+        return self.key.hash if isinstance(self.key, HashKey) else self.key
+
+    @property
+    def key_columns(self) -> tuple[str, ...]:
+        return ("record_key",) if self.hashed_key else self.key_fields or ("source_url",)
+
+    @property
+    def full_pass_every(self) -> timedelta | None:
+        if self.full_pass is None:
+            feeds_alone = self.site is not None and not (self.site.sitemaps or self.site.seeds)
+            return None if feeds_alone else timedelta(days=7)
+        return self.full_pass if isinstance(self.full_pass, timedelta) else None
+
+    @property
+    def max_body(self) -> int:
+        streamed = self.api is not None and self.api.format in ("csv", "jsonl")
+        return self.http.max_body or (4096 if streamed else 64) * _MB
