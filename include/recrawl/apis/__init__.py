@@ -1,0 +1,1 @@
+"""API sources: plan slices, read their listings, load the records."""
