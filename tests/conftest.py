@@ -10,6 +10,7 @@ import psycopg
 import pytest
 
 from recrawl.store.cluster import Cluster
+from tests.support.airflow import airflow, mailbox  # noqa: F401  (fixtures)
 from tests.support.programs import extend_path
 
 DEFAULTS = "http: {delay: 0s, retries: 0}\n"
@@ -26,6 +27,15 @@ def pytest_configure():
             "RECRAWL_SOURCES",
         ):
             del os.environ[name]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "airflow" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+            item.add_marker(pytest.mark.xdist_group("airflow"))
+            item.add_marker(pytest.mark.timeout(900))
 
 
 @pytest.fixture(scope="session")

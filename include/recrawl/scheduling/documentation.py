@@ -1,0 +1,95 @@
+"""What the UI says about a DAG. Of a source's URLs only the hosts appear: the rest may hold secrets."""
+
+import re
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+from recrawl.source import Source
+
+WATCHDOG = """\
+Every ten minutes, for all recrawl sources:
+
+- alerts on those where no run has succeeded within `alerts.stale_after`, even if their DAG is paused;
+- judges runs that were killed before they could report;
+- sends alert mail that is still waiting.
+
+It fails when the warehouse or the mail server cannot be reached. Leave it unpaused.
+"""
+
+TASKS = """\
+| task | does |
+|---|---|
+| `acquire_lock` | Opens the run. If another is live, a scheduled run is skipped and a manual one waits. |
+| `plan` | Decides what to read. |
+| `load` | Fetches, validates and writes, in parallel. |
+| `commit` | Moves the watermark and flags deletes. Fails unless everything was read; its log has the counts. |
+| `suppression_sensor` | Compares the run with earlier ones and mails alerts. |
+| `release_lock` | Frees the lock, mails failures, and emits an asset event if rows changed. |
+
+Any task can be cleared, and no row is written twice.
+"""
+
+
+def headline(source: Source) -> str:
+    hosts = _hosts(source)
+    where = ", ".join(hosts[:3]) + (f" and {len(hosts) - 3} more" if len(hosts) > 3 else "")
+    return f"Keeps {source.table} equal to the {'API' if source.api else 'site'} at {where}"
+
+
+def page(source: Source) -> str:
+    stale_after = source.alerts.stale_after
+    facts = {
+        "Source file": _code(source.path.name),
+        "Table": _code(source.table),
+        "Reads": ", ".join(map(_code, _hosts(source))),
+        "Key": ", ".join(map(_code, source.key_columns)),
+        "Full pass": _full_pass(source),
+        "Pace per host": f"{source.http.concurrency} at a time, {_duration(source.http.delay)} apart",
+        "Alerts go to": ", ".join(map(_code, source.alerts.email)) or "nobody: set `alerts.email`",
+        "Stale after": _duration(stale_after) if stale_after else "not watched: set `alerts.stale_after`",
+    }
+    columns = [
+        f"| {_code(name)} | {field.type}{' array' if field.many else ''} "
+        f"| {'yes' if field.required or name in source.key_fields else ''} |"
+        for name, field in source.fields.items()
+    ]
+    return "\n".join(
+        [
+            *(f"- **{label}:** {value}" for label, value in facts.items()),
+            *(["", "| column | type | required |", "|---|---|---|", *columns] if columns else []),
+            "",
+            TASKS,
+        ]
+    )
+
+
+def _hosts(source: Source) -> list[str]:
+    if source.site:
+        urls = [*source.site.sitemaps, *source.site.feeds, *source.site.seeds]
+    else:
+        urls = [source.api.url] if source.api else []
+    hosts = []
+    for url in urls:
+        # As typed, so that what came from the environment stays there.
+        typed = source.origin.templates.get(url, url)
+        host = urlsplit(typed).netloc.rpartition("@")[2] if "://" in typed else re.split(r"[/?]", typed)[0]
+        hosts.append(host)
+    return list(dict.fromkeys(hosts))
+
+
+def _full_pass(source: Source) -> str:
+    if source.api and not source.api.cursor:
+        return "every run"
+    return f"every {_duration(source.full_pass_every)}" if source.full_pass_every else "never"
+
+
+def _duration(span: timedelta) -> str:
+    seconds = span.total_seconds()
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds and seconds % size == 0:
+            return f"{seconds // size:.0f}{unit}"
+    return f"{seconds:g}s"
+
+
+def _code(text: str) -> str:
+    return "`" + re.sub(r"[`|\s]+", " ", text) + "`"

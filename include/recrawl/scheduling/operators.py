@@ -1,0 +1,97 @@
+"""The tasks as Airflow sees them. What they do is in steps.py, which only a running task imports."""
+
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import BaseOperator, BaseSensorOperator, Context, PokeReturnValue
+
+if TYPE_CHECKING:
+    from recrawl.scheduling.steps import Steps
+
+POKE_EVERY = timedelta(seconds=15)
+
+
+def _steps(source_file: str, context: Context) -> "Steps":
+    from recrawl.scheduling.steps import Steps
+
+    return Steps(source_file, context)
+
+
+class AcquireLock(BaseSensorOperator):
+    """Opens a run. Where another holds the lock, it skips or waits without taking up a worker."""
+
+    def __init__(self, *, source_file: str, **kwargs: Any) -> None:
+        super().__init__(mode="reschedule", poke_interval=POKE_EVERY, **kwargs)
+        self.source_file = source_file
+
+    def poke(self, context: Context) -> PokeReturnValue:
+        with _steps(self.source_file, context) as steps:
+            run_id = steps.acquire()
+        return PokeReturnValue(run_id is not None, run_id)
+
+
+class _Step(BaseOperator):
+    def __init__(self, *, source_file: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.source_file = source_file
+
+
+class Plan(_Step):
+    def execute(self, context: Context) -> list[dict[str, Any]]:
+        with _steps(self.source_file, context) as steps:
+            return [{"lane": lane.number, "label": lane.label} for lane in steps.plan()]
+
+
+class Load(_Step):
+    def __init__(self, *, lane: int, label: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.lane = lane
+        self.lane_label = label
+
+    def execute(self, context: Context) -> None:
+        with _steps(self.source_file, context) as steps:
+            steps.load(self.lane)
+
+
+class Commit(_Step):
+    def execute(self, context: Context) -> dict[str, Any]:
+        with _steps(self.source_file, context) as steps:
+            return steps.commit()
+
+
+class SuppressionSensor(_Step):
+    def execute(self, context: Context) -> list[str]:
+        with _steps(self.source_file, context) as steps:
+            return steps.judge()
+
+
+class ReleaseLock(_Step):
+    """Runs however the others ended, so it is also where failures are mailed and changes announced."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(on_success_callback=_confirm_announcement, **kwargs)
+        self.announced_run_id: int | None = None
+
+    def execute(self, context: Context) -> None:
+        with _steps(self.source_file, context) as steps:
+            steps.release()
+            self.announced_run_id = steps.announce()
+
+
+def _confirm_announcement(context: Context) -> None:
+    # Only now has Airflow stored the event. Had the task died first, the next event would cover these runs.
+    task = context["task"]
+    if isinstance(task, ReleaseLock) and task.announced_run_id is not None:
+        with _steps(task.source_file, context) as steps:
+            steps.engine.announced(task.announced_run_id)
+
+
+class Watch(BaseOperator):
+    def __init__(self, *, folder: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.folder = folder
+
+    def execute(self, context: Context) -> None:
+        from recrawl.scheduling.watchdog import watch
+
+        watch(self.folder)
