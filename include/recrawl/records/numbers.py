@@ -99,7 +99,9 @@ def _parse(text: str, locale: str | None, *, whole: bool) -> Decimal:
     separators = set(re.findall(r"\D", integer))
     grouped = len(separators) == 1 and _GROUPED.fullmatch(re.sub(r"\D", "_", integer))
     if (separators and not grouped) or (fraction and not fraction.isdecimal()):
-        raise Unreadable("is not written as this locale writes numbers; check locale" if locale else _AMBIGUOUS)
+        raise Unreadable(
+            "is not written as this locale writes numbers; check locale" if locale else _AMBIGUOUS
+        )
     return Decimal(("-" if negative else "") + re.sub(r"\D", "", integer) + "." + fraction)
 
 
@@ -116,7 +118,9 @@ def _sign_and_currency(before: str, after: str) -> tuple[bool, str]:
     if brackets:
         before, after = before.replace("(", ""), after.replace(")", "")
     minuses = (before + after).count("-") + brackets
-    words = [word.removesuffix(".") for word in f"{before.replace('+', '', 1)} {after}".replace("-", " ").split()]
+    words = [
+        word.removesuffix(".") for word in f"{before.replace('+', '', 1)} {after}".replace("-", " ").split()
+    ]
     if minuses + before.count("+") > 1 or " -" in after or not all(map(_is_currency, words)):
         raise Unreadable(_NOT_A_NUMBER)
     return minuses == 1, "".join(words)
@@ -124,7 +128,9 @@ def _sign_and_currency(before: str, after: str) -> tuple[bool, str]:
 
 def _is_currency(word: str) -> bool:
     if word and unicodedata.category(word[-1]) == "Sc" and word[-1] not in "¢￠":
-        return len(word) == 1 or (word[-1] == "$" and word[:-1] in ("US", "CA", "AU", "NZ", "HK", "NT", "MX", "A", "C", "R", "S"))
+        return len(word) == 1 or (
+            word[-1] == "$" and word[:-1] in ("US", "CA", "AU", "NZ", "HK", "NT", "MX", "A", "C", "R", "S")
+        )
     if word.lower() in _CURRENCY_WORDS:
         return True
     from babel.numbers import is_currency

@@ -1,0 +1,161 @@
+"""Fields read column by column become a batch: keyed, sorted into rows, tombstones and rejects, and hashed."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from recrawl.records import hashing
+from recrawl.records.batch import Batch, Key, Rejected, Tombstone
+from recrawl.records.fields import Readings
+from recrawl.records.numbers import without_scale
+from recrawl.records.raw import freeze
+from recrawl.source import Field, Source
+
+MAX_KEY_BYTES = 2000  # An index entry ends at 2,704.
+MAX_RECORD_CHARACTERS = 16 * 2**20
+_UNBOUNDED_TYPES = ("text", "url", "json")
+
+
+@dataclass
+class Draft:
+    """Records that have been read, and not yet judged."""
+
+    raws: list[Any]
+    readings: dict[str, Readings]
+    versions: list[int | None]
+    deleted: set[int]
+    problems: dict[int, str]
+
+    def reject(self, problems: dict[int, str], name: str) -> None:
+        for row, problem in problems.items():
+            self.problems.setdefault(row, f"{name}: {problem}")
+
+
+def assemble(source: Source, draft: Draft, url: str) -> Batch:
+    keys = read_keys(source, draft, url)
+    for name, readings in draft.readings.items():
+        draft.reject({row: text for row, text in readings.problems.items() if row not in draft.deleted}, name)
+    _reject_oversized(source, draft)
+
+    def key_of(row: int) -> Key | None:
+        key = tuple(column[row] for column in keys)
+        return None if None in key else key
+
+    rows: Sequence[int] = range(len(draft.raws))
+    if draft.problems:
+        rows = [row for row in rows if row not in draft.problems]
+    rows = _newest_of_each_key(rows, keys, draft.versions)
+    tombstones = []
+    if draft.deleted:
+        tombstones = [
+            Tombstone(key_of(row) or (), draft.versions[row]) for row in rows if row in draft.deleted
+        ]
+        rows = [row for row in rows if row not in draft.deleted]
+    batch = _accepted(source, draft, keys, rows)
+    batch.tombstones = tombstones
+    batch.rejected = [
+        Rejected(key_of(row), draft.versions[row], freeze(draft.raws[row]), reason)
+        for row, reason in sorted(draft.problems.items())
+    ]
+    return batch
+
+
+def read_keys(source: Source, draft: Draft, url: str) -> list[list[Any]]:
+    """A column for each key column, with None, and a problem noted, where the key cannot be had."""
+    count = len(draft.raws)
+    keys: list[list[Any]] = []
+    for name in source.key_fields:
+        field, (values, _, problems) = source.fields[name], draft.readings[name]
+        draft.reject({row: text for row, text in problems.items() if values[row] is None}, name)
+        if source.hashed_key:
+            values = list(hashing.comparable_column(field.type, values, many=field.many))
+        elif field.type == "decimal" and not field.many:
+            values[:] = [value and without_scale(value) for value in values]
+        keys.append(values if source.hashed_key else _as_input_text(field, values))
+    if source.hashed_key:
+        return [[hashing.record_key(parts) if all(parts) else None for parts in zip(*keys, strict=True)]]
+    if not keys:
+        if count > 1:
+            draft.reject(dict.fromkeys(range(count), "one page gave several records; set key"), "key")
+        keys = [[url] * count]
+    # A character takes at most four bytes.
+    if 4 * sum(map(_longest, keys)) > MAX_KEY_BYTES:
+        keys[0] = keys[0].copy()
+        for row, key in enumerate(zip(*keys, strict=True)):
+            if len("".join(filter(None, key)).encode()) > MAX_KEY_BYTES:
+                draft.reject({row: f"is longer than {MAX_KEY_BYTES} bytes; set key: {{hash: [...]}}"}, "key")
+                keys[0][row] = None
+    return keys
+
+
+def _reject_oversized(source: Source, draft: Draft) -> None:
+    columns = [
+        [value and "".join(value) for value in values] if field.many else values
+        for name, field in source.fields.items()
+        if field.many or field.type in _UNBOUNDED_TYPES
+        for values in [draft.readings[name].values]
+    ]
+    if sum(map(_longest, columns)) > MAX_RECORD_CHARACTERS:
+        problem = f"is longer than {MAX_RECORD_CHARACTERS:,} characters; leave out its largest field"
+        for row, values in enumerate(zip(*columns, strict=True)):
+            if sum(map(len, filter(None, values))) > MAX_RECORD_CHARACTERS and row not in draft.deleted:
+                draft.reject({row: problem}, "record")
+
+
+def _longest(texts: Iterable[str | None]) -> int:
+    return max(map(len, filter(None, texts)), default=0)
+
+
+def _newest_of_each_key(
+    rows: Sequence[int], keys: list[list[Any]], versions: list[int | None]
+) -> Sequence[int]:
+    identities: list[Any] = keys[0] if len(keys) == 1 else list(zip(*keys, strict=True))
+    if len(set(identities)) == len(identities):
+        return rows
+    newest: dict[Any, int] = {}
+    greatest: dict[Any, int] = {}
+    for row in rows:
+        identity, version = identities[row], versions[row]
+        if version is None:
+            newest[identity] = row
+        elif version >= greatest.get(identity, version):
+            newest[identity], greatest[identity] = row, version
+    return sorted(newest.values())
+
+
+def _accepted(source: Source, draft: Draft, keys: list[list[Any]], rows: Sequence[int]) -> Batch:
+    whole = len(rows) == len(draft.raws)
+
+    def pick(column: list[Any]) -> list[Any]:
+        return column if whole else list(map(column.__getitem__, rows))
+
+    key_values = list(map(pick, keys))
+    batch = Batch(list(key_values) if source.hashed_key else [], key_values=key_values)
+    batch.versions, batch.raws = pick(draft.versions), pick(draft.raws)
+    places = {} if whole else {row: place for place, row in enumerate(rows)}
+    content = {}
+    for name, field in source.fields.items():
+        values, blanks = pick(draft.readings[name].values), draft.readings[name].blanks
+        batch.values.append(_as_input_text(field, values))
+        if not field.volatile:
+            content[name] = hashing.comparable_column(field.type, values, many=field.many)
+        accepted = blanks if whole else [places[row] for row in blanks if row in places]
+        rejected = 0 if whole else sum(row in draft.problems and row not in draft.deleted for row in blanks)
+        if accepted:
+            batch.blanks[name] = accepted
+        if accepted or rejected:
+            batch.missing[name] = len(accepted) + rejected
+    batch.hashes = hashing.content_hashes(content, len(rows))
+    return batch
+
+
+def _as_input_text(field: Field, values: list[Any]) -> list[Any]:
+    if not field.many:
+        return values
+    if field.type == "json":
+        return [items and f"[{','.join(items)}]" for items in values]
+    return [items and "{" + ",".join(map(_quoted, items)) + "}" for items in values]
+
+
+def _quoted(item: str) -> str:
+    return '"' + item.replace("\\", "\\\\").replace('"', '\\"') + '"'

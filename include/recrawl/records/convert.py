@@ -1,0 +1,165 @@
+"""Turns raw records and pages into batches, as a source's `fields` say."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from recrawl.records import hashing, json
+from recrawl.records.assemble import Draft, assemble, read_keys
+from recrawl.records.batch import Batch, Identity, Rejected
+from recrawl.records.cursor import Versions, time_reader
+from recrawl.records.fields import FieldReader
+from recrawl.records.hook import run_hook
+from recrawl.records.page import Page
+from recrawl.records.paths import JsonPath, XmlPath, condition, field_path
+from recrawl.records.raw import as_json, freeze, thaw
+from recrawl.records.scrape import Scraper
+from recrawl.records.text import Unreadable
+from recrawl.records.visible import page_text
+from recrawl.source import Field, Source
+from recrawl.source.hooks import load_hook
+from recrawl.source.placeholders import fill
+
+_BLANK_PAGE = "page: no field matched anything; check the selectors, or whether this is a block page"
+
+
+class Converter:
+    """Compiled once for a source, and safe to share between threads."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        api = source.api
+        self._format = api.format if api else None
+        self._hook = load_hook(source)
+        self._scraper = Scraper(source) if source.site else None
+        self._readers = {
+            name: FieldReader(name, field, time_reader(source, name), is_key=name in source.key_fields)
+            for name, field in source.fields.items()
+        }
+        self._paths = {name: self._path(name, field) for name, field in source.fields.items()}
+        self._constants = {
+            name: field.value for name, field in source.fields.items() if field.value is not None
+        }
+        self._is_deleted = (
+            condition(api.deleted_if, xml=self._format == "xml") if api and api.deleted_if else None
+        )
+        self._cursor = api.cursor.field if api and api.cursor else None
+        if api and api.cursor and self._cursor:
+            self._versions = Versions(source, self._cursor, is_id=api.cursor.type == "id")
+            if self._cursor not in source.fields:
+                self._paths[self._cursor] = self._cursor_path(self._cursor)
+
+    def from_records(self, raws: list[Any], url: str, item: str | None = None) -> Batch:
+        return self._convert(raws, url, url, self._filled_constants(url, item))
+
+    def from_quarantine(self, record: str, url: str, item: str | None = None) -> Batch:
+        try:
+            return self.from_records([thaw(record, xml=self._format == "xml")], url, item)
+        except Unreadable as problem:
+            batch = self.from_records([], url, item)
+            batch.rejected.append(Rejected(None, None, record, f"record: {problem}"))
+            return batch
+
+    def from_page(self, page: Page, feed_entry: dict[str, Any] | None = None) -> Batch:
+        assert self._scraper is not None, "only a site has pages"
+        if not self._source.fields:
+            return self._archived(page)
+        found, blank, base_url = self._scraper.scrape(page, feed_entry)
+        constants = self._filled_constants(page.url, None)
+        raws = [raw | constants for raw in found]
+        batch = self._convert([] if blank else raws, page.url, base_url, {})
+        batch.blank = blank
+        if blank and raws:
+            key = None if self._source.key_fields else (page.url,)
+            batch.rejected.append(Rejected(key, None, freeze(raws[0]), _BLANK_PAGE))
+            batch.missing = {name: 1 for name, value in raws[0].items() if value in (None, "", [])}
+        return batch
+
+    def identify(self, raw: Any, url: str, item: str | None = None) -> Identity:
+        """The key is None where it cannot be had without the detail."""
+        try:
+            digest = hashing.digest(json.comparable(as_json(raw)).encode())
+        except Unreadable:
+            return Identity(None, None, hashing.digest(freeze(raw).encode()), False)
+        records, raws, _ = self._hooked([raw])
+        if len(records) != 1:
+            return Identity(None, None, digest, False)
+        names = [*self._source.key_fields, *({self._cursor} & self._readers.keys())]
+        draft = self._read(records, raws, names, url, self._filled_constants(url, item))
+        key = tuple(column[0] for column in read_keys(self._source, draft, url))
+        return Identity(None if None in key else key, draft.versions[0], digest, bool(draft.deleted))
+
+    def _convert(self, raws: list[Any], url: str, base_url: str, constants: dict[str, Any]) -> Batch:
+        records, origins, failed = self._hooked(raws)
+        batch = assemble(self._source, self._read(records, origins, self._readers, base_url, constants), url)
+        # The hook may be what makes the key, so the raw record's own cannot be trusted.
+        key = None if self._source.key_fields else (url,)
+        batch.rejected += [Rejected(key, None, freeze(raw), f"hook: {cause}") for raw, cause in failed]
+        return batch
+
+    def _hooked(self, raws: list[Any]) -> tuple[list[Any], list[Any], list[tuple[Any, str]]]:
+        """The hook's records, the raw record behind each, and the raw records on which it raised."""
+        if self._hook is None:
+            return raws, raws, []
+        records, origins, failed = [], [], []
+        for raw in raws:
+            try:
+                made = run_hook(self._hook, raw)
+            except Unreadable as problem:
+                failed.append((raw, str(problem)))
+            else:
+                records += made
+                origins += [raw] * len(made)
+        return records, origins, failed
+
+    def _read(
+        self,
+        records: list[Any],
+        raws: list[Any],
+        names: Iterable[Any],
+        base_url: str,
+        constants: dict[str, Any],
+    ) -> Draft:
+        def found(name: str) -> list[Any]:
+            return (
+                [constants[name]] * len(records) if name in constants else self._paths[name].find_all(records)
+            )
+
+        readings = {name: self._readers[name].read(found(name), base_url) for name in names}
+        draft = Draft(raws, readings, [None] * len(records), set(), {})
+        if cursor := self._cursor:
+            draft.versions = self._versions.of(
+                readings[cursor].values if cursor in readings else found(cursor)
+            )
+        for row, verdict in enumerate(map(self._is_deleted, records)) if self._is_deleted else ():
+            if isinstance(verdict, Unreadable):
+                draft.reject({row: str(verdict)}, "deleted_if")
+            elif verdict:
+                draft.deleted.add(row)
+        return draft
+
+    def _archived(self, page: Page) -> Batch:
+        batch = assemble(self._source, Draft([{}], {}, [None], set(), {}), page.url)
+        batch.hashes = [hashing.digest(_visible_content(page))] * len(batch)
+        return batch
+
+    def _filled_constants(self, url: str, item: str | None) -> dict[str, Any]:
+        return {name: fill(value, {"url": url, "item": item}) for name, value in self._constants.items()}
+
+    def _path(self, name: str, field: Field) -> JsonPath | XmlPath:
+        if self._format == "xml":
+            return XmlPath(name, field.xpath or field.path, field.attr, many=field.many)
+        # A page's raw record is already by field name.
+        return field_path(name, field.path if self._format else None)
+
+    def _cursor_path(self, path: str) -> JsonPath | XmlPath:
+        return XmlPath(path, path, None, many=False) if self._format == "xml" else JsonPath(path)
+
+
+def _visible_content(page: Page) -> bytes:
+    if page.is_html:
+        return page_text(page.tree).encode()
+    document = page.json()
+    try:
+        return page.body if document is None else json.comparable(document).encode()
+    except Unreadable:
+        return page.body

@@ -1,0 +1,122 @@
+"""Shortcuts that read a whole column of clean values with no Python code run per value.
+
+Each gives exactly what the careful reader would, or None to leave the column to it.
+"""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from itertools import repeat
+from operator import add
+from typing import Any
+
+import msgspec
+
+from recrawl.records.numbers import BIGINT
+from recrawl.records.scalars import BOOLEANS
+from recrawl.records.times import ISO_TIME, ISO_ZONE, TimeReader
+
+Shortcut = Callable[[list[Any], set[type]], list[str] | None]
+
+
+def _lines(pattern: str) -> Callable[[list[str]], bool]:
+    """A test that every text matches, in one call of the regex engine."""
+    matches = re.compile(f"(?:{pattern}\n)*+").fullmatch
+
+    def test(texts: list[str]) -> bool:
+        joined = "\n".join(texts) + "\n"
+        return joined.count("\n") == len(texts) and bool(matches(joined))
+
+    return test
+
+
+_are_integers = _lines(r"(?:-?[1-9][0-9]{0,17}|0)")
+_are_decimals = _lines(r"(?:-?[1-9][0-9]{0,99}|0|-0(?=\.0*[1-9]))(?:\.[0-9]{1,99})?")
+_are_dates = _lines(r"[0-9]{4}-[0-9][0-9]-[0-9][0-9]")
+_are_instants = _lines(ISO_TIME + ISO_ZONE)
+_are_local_times = _lines(ISO_TIME)
+_are_urls = _lines(r"https?://[A-Za-z0-9.:-]+(?:[/?#][!-~]*)?")
+
+
+def shortcut(kind: str, times: TimeReader) -> Shortcut | None:
+    if kind in ("date", "timestamp") and times.format not in (None, "iso") and not times.format_is_hint:
+        return None
+    shortcuts: dict[str, Shortcut] = {
+        "text": _texts,
+        "integer": _integers,
+        "decimal": lambda values, types: None if times.locale and str in types else _decimals(values, types),
+        "float": lambda values, types: None if times.locale and str in types else _floats(values, types),
+        "boolean": _booleans,
+        "date": _dates,
+        "timestamp": lambda values, types: _timestamps(values, types, in_utc=str(times.zone) == "UTC"),
+        "url": lambda values, types: values if types == {str} and _are_urls(values) else None,
+    }
+    return shortcuts.get(kind)
+
+
+def _texts(values: list[Any], types: set[type]) -> list[str] | None:
+    if types != {str}:
+        return _integers(values, types)
+    joined = "".join(values)
+    if "\0" in joined:
+        return None
+    try:
+        joined.encode()
+    except UnicodeEncodeError:
+        return None
+    texts = list(map(str.strip, values))
+    return texts if all(texts) else None
+
+
+def _integers(values: list[Any], types: set[type]) -> list[str] | None:
+    if types == {int}:
+        return list(map(repr, values)) if min(values) in BIGINT and max(values) in BIGINT else None
+    return values if types == {str} and _are_integers(values) else None
+
+
+def _decimals(values: list[Any], types: set[type]) -> list[str] | None:
+    if not types <= {int, Decimal, str}:
+        return None
+    texts = list(map(str, values))
+    return texts if _are_decimals(texts) else None
+
+
+def _floats(values: list[Any], types: set[type]) -> list[str] | None:
+    texts = _decimals(values, types)
+    if texts is None:
+        return None
+    shortest = list(map(repr, map(float, texts)))
+    # Any 15 digits survive a double.
+    return shortest if max(map(len, texts)) <= 15 or shortest == texts else None
+
+
+def _booleans(values: list[Any], types: set[type]) -> list[str] | None:
+    if not types <= {bool, int, str}:
+        return None
+    spellings = {value: BOOLEANS.get(str(value).lower(), "") for value in set(values)}
+    return list(map(spellings.__getitem__, values)) if all(spellings.values()) else None
+
+
+def _dates(values: list[Any], types: set[type]) -> list[str] | None:
+    if types != {str} or not _are_dates(values):
+        return None
+    try:
+        return values if all(map(date.fromisoformat, values)) else None
+    except ValueError:
+        return None
+
+
+def _timestamps(values: list[Any], types: set[type], *, in_utc: bool) -> list[str] | None:
+    if types != {str}:
+        return None
+    if not _are_instants(values):
+        if not (in_utc and _are_local_times(values)):
+            return None
+        values = list(map(add, values, repeat("Z")))
+    try:
+        moments = list(map(datetime.astimezone, map(datetime.fromisoformat, values), repeat(UTC)))
+    except (ValueError, OverflowError):
+        return None
+    texts: list[str] = msgspec.to_builtins(moments)
+    return texts

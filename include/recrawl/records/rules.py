@@ -1,0 +1,47 @@
+"""A field's validation. Each rule tests a whole column at once, or a column of one."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from recrawl.records.hashing import comparable
+from recrawl.records.numbers import read_decimal
+from recrawl.source import Field
+
+
+class Rule(NamedTuple):
+    holds: Callable[[list[str]], bool]
+    problem: str
+
+
+def rules_of(field: Field, setting: Callable[[str, Any], str]) -> Iterator[Rule]:
+    """`setting(key, value)` reads a value from the source file as the field's type."""
+    if (pattern := field.pattern) is not None:
+        yield Rule(lambda texts: all(map(pattern.fullmatch, texts)), "does not match pattern")
+    if (shortest := field.min_length) is not None:
+        yield Rule(lambda texts: min(map(len, texts)) >= shortest, f"is shorter than min_length {shortest}")
+    if (longest := field.max_length) is not None:
+        yield Rule(lambda texts: max(map(len, texts)) <= longest, f"is longer than max_length {longest}")
+    if field.one_of:
+        allowed = {comparable(field.type, setting("one_of", value)) for value in field.one_of}
+        yield Rule(
+            lambda texts: all(comparable(field.type, text) in allowed for text in set(texts)),
+            "is not listed in one_of",
+        )
+    orders: dict[str, Callable[[str], Any]] = {"integer": int, "timestamp": datetime.fromisoformat}
+    order = (orders | {"decimal": Decimal, "float": Decimal}).get(field.type, str)
+
+    def bound(key: str, value: Any) -> Any:
+        numeric = field.type in ("integer", "decimal", "float")
+        return Decimal(read_decimal(value, "en")) if numeric else order(setting(key, value))
+
+    def ordered(texts: list[str]) -> Iterable[Any]:
+        return map(order, texts)
+
+    if field.min is not None:
+        least = bound("min", field.min)
+        yield Rule(lambda texts: min(ordered(texts)) >= least, f"is below min {field.min}")
+    if field.max is not None:
+        most = bound("max", field.max)
+        yield Rule(lambda texts: max(ordered(texts)) <= most, f"is above max {field.max}")
