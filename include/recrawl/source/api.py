@@ -101,10 +101,6 @@ class Paginate(Section):
         for key, value in (("while", self.while_), ("params", self.params), ("pages", self.pages)):
             if value is not None and not styles:
                 raise Problem("has no effect alone; add `next`, `token` or `counter`", key)
-        if self.pages and not self.counter:
-            raise Problem(f"has no effect with `{self.style}`; use it with `counter`", "pages")
-        if self.params is not None and self.next:
-            raise Problem("has no effect with `next`, whose URL is requested as given; remove it", "params")
         return self
 
 
@@ -167,6 +163,9 @@ class Api(Section):
     )
     encoding: Annotated[Name, AfterValidator(_encoding)] | None = setting(
         None, "The text encoding of a CSV file.", shown="UTF-8"
+    )
+    member: Name | None = setting(
+        None, "The file to read in a zip that holds several: a name or a glob.", shown="the only one"
     )
     records: RecordPath | None = setting(None, "Path to the records.", shown="the body")
     total: RecordPath | None = setting(

@@ -3,6 +3,7 @@
 Scalars stay text, because only the model knows whether `013` or `no` is a number, a flag or a word.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,7 +79,10 @@ def _read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SourceError(f"{path}:{line}: not UTF-8; save the file as UTF-8") from None
-    return text
+    if re.search(r"^ +[^\s#]", text, re.MULTILINE):
+        return text
+    # YAML forbids indenting with tabs, but where no line is indented with spaces the meaning is clear.
+    return re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), text, flags=re.MULTILINE)
 
 
 def _explain(error: yaml.YAMLError, path: Path, text: str) -> str:

@@ -39,6 +39,7 @@ Constant = Annotated[Any, PlainValidator(_constant), WithJsonSchema({"title": "v
 
 class Field(Section):
     nullable = frozenset({"default"})
+    selectors = frozenset({"css", "xpath", "path", "jsonld", "extract", "pattern"})
 
     path: RecordPath | None = setting(
         None,

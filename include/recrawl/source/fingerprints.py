@@ -20,7 +20,7 @@ def extraction(source: Source) -> str:
     """What is taken from a response."""
     fields = {name: _field(source, name) for name in source.fields}
     parts = {"fields": fields, "hook": hook_digest(source)}
-    api = _chosen(source.api, "records", "deleted_if", "format", "delimiter", "encoding")
+    api = _chosen(source.api, "records", "deleted_if", "format", "delimiter", "encoding", "member")
     return _digest(source, parts | api | _chosen(source.site, "records"))
 
 

@@ -29,9 +29,9 @@ def load_source(name: str, folder: Path | None = None) -> Source:
     typed = Path(name)
     if name in files:
         return load_file(files[name])
-    if typed.suffix.lower() in SUFFIXES and typed.stem in files:
-        if not typed.parent.parts or typed.parent.resolve() == folder.resolve():
-            return load_file(files[typed.stem])
+    in_folder = not typed.parent.parts or typed.parent.resolve() == folder.resolve()
+    if in_folder and typed.suffix.lower() in SUFFIXES and typed.stem in files:
+        return load_file(files[typed.stem])
     if files:
         raise SourceError(f"no source `{name}` in {folder}; {suggestion(name, files)}")
     fix = f"draft one with `recrawl init {typed.stem} URL`, or set RECRAWL_SOURCES to your folder"

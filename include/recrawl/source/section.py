@@ -22,6 +22,8 @@ class Section(pydantic.BaseModel):
     lone_key: ClassVar[str | None] = None
     # Keys for which null is a value; for the others it is the same as leaving the key out.
     nullable: ClassVar[frozenset[str]] = frozenset()
+    # Keys whose value often starts with #, which YAML takes for a comment unless it is quoted.
+    selectors: ClassVar[frozenset[str]] = frozenset()
 
     def has(self, key: str) -> bool:
         """Whether the file, or the defaults file, sets this key."""
@@ -42,6 +44,8 @@ class Section(pydantic.BaseModel):
         for key in given:
             if key not in valid:
                 raise Problem(f"unknown key `{key}`; {_advice(key, cls)}", key)
+            if key in cls.selectors and given[key] == "":
+                raise Problem("is empty; a value that starts with # needs quotes, as in '#price'", key)
         return {key: value for key, value in given.items() if key in cls.nullable or not is_null(value)}
 
 

@@ -52,6 +52,8 @@ _LEARNED = Revisit.model_construct()
 
 
 class Site(Section):
+    selectors = frozenset({"records"})
+
     sitemaps: Many[Url] = setting((), "Sitemaps or indexes. A `robots.txt` URL stands for those it names.")
     feeds: Many[Url] = setting((), "RSS, Atom or JSON feeds. An entry that scrolls off is not deleted.")
     seeds: Many[Url] = setting((), "Pages to start from. Links are followed only where there are seeds.")

@@ -92,6 +92,15 @@ def xpath(expression: str) -> str:
     return expression
 
 
+def jsonld(expression: str) -> str:
+    type_name, _, path = expression.partition(".")
+    if not re.fullmatch(r"[\w-]+", type_name) or type_name[0].islower():
+        raise Problem(f"`{expression}` must start with the @type, as in Product.offers.price")
+    if path and not re.fullmatch(r"[\w@:.\[\]*-]+", path):
+        jmespath(path)
+    return expression
+
+
 def time_zone(name: str) -> str:
     try:
         return ZoneInfo(name).key
