@@ -1,0 +1,236 @@
+"""The HTTP client: cache, scope, robots.txt and redirects around each URL's attempts."""
+
+import contextlib
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Self
+
+from recrawl import __version__
+from recrawl.fetch import cache, robots
+from recrawl.fetch.auth import Auth, CredentialLookup, from_environment
+from recrawl.fetch.confidential import secrets_of
+from recrawl.fetch.errors import Disallowed, FetchError, OutOfScope, RedirectLoop
+from recrawl.fetch.exchange import ERROR_BODY, Call, Exchange
+from recrawl.fetch.hops import PERMANENT, Hop, encode_body, header_texts
+from recrawl.fetch.hosts import Admission, Hosts
+from recrawl.fetch.messages import Request, Response
+from recrawl.fetch.oauth import OAuth2
+from recrawl.fetch.pacer import MemoryPacer, Pacer
+from recrawl.fetch.robots import MemoryRobotsStore, Robots, RobotsStore, Rules
+from recrawl.fetch.traffic import Traffic
+from recrawl.fetch.transport import Transport
+from recrawl.fetch.urls import Address, resolve_location, split
+from recrawl.source import Source
+
+__all__ = ["Client", "Request", "Response"]
+
+MAX_REDIRECTS = 10
+STREAM_START = 64 * 1024
+"""How much of a stream `judge` and `excerpt` see, at least."""
+
+
+class Client:
+    """Safe to share between threads."""
+
+    def __init__(
+        self,
+        source: Source,
+        pacer: Pacer | None = None,
+        robots_store: RobotsStore | None = None,
+        credentials: CredentialLookup = from_environment,
+        *,
+        preview_cache: bool = False,
+        fresh: bool = False,
+    ) -> None:
+        http = source.http
+        self._source = source
+        self._preview, self._fresh = preview_cache, fresh
+        self._hosts = Hosts(source)
+        self._secrets = secrets_of(source)
+        self._traffic = Traffic(source, pacer or MemoryPacer())
+        self._transport = Transport(source)
+        self._exchange = Exchange(self._transport, self._traffic, self._secrets, http.retries)
+        self._cache = cache.ResponseCache.of(source, preview_cache, self.hide)
+        self._robots = Robots(
+            robots_store or MemoryRobotsStore(), self._fetch_robots, self._traffic.keep_crawl_delay
+        )
+        self._identity = header_texts({"user-agent": http.user_agent or f"recrawl/{__version__}"})
+        # A header with a placeholder comes with each request, filled in.
+        fixed = {name: value for name, value in http.headers.items() if "${" not in str(value)}
+        self._headers = self._identity | {"accept": "*/*", "accept-encoding": "gzip"} | header_texts(fixed)
+        self._auth: Auth | None = None
+        if http.auth and http.auth.as_ == "oauth2":
+            self._auth = OAuth2(source, credentials, self._secrets, self._fetch_token)
+        elif http.auth:
+            self._auth = Auth(source, credentials, self._secrets)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._transport.close()
+        if self._cache:
+            self._cache.close()
+
+    def send(self, request: Request) -> Response:
+        """Raises FetchError for a status that deserves a retry, once the retries are spent."""
+        return self._fetch(Call(request, request.max_body or self._source.max_body))
+
+    @contextlib.contextmanager
+    def stream(self, request: Request) -> Iterator[Response]:
+        """As `send`, but the body is in `reader`, whose reads may raise FetchError."""
+        response = self._fetch(Call(request, request.max_body or self._source.max_body, STREAM_START))
+        with response.reader:
+            yield response
+
+    def allowed(self, url: str) -> bool:
+        """Whether a site's robots.txt lets us fetch the URL. Raises RobotsUnavailable."""
+        try:
+            self._check(self._address(url), obey_robots=True)
+        except (Disallowed, OutOfScope):
+            return False
+        return True
+
+    def sitemaps_of(self, robots_url: str) -> list[str]:
+        address = self._address(robots_url)
+        if address.target == "/robots.txt" and not address.userinfo:
+            return self._robots.rules(address.origin).sitemaps(str(address))
+        response = self._fetch_robots(robots_url)
+        return Rules(response.body).sitemaps(response.url) if response.status < 300 else []
+
+    def hide(self, text: str) -> str:
+        return self._secrets.hide(text)
+
+    def pace(self, url: str) -> float:
+        """The seconds between two requests to the URL's host, as far as is known by now."""
+        return self._traffic.tempo(self._address(url).origin.host).pace(conditional=True).delay
+
+    def take_usage(self) -> Counter[str]:
+        """`requests`, `bytes` (of bodies, as sent) and `throttled`, since the last call."""
+        return self._traffic.take_usage()
+
+    def cancel(self) -> None:
+        self._traffic.cancel()
+
+    def _fetch(self, call: Call, obey_robots: bool = True) -> Response:
+        address = self._address(call.request.url)
+        hop = Hop.first(call.request, address, self._headers, self._hosts.trusts(address.origin))
+        hop.public_only = self._check(address, obey_robots)
+        with self._naming(call, hop):
+            if self._cache and (ttl := self._ttl(call.request, hop)):
+                return self._through_cache(self._cache, ttl, call, hop, obey_robots)
+            return self._follow(call, hop, obey_robots)
+
+    @contextlib.contextmanager
+    def _naming(self, call: Call, hop: Hop) -> Iterator[None]:
+        """Give an error its URL and its cost, and take the secrets out of it."""
+        try:
+            yield
+        except FetchError as error:
+            tries = f" ({call.attempts} requests)" if call.attempts > 1 else ""
+            error.args = (f"{self._secrets.clean_text(hop.url)}{tries}: {self.hide(str(error))}",)
+            error.attempts = call.attempts
+            error.__context__ = None
+            if isinstance(error, OutOfScope):
+                error.url = self._secrets.clean_text(error.url or hop.url)
+            raise
+
+    def _follow(self, call: Call, hop: Hop, obey_robots: bool) -> Response:
+        statuses: list[int] = []
+        visited = set()
+        while True:
+            response = self._exchange.run(call, hop, self._auth if hop.trusted else None)
+            if not call.location:
+                response.redirected = bool(statuses)
+                response.moved = bool(statuses) and PERMANENT.issuperset(statuses)
+                return response
+            statuses.append(response.status)
+            visited.add((hop.method, hop.url, *hop.cookies.values()))
+            to = self._address(resolve_location(hop.url, call.location))
+            hop = hop.redirected(response.status, to, call.set_cookies or [], self._secrets)
+            hop.public_only = self._check_redirect(call.request, hop.address, obey_robots)
+            if (hop.method, hop.url, *hop.cookies.values()) in visited:
+                raise RedirectLoop(f"a redirect loop leads back to {hop.url}")
+            if len(statuses) > MAX_REDIRECTS:
+                raise RedirectLoop(f"more than {MAX_REDIRECTS} redirects")
+
+    def _address(self, url: str) -> Address:
+        if address := split(url):
+            return address
+        raise OutOfScope(self.hide(f"{url!r} is not an HTTP or HTTPS URL"), self.hide(url))
+
+    def _check(self, address: Address, obey_robots: bool) -> bool:
+        """Raise unless the URL may be requested. Returns whether its address must be public."""
+        admission = self._hosts.admission(address.origin)
+        if admission is Admission.NONE:
+            url, key = (
+                self._secrets.clean_text(str(address)),
+                "site.hosts" if self._source.site else "api.hosts",
+            )
+            raise OutOfScope(f"{url} is outside the source's hosts; {key} can admit it", url)
+        if obey_robots and self._source.site and not self._robots.rules(address.origin).allow(str(address)):
+            raise Disallowed(f"robots.txt disallows {self._secrets.clean_text(str(address))}")
+        return admission is Admission.IF_PUBLIC
+
+    def _check_redirect(self, request: Request, to: Address, obey_robots: bool) -> bool:
+        url = self._secrets.clean_text(str(to))
+        try:
+            self._check(to, obey_robots=False)
+            if request.follow and not request.follow(url):
+                raise OutOfScope(f"{url} is not to be followed", url)
+            return self._check(to, obey_robots)
+        except (OutOfScope, Disallowed) as error:
+            error.args = (f"redirected, but {error}",)
+            raise
+
+    def _ttl(self, request: Request, hop: Hop) -> timedelta | None:
+        if self._preview:
+            return cache.PREVIEW_TTL
+        settings = self._source.http.cache
+        return settings.ttl_for(hop.url) if settings and request.cache != "off" else None
+
+    def _through_cache(
+        self, store: cache.ResponseCache, ttl: timedelta, call: Call, hop: Hop, obey_robots: bool
+    ) -> Response:
+        key = self._cache_key(hop)
+        reads = not self._fresh and (self._preview or call.request.cache == "use")
+        hit = store.get(key, ttl) if reads else None
+        if hit and len(hit.body) <= (call.limit or len(hit.body)):
+            if hit.redirected:
+                self._check_redirect(call.request, self._address(hit.url), obey_robots)
+            if not call.request.judge or call.request.judge(hit) != "retry":
+                return hit
+        if not reads:
+            store.evict(key)  # First, so that a failure leaves no entry that is known to be stale.
+        if call.read_ahead and call.limit:
+            call.read_ahead = cache.LARGEST_ENTRY
+        response = self._follow(call, hop, obey_robots)
+        if self._preview:
+            keeps = response.status in (200, 404, 410) or not obey_robots
+        else:
+            keeps = response.status == 200 and call.verdict is None  # A rule's match may be an error.
+        if keeps and not response.stream and len(response.body) <= cache.LARGEST_ENTRY:
+            store.put(key, response, ttl)
+        return response
+
+    def _cache_key(self, hop: Hop) -> str:
+        who = self._auth.credentials() if self._auth else None
+        identity = (who.login, who.password, who.refresh_token) if who else None
+        request = (hop.method, hop.url, sorted(hop.headers.items()), encode_body(hop.json, hop.data))
+        parts = (cache.VERSION, request, identity, hop.address.userinfo, self._source.env_values)
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+    def _fetch_robots(self, url: str) -> Response:
+        response = self._fetch(Call(Request(url), None, robots.MAX_SIZE + 1), obey_robots=False)
+        if response.stream:
+            response.stream.close()
+        return response
+
+    def _fetch_token(self, request: Request) -> Response:
+        """The file names the token URL, so it needs no scope. It is never cached or redirected."""
+        call = Call(request, ERROR_BODY, as_sent=True)
+        hop = Hop.first(request, self._address(request.url), self._identity, trusted=True)
+        with self._naming(call, hop):
+            return self._exchange.run(call, hop, None)

@@ -1,0 +1,119 @@
+"""Which hosts a source may reach, and which of them get its credentials."""
+
+import ipaddress
+import re
+import socket
+from collections.abc import Iterator
+from enum import IntEnum
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from recrawl.fetch.urls import Origin, split
+from recrawl.source import Source
+
+_PLACEHOLDER = re.compile(r"\$\{[^}]*\}")
+_AUTHORITY = re.compile(r"(?:([a-z*]+)://)?(?:[^/@]*@)?(\[[^]]*\](?=[:/]|$)|[^/:#]*)(?::([^/?#]*))?")
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+
+
+class Admission(IntEnum):
+    NONE = 0
+    IF_PUBLIC = 1
+    """A wildcard matched, so the address that the name resolves to must be public."""
+    NAMED = 2
+
+
+class Hosts:
+    def __init__(self, source: Source) -> None:
+        self._named: set[Origin] = set()
+        self._patterns = [_Pattern(glob) for glob in (source.site or source.api).hosts]  # type: ignore[union-attr]
+        self._templates: list[_Pattern] = []
+        for url in named_urls(source):
+            pattern = _Pattern(_PLACEHOLDER.sub("*", url).partition("?")[0], default_port=True)
+            if "*" not in pattern.hostname + (pattern.port or ""):
+                if address := split(url):
+                    self._named |= {address.origin, _twin(address.origin)}
+            elif pattern.has_domain:
+                self._templates.append(pattern)
+            elif "${item}" in url:
+                self._patterns.append(pattern)
+        self._named_hosts = {origin.host for origin in self._named}
+        self.admission = lru_cache(maxsize=4096)(self._admission)
+        self.trusts = lru_cache(maxsize=4096)(self._trusts)
+
+    def admits(self, url: str) -> bool:
+        """Judged by the URL alone; the client checks the resolved address as it connects."""
+        address = split(url)
+        return address is not None and self.admission(address.origin) is not Admission.NONE
+
+    def _admission(self, origin: Origin) -> Admission:
+        if origin.host in self._named_hosts:
+            return Admission.NAMED
+        matches = [pattern for pattern in (*self._templates, *self._patterns) if pattern.matches(origin)]
+        if any(pattern.hostname == origin.hostname for pattern in matches):
+            return Admission.NAMED
+        return Admission.IF_PUBLIC if matches and not is_private(origin.hostname) else Admission.NONE
+
+    def _trusts(self, origin: Origin) -> bool:
+        """Credentials are for the file's own URLs: not for `hosts`, nor for HTTP where it says HTTPS."""
+        return any(named.vouches_for(origin) for named in self._named) or any(
+            template.matches(origin) and origin.scheme in (template.scheme, "https")
+            for template in self._templates
+        )
+
+
+class _Pattern:
+    """A host glob. Without a port it matches any, or with `default_port` only the scheme's own."""
+
+    def __init__(self, glob: str, default_port: bool = False) -> None:
+        match = _AUTHORITY.match(glob.strip().lower())
+        assert match  # Every part is optional.
+        self.scheme, self.hostname, self.port = match.groups()
+        if not self.hostname.isascii():
+            self.hostname = self.hostname.encode("idna").decode()
+        self._any_port = not self.port and not default_port
+
+    @property
+    def has_domain(self) -> bool:
+        """Whether the wildcards leave the host's owner fixed, as in *.example.com."""
+        return "*" not in "".join(self.hostname.split(".")[-2:])
+
+    def matches(self, origin: Origin) -> bool:
+        if origin.hostname != self.hostname and not fnmatchcase(origin.hostname, self.hostname):
+            return False
+        if not self.port:
+            return self._any_port or origin.port is None
+        return fnmatchcase(str(origin.port or (443 if origin.scheme == "https" else 80)), self.port)
+
+
+def named_urls(source: Source) -> Iterator[str]:
+    """The URLs in the file, once for each listed `${item}`."""
+    if site := source.site:
+        yield from (*site.sitemaps, *site.feeds, *site.seeds)
+    if api := source.api:
+        for url in (api.url, api.detail.url) if api.detail else (api.url,):
+            if isinstance(api.each, tuple) and "${item}" in url:
+                yield from (url.replace("${item}", item) for item in api.each)
+            else:
+                yield url
+
+
+def _twin(origin: Origin) -> Origin:
+    name = origin.hostname
+    return origin._replace(hostname=name[4:] if name.startswith("www.") else f"www.{name}")
+
+
+def is_private(hostname: str) -> bool:
+    """Whether this is an address, in any spelling, that the public internet does not route to."""
+    name = hostname.strip("[]").rstrip(".").partition("%")[0]
+    if name == "localhost" or name.endswith(".localhost"):
+        return True
+    try:
+        # inet_aton also reads the short, octal and hexadecimal forms that resolvers accept.
+        address = ipaddress.ip_address(name if ":" in name else socket.inet_aton(name))
+    except (OSError, ValueError):
+        return False
+    if isinstance(address, ipaddress.IPv6Address):
+        translated = ipaddress.IPv4Address(address.packed[-4:]) if address in _NAT64 else None
+        address = address.ipv4_mapped or address.sixtofour or translated or address
+    return not address.is_global or address.is_multicast or address.is_reserved

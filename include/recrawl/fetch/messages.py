@@ -1,0 +1,68 @@
+"""What callers hand to the client, and what they get back."""
+
+import io
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO, Literal
+
+from recrawl.fetch.validators import Validators
+
+EXCERPT_LENGTH = 300
+
+Verdict = Literal["retry", "accept"] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    url: str
+    method: str = "GET"
+    params: Mapping[str, Any] | None = None
+    headers: Mapping[str, Any] | None = None
+    json: Any = None
+    data: str | bytes | Mapping[str, Any] | None = None
+    validators: Validators | None = None
+    cache: Literal["off", "use", "refresh"] = "off"
+    max_body: int | None = None
+    follow: Callable[[str], bool] | None = None
+    """Vetoes a redirect to the URL, which then raises OutOfScope."""
+    judge: Callable[["Response"], Verdict] | None = None
+    """Overrules the default decision to retry."""
+
+
+@dataclass(slots=True)
+class Response:
+    status: int
+    url: str
+    headers: Mapping[str, str]
+    """Names match in any letter case."""
+    body: bytes = field(repr=False)
+    """Of a stream, only the start: `reader` gives all of it."""
+    requested_at: float
+    """time.monotonic() at the start of the request that produced this body."""
+    validators: Validators = field(default_factory=Validators)
+    """Those that can be trusted. After a 304, those to send next time."""
+    offered: Validators = field(default_factory=Validators)
+    redirected: bool = False
+    moved: bool = False
+    """Redirected, and every hop was permanent."""
+    from_cache: bool = False
+    attempts: int = 0
+    hide: Callable[[str], str] = field(default=str, repr=False)
+    stream: BinaryIO | None = field(default=None, repr=False)
+
+    @property
+    def content_type(self) -> str:
+        """The whole header, with its charset."""
+        return self.headers.get("Content-Type", "")
+
+    @property
+    def reader(self) -> BinaryIO:
+        if self.stream is None:
+            self.stream = io.BytesIO(self.body)
+        return self.stream
+
+    def excerpt(self) -> str:
+        """The start of the body on one printable line, for an error message."""
+        text = " ".join(self.hide(self.body[:8192].decode(errors="replace")).split())
+        shown = "".join(char if char.isprintable() else "?" for char in text[:EXCERPT_LENGTH])
+        return shown + "..." * (len(text) > EXCERPT_LENGTH)
