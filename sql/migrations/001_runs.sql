@@ -89,6 +89,7 @@ CREATE TABLE crawl_sources (
     table_name          text NOT NULL,
     key_fields          text[] NOT NULL,
     key_columns         text[] NOT NULL,
+    keeps_history       boolean NOT NULL DEFAULT false,
     created_at          timestamptz NOT NULL DEFAULT clock_timestamp(),
     active_rows         bigint NOT NULL DEFAULT 0,  -- kept here, as counting them costs a scan
 
@@ -98,6 +99,7 @@ CREATE TABLE crawl_sources (
     revisits            text,
 
     pass_started_at     timestamptz,  -- set while a full pass is open
+    pass_by_hand        boolean NOT NULL DEFAULT false,
     last_full_at        timestamptz,
     backfill_range      text,         -- set while a backfill is unfinished
     backfill_started_at timestamptz,

@@ -14,6 +14,7 @@ CREATE TABLE crawl_slices (
     state         text NOT NULL DEFAULT 'pending'
         CHECK (state IN ('pending', 'done', 'unchanged', 'paused', 'short', 'cut', 'failed')),
     reason        text,
+    resumable     boolean NOT NULL DEFAULT false,  -- it has paused, so its position outlives a run
     position      jsonb,
     newest        numeric,
     records       bigint NOT NULL DEFAULT 0,
@@ -31,4 +32,11 @@ CREATE TABLE crawl_cursors (
     last_modified text,
     read_at       timestamptz,
     PRIMARY KEY (source, item)
+);
+
+-- Keys that the open full pass met in a version older than the stored one.
+CREATE TABLE crawl_outdated (
+    source text NOT NULL,
+    key    text[] NOT NULL,
+    PRIMARY KEY (source, key)
 );

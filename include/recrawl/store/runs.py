@@ -1,0 +1,143 @@
+"""The job_runs lock: taking it, taking it over and giving it up."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, Literal
+
+from psycopg.errors import LockNotAvailable
+
+from recrawl.errors import RecrawlError
+from recrawl.source import Source
+from recrawl.store.counts import COLUMNS, MISSING, suppression_ratio
+from recrawl.store.database import Database
+
+log = logging.getLogger(__name__)
+
+# How long a run that is being ended may take to finish its batch.
+GRACE = timedelta(seconds=2)
+# A backfill keeps the lock at least this long, so that busy schedules cannot starve it in turn.
+BACKFILL_STINT = timedelta(seconds=5)
+
+Claim = Literal["rejoin", "take_over", "go_first", "wait"]
+
+
+class LockHeld(RecrawlError):
+    """Another run of this source is live."""
+
+
+class RunLost(RecrawlError):
+    """This run is no longer live, and may write nothing more."""
+
+
+class GaveWay(RunLost):
+    """This backfill has let another run go first, and may go on afterwards."""
+
+
+class LaneLost(RunLost):
+    """A later attempt at the same task has taken this one's place."""
+
+
+def claim_on(live: Any, window: str, mode: str, lock_timeout: timedelta) -> Claim:
+    """What a new run may do about the live one."""
+    if live.schedule_window == window:
+        return "rejoin"
+    if live.silent_for > lock_timeout:
+        return "take_over"
+    if live.mode == "backfill" and mode in ("incremental", "full") and live.running_for > BACKFILL_STINT:
+        return "go_first"
+    return "wait"
+
+
+def acquire(db: Database, source: Source, request: dict[str, Any]) -> int:
+    """Insert the live row for a run and return its id, or raise LockHeld."""
+
+    def claim(live: Any) -> Claim:
+        return claim_on(live, request["window"], request["mode"], source.lock_timeout)
+
+    def insert() -> int | None:
+        run_id: int | None = db.value("runs.insert", source=source.name, status="running", error=None, **request)
+        return run_id
+
+    def displace(live: Any) -> None:
+        if claim(live) == "take_over":
+            silence = live.silent_for.total_seconds()
+            log.warning("taking over from run %s, silent for %.0f s", live.id, silence)
+            close(db, live.id, "expired", f"taken over after {silence:.0f} s without a heartbeat")
+            db.execute("runs.disconnect", run_id=live.id)
+        else:
+            log.info("backfill run %s gives way to this run", live.id)
+            db.execute("runs.mark_gave_way", run_id=live.id)
+            close(db, live.id, "incomplete", "gave way to another run", keep_tallies=True)
+        insert()
+
+    while True:
+        live = db.row("runs.live", source=source.name)
+        if live is None:
+            if (run_id := insert()) is not None:
+                return run_id
+        elif claim(live) == "rejoin":
+            db.execute("runs.heartbeat", run_id=live.id)
+            return int(live.id)
+        elif claim(live) == "wait":
+            raise LockHeld(
+                f"run {live.id} of {source.name} ({live.mode}, since {live.started_at:%Y-%m-%d %H:%M:%S} UTC) "
+                f"holds the lock; if it is dead, `recrawl unlock {source.name}` ends it"
+            )
+        else:
+            patience = GRACE if claim(live) == "take_over" else source.lock_timeout
+            end_live(db, source.name, lambda run: claim(run) in ("take_over", "go_first"), displace, patience)
+
+
+def end_live(
+    db: Database, name: str, must_end: Callable[[Any], bool], end: Callable[[Any], None], patience: timedelta = GRACE
+) -> int | None:
+    """End the live run between two of its batches. `must_end` is asked under the lock, where it is final."""
+    for _ in range(5):
+        try:
+            with db.transaction():
+                db.execute("runs.wait_at_most", timeout_ms=milliseconds(patience))
+                db.execute("runs.lock", source=name)
+                live = db.row("runs.live", source=name)
+                if live is None or not must_end(live):
+                    return None
+                end(live)
+                return int(live.id)
+        except LockNotAvailable:
+            live = db.row("runs.live", source=name)
+            if live is None or not must_end(live):
+                return None
+            db.execute("runs.disconnect", run_id=live.id)
+    raise RecrawlError(f"a connection of another database role holds the write lock of {name}: end it")
+
+
+def close(db: Database, run_id: int, status: str, error: str | None, *, keep_tallies: bool = False) -> None:
+    """Close a live run with its counts. The caller holds the source's write lock."""
+    counts = tallies(db, run_id)
+    details = {name: n for name, n in counts.items() if name not in COLUMNS and not name.startswith(MISSING)}
+    db.execute(
+        "runs.close",
+        run_id=run_id,
+        status=status,
+        error=error and storable(error),
+        suppression_ratio=suppression_ratio(counts),
+        details=json.dumps(details),
+        **{name: counts[name] for name in COLUMNS},
+    )
+    if not keep_tallies:
+        db.execute("runs.drop_scratch", run_id=run_id)
+
+
+def tallies(db: Database, run_id: int) -> Counter[str]:
+    return Counter(dict(db.rows("runs.tallies", run_id=run_id)))
+
+
+def storable(text: str) -> str:
+    """Text that may quote a server, less what PostgreSQL cannot store."""
+    return text.replace("\0", "").encode(errors="replace").decode()
+
+
+def milliseconds(span: timedelta) -> int:
+    return min(int(span.total_seconds() * 1000), 2**31 - 1)

@@ -1,0 +1,29 @@
+-- The {changed} part is one of the selections at the end of this file.
+
+-- name: close
+UPDATE {history} h
+SET valid_to = greatest(%(at)s, h.valid_from + interval '1us'),
+    crawl_ended = CASE WHEN t.is_active THEN 'updated' ELSE 'deleted' END
+FROM ({changed}) t
+WHERE {history_match} AND h.valid_to IS NULL
+  AND (NOT t.is_active OR (h.content_hash <> t.content_hash AND h.run_id <= t.run_id));
+
+-- name: open
+-- A new version starts where the last one ended; after a delete there is a gap.
+INSERT INTO {history} ({columns} source_url, content_hash, run_id, valid_from, crawl_change)
+SELECT {columns} source_url, content_hash, run_id, greatest(%(at)s, last.valid_to),
+       CASE last.crawl_ended WHEN 'updated' THEN 'updated' WHEN 'deleted' THEN 'restored' ELSE 'inserted' END
+FROM ({changed}) t
+LEFT JOIN LATERAL (
+    SELECT h.valid_from, h.valid_to, h.crawl_ended FROM {history} h
+    WHERE {history_match} ORDER BY h.valid_from DESC LIMIT 1
+) last ON true
+WHERE t.is_active AND (last.valid_from IS NULL OR last.valid_to IS NOT NULL);
+
+-- name: staged
+SELECT t.* FROM {table} t
+WHERE t.run_id = (SELECT max(id) FROM job_runs WHERE id = t.run_id AND status = 'running')
+  AND EXISTS (SELECT FROM crawl_stage s WHERE {staged_match})
+
+-- name: everything
+SELECT * FROM {table}

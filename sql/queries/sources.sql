@@ -1,0 +1,98 @@
+-- name: get
+SELECT * FROM crawl_sources WHERE source = %(source)s;
+
+-- name: place
+-- Where the file's table is or would be, and which source owns it.
+SELECT p.schema, to_regnamespace(quote_ident(p.schema)) IS NOT NULL AS schema_exists,
+       (SELECT source FROM crawl_sources WHERE table_schema = p.schema AND table_name = %(name)s) AS owner
+FROM (SELECT coalesce(%(schema)s::text, current_schema()) AS schema) p;
+
+-- name: register
+INSERT INTO crawl_sources (source, table_schema, table_name, key_fields, key_columns)
+VALUES (%(source)s, %(schema)s, %(name)s, %(key_fields)s::text[], %(key_columns)s::text[])
+ON CONFLICT (source) DO UPDATE
+SET table_schema = excluded.table_schema, table_name = excluded.table_name,
+    key_fields = excluded.key_fields, key_columns = excluded.key_columns, keeps_history = false;
+
+-- name: set_fingerprints
+UPDATE crawl_sources
+SET extraction = %(extraction)s, listing = %(listing)s, revisits = %(revisits)s, keeps_history = %(history)s
+WHERE source = %(source)s;
+
+-- name: owe_full_pass
+UPDATE crawl_sources SET last_full_at = NULL, pass_started_at = NULL, backfill_range = NULL
+WHERE source = %(source)s;
+
+-- name: open_pass
+UPDATE crawl_sources SET pass_started_at = %(at)s, pass_by_hand = %(by_hand)s WHERE source = %(source)s;
+
+-- name: close_pass
+UPDATE crawl_sources SET pass_started_at = NULL, last_full_at = %(at)s WHERE source = %(source)s;
+
+-- name: open_backfill
+UPDATE crawl_sources SET backfill_range = %(range)s, backfill_started_at = %(at)s WHERE source = %(source)s;
+
+-- name: close_backfill
+UPDATE crawl_sources SET backfill_range = NULL WHERE source = %(source)s;
+
+-- name: add_active
+UPDATE crawl_sources SET active_rows = active_rows + %(rows)s WHERE source = %(source)s;
+
+-- name: recount
+UPDATE crawl_sources SET active_rows = (SELECT count(*) FROM {table} WHERE is_active) WHERE source = %(source)s;
+
+-- name: set_fill
+UPDATE crawl_sources SET fill = %(fill)s::jsonb WHERE source = %(source)s;
+
+-- name: distrust
+-- The full pass that this owes is the repair.
+UPDATE crawl_sources
+SET distrusted = distrusted || %(signal)s::text, last_full_at = NULL, pass_started_at = NULL
+WHERE source = %(source)s AND %(signal)s <> ALL (distrusted);
+
+-- name: trust
+UPDATE crawl_sources SET distrusted = '{}', lastmod_confirmed = 0 WHERE source = %(source)s;
+
+-- name: confirm_lastmod
+UPDATE crawl_sources SET lastmod_confirmed = lastmod_confirmed + %(audits)s WHERE source = %(source)s;
+
+-- name: checkpoint
+SELECT watermark, last_successful_id FROM crawl_checkpoints WHERE source = %(source)s;
+
+-- name: advance_checkpoint
+-- greatest() ignores nulls, and the watermark never goes back.
+INSERT INTO crawl_checkpoints AS c (source, last_run_at, watermark, last_successful_id)
+VALUES (%(source)s, %(last_run_at)s, %(watermark)s, %(last_id)s)
+ON CONFLICT (source) DO UPDATE
+SET last_run_at = greatest(c.last_run_at, excluded.last_run_at),
+    watermark = greatest(c.watermark, excluded.watermark),
+    last_successful_id = greatest(c.last_successful_id, excluded.last_successful_id);
+
+-- name: forget
+-- All crawl state. Rows, their history, stored pages and the record of runs stay, as does which page holds
+-- which row: without that, a page that went away meanwhile would leave its row active for ever.
+WITH checkpoint AS (DELETE FROM crawl_checkpoints WHERE source = %(source)s),
+     cursors AS (DELETE FROM crawl_cursors WHERE source = %(source)s),
+     slices AS (DELETE FROM crawl_slices WHERE source = %(source)s),
+     outdated AS (DELETE FROM crawl_outdated WHERE source = %(source)s),
+     deletes AS (DELETE FROM crawl_deletes WHERE source = %(source)s AND reason IN ('absent', 'tombstone')),
+     quarantine AS (DELETE FROM crawl_quarantine WHERE source = %(source)s),
+     listings AS (
+         UPDATE crawl_listings SET etag = NULL, last_modified = NULL, body_hash = NULL WHERE source = %(source)s
+     ),
+     urls AS (
+         UPDATE crawl_urls
+         SET checked_at = NULL, etag = NULL, last_modified = NULL, body_hash = NULL, records_hash = NULL,
+             history = NULL, links = NULL, strikes = 0, reread = false, suspect = false
+         WHERE source = %(source)s
+     )
+UPDATE crawl_sources
+SET pass_started_at = NULL, last_full_at = NULL, backfill_range = NULL, fill = '{}', distrusted = '{}',
+    lastmod_confirmed = 0
+WHERE source = %(source)s;
+
+-- name: forget_keys
+-- For a table that is new or empty, whose key may be another one.
+WITH holdings AS (DELETE FROM crawl_holdings WHERE source = %(source)s),
+     urls AS (UPDATE crawl_urls SET holds = 0 WHERE source = %(source)s AND holds > 0)
+DELETE FROM crawl_deletes WHERE source = %(source)s;
