@@ -18,7 +18,7 @@ from recrawl.fetch.validators import Validators
 from recrawl.source import Source
 
 if TYPE_CHECKING:
-    from requests_cache.backends import BaseStorage
+    from requests_cache.backends.base import BaseStorage
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +117,7 @@ class ResponseCache:
                 self._open().bulk_delete([key])
 
     def prune(self) -> int:
-        from requests_cache.backends import SQLiteDict
+        from requests_cache.backends.sqlite import SQLiteDict
 
         if self._backend == "sqlite" and self._path.exists():  # Redis drops its own.
             with self._guard():
@@ -162,7 +162,7 @@ def _decode(data: bytes) -> Entry | None:
 
 
 def _connect(backend: str, path: Path, name: str) -> "BaseStorage[str, Entry]":
-    from requests_cache.backends import RedisDict, SQLiteDict
+    from requests_cache.backends.sqlite import SQLiteDict
     from requests_cache.serializers import SerializerPipeline, Stage
 
     stage = Stage(dumps=msgspec.msgpack.encode, loads=_decode)
@@ -172,6 +172,7 @@ def _connect(backend: str, path: Path, name: str) -> "BaseStorage[str, Entry]":
     from redis import Redis
     from redis.backoff import NoBackoff
     from redis.retry import Retry
+    from requests_cache.backends.redis import RedisDict
 
     connection = Redis.from_url(
         backend,

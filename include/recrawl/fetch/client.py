@@ -165,11 +165,11 @@ class Client:
         """Raise unless the URL may be requested. Returns whether its address must be public."""
         admission = self._hosts.admission(address.origin)
         if admission is Admission.NONE:
-            url, key = (
-                self._secrets.clean_text(str(address)),
-                "site.hosts" if self._source.site else "api.hosts",
+            url = self._secrets.clean_text(str(address))
+            has_hosts = hasattr(self._source.site or self._source.api, "hosts")
+            raise OutOfScope(
+                f"{url} is outside the source's hosts" + "; `hosts` admits others" * has_hosts, url
             )
-            raise OutOfScope(f"{url} is outside the source's hosts; {key} can admit it", url)
         if obey_robots and self._source.site and not self._robots.rules(address.origin).allow(str(address)):
             raise Disallowed(f"robots.txt disallows {self._secrets.clean_text(str(address))}")
         return admission is Admission.IF_PUBLIC

@@ -45,7 +45,7 @@ class Download:
         return pieces if limit is None else self._within(limit, pieces)
 
     def close(self) -> None:
-        """A connection with unread bytes is closed; one that was read to the end is already back in its pool."""
+        """Drop a connection with unread bytes. One that was read to the end is back in its pool."""
         if self._raw.connection:
             self._raw.close()
             self._raw.release_conn()

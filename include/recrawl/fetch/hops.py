@@ -104,12 +104,7 @@ def _holds(secrets: Secrets, text: str) -> bool:
 
 
 def header_texts(headers: Mapping[str, Any]) -> dict[str, str]:
-    """Values travel as UTF-8, which http.client wants spelled as Latin-1."""
-    return {
-        name.lower(): str(value).strip().encode().decode("latin-1")
-        for name, value in headers.items()
-        if value is not None
-    }
+    return {name.lower(): str(value).strip() for name, value in headers.items() if value is not None}
 
 
 def encode_body(json: Any, data: str | bytes | Mapping[str, Any] | None) -> tuple[bytes | None, str | None]:

@@ -26,7 +26,7 @@ class Admission(IntEnum):
 class Hosts:
     def __init__(self, source: Source) -> None:
         self._named: set[Origin] = set()
-        self._patterns = [_Pattern(glob) for glob in (source.site or source.api).hosts]  # type: ignore[union-attr]
+        self._patterns = [_Pattern(glob) for glob in getattr(source.site or source.api, "hosts", ())]
         self._templates: list[_Pattern] = []
         for url in named_urls(source):
             pattern = _Pattern(_PLACEHOLDER.sub("*", url).partition("?")[0], default_port=True)
@@ -35,7 +35,7 @@ class Hosts:
                     self._named |= {address.origin, _twin(address.origin)}
             elif pattern.has_domain:
                 self._templates.append(pattern)
-            elif "${item}" in url:
+            elif "${item}" in url.split("://")[-1].partition("/")[0].partition("?")[0]:
                 self._patterns.append(pattern)
         self._named_hosts = {origin.host for origin in self._named}
         self.admission = lru_cache(maxsize=4096)(self._admission)

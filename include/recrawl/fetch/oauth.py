@@ -55,9 +55,11 @@ class OAuth2(Auth):
             if token := (answer := _fields(response)).get("access_token"):
                 self._keep(str(token), answer, response.requested_at)
                 return
+        # A success without `access_token` may hold a token under another name.
+        said = response.excerpt() if response.status >= 300 or "error" in answer else f"keys {list(answer)}"
         raise FetchError(
             f"{response.url} gave no access token for the connection {self._settings.connection}: "
-            f"it answered {response.status}: {response.excerpt() if response.status >= 300 or 'error' in answer else list(answer)}"
+            f"it answered {response.status}: {said}"
         )
 
     def _ask(self, grant: dict[str, str]) -> Response:
