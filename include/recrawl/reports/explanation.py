@@ -1,0 +1,19 @@
+"""The answer to "why is this page or row as it is?"."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+Fact = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`found` is false where recrawl has no trace of it; the summary then says why that may be."""
+
+    found: bool
+    summary: str
+    facts: list[Fact] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        facts = [{"label": label, "text": text} for label, text in self.facts]
+        return {"found": self.found, "summary": self.summary, "facts": facts}

@@ -1,0 +1,78 @@
+"""Why a page or a row is as it is, and when it is next due."""
+
+from typing import Any
+from urllib.parse import urljoin
+
+from recrawl.errors import UsageError
+from recrawl.records.text import clean
+from recrawl.reports import keys, why_page, why_row
+from recrawl.reports.explanation import Explanation
+from recrawl.sites.scope import Scope
+from recrawl.source import Source
+from recrawl.store.database import Database
+
+__all__ = ["MAX_QUESTION", "Explanation", "explain"]
+
+MAX_QUESTION = 8000
+
+
+def explain(db: Database, source: Source, url_or_key: str) -> Explanation:
+    typed = clean(url_or_key).strip()
+    if not typed:
+        raise UsageError(f"give {keys.example(source)}")
+    if len(typed) > MAX_QUESTION:
+        raise UsageError(f"that is over {MAX_QUESTION:,} characters, longer than any URL or key")
+    state = db.row("why.source", source=source.name)
+    if state is None:
+        return Explanation(False, f"{source.name} has not run yet: `recrawl run {source.name}` loads it.")
+    if tuple(state.key_columns) != source.key_columns:
+        return Explanation(
+            False,
+            f"The table is keyed by {', '.join(state.key_columns)}, but the source file now says "
+            f"{', '.join(source.key_columns)}. `recrawl check {source.name}` gives the steps to take.",
+        )
+    urls = _urls(source, typed)
+    # An absolute URL is likelier a page than a key; anything else is likelier a key than a path.
+    if "://" in typed and (page := _page(db, source, state, urls)):
+        return page
+    if row := why_row.explain(db, source, state, keys.candidates(source, typed)):
+        return row
+    if page := _page(db, source, state, urls if "://" not in typed else []):
+        return page
+    if urls:
+        return _moved_page(db, source, state, urls[0]) or why_page.never_seen(source, urls[0])
+    return why_row.never_seen(source, state, typed)
+
+
+def _urls(source: Source, typed: str) -> list[str]:
+    """What was typed as the crawler would spell it, then the twins that people take for the same page."""
+    if source.site is None:
+        return []
+    start = (*source.site.seeds, *source.site.sitemaps, *source.site.feeds)[0]
+    if "://" not in typed:
+        if typed.startswith("/"):
+            typed = urljoin(start, "/") + typed.lstrip("/")
+        elif "." in typed.partition("/")[0] and ("/" in typed or typed.lower() in source.site.named_hosts):
+            typed = f"{start.partition(':')[0]}://{typed}"
+    url = Scope(source).normalise(typed) if "://" in typed else None
+    if url is None:
+        return []
+    scheme, _, rest = url.partition("://")
+    path, mark, query = rest.partition("?")
+    other_host = path.removeprefix("www.") if path.startswith("www.") else f"www.{path}"
+    return [
+        f"{spelled}://{place}{mark}{query}"
+        for spelled in (scheme, "http" if scheme == "https" else "https")
+        for host in (path, other_host)
+        for place in (host, host.removesuffix("/") if host.endswith("/") else f"{host}/")
+    ]
+
+
+def _page(db: Database, source: Source, state: Any, urls: list[str]) -> Explanation | None:
+    page = db.row("why.page", source=source.name, urls=urls) if urls else None
+    return None if page is None else why_page.explain(db, source, state, page)
+
+
+def _moved_page(db: Database, source: Source, state: Any, url: str) -> Explanation | None:
+    page = db.row("why.page_redirecting_to", source=source.name, url=url)
+    return None if page is None else why_page.explain(db, source, state, page)

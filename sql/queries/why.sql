@@ -1,0 +1,57 @@
+-- name: source
+-- What decides when anything in a source is due, with the clock that those times follow.
+SELECT clock_timestamp() AS now, key_columns, distrusted, last_full_at, pass_started_at
+FROM crawl_sources WHERE source = %(source)s;
+
+-- name: spelling
+-- A typed key, through its columns' types and back.
+SELECT {spelled_key} FROM (SELECT %(key)s::text[] AS key) k;
+
+-- name: row
+-- Values come as text, so that no number is rounded on its way to a person.
+SELECT t.source_url, t.run_id, t.first_seen_at, t.last_seen_at, t.last_changed_at, t.is_active, t.deleted_at,
+       (SELECT jsonb_object_agg(f.key, left(f.value, 1000)) FROM jsonb_each_text(to_jsonb(t.*)) f) AS fields
+FROM (SELECT %(key)s::text[] AS key) k JOIN {table} t ON {key_match};
+
+-- name: quarantined
+-- A rejected record's key never went through its columns' types.
+SELECT reason, first_seen_at, left(record::text, 1000) AS record
+FROM crawl_quarantine WHERE source = %(source)s AND key IN (%(key)s::text[], %(typed)s::text[])
+ORDER BY last_seen_at DESC LIMIT 1;
+
+-- name: pending_delete
+-- Evidence against a row that is not flagged yet.
+SELECT reason, evidence_at, misses, held FROM crawl_deletes WHERE source = %(source)s AND key = %(key)s::text[];
+
+-- name: page
+-- The first of several spellings that the frontier knows.
+SELECT * FROM crawl_urls WHERE source = %(source)s AND url = ANY (%(urls)s::text[])
+ORDER BY array_position(%(urls)s::text[], url) LIMIT 1;
+
+-- name: page_redirecting_to
+-- Reads the source's whole frontier, so it is the last resort.
+SELECT * FROM crawl_urls WHERE source = %(source)s AND address = %(url)s LIMIT 1;
+
+-- name: page_holding
+-- For a row whose source_url is where a redirect ended. As slow as the one above.
+SELECT * FROM crawl_urls
+WHERE source = %(source)s
+  AND id = (SELECT min(page_id) FROM crawl_holdings WHERE source = %(source)s AND key = %(key)s::text[]);
+
+-- name: listings
+-- The sitemaps that name a page.
+SELECT url FROM crawl_listings WHERE id = ANY (%(ids)s::integer[]) ORDER BY url LIMIT 5;
+
+-- name: page_keys
+-- The records that a page holds.
+SELECT key FROM crawl_holdings WHERE page_id = %(page_id)s ORDER BY key LIMIT %(limit)s;
+
+-- name: page_quarantined
+-- The records from a page that were rejected.
+SELECT reason, first_seen_at, left(record::text, 1000) AS record
+FROM crawl_quarantine WHERE source = %(source)s AND page_id = %(page_id)s ORDER BY identity LIMIT %(limit)s;
+
+-- name: page_deletes
+-- The rows that this page has given evidence against.
+SELECT key, reason, evidence_at, misses, held
+FROM crawl_deletes WHERE source = %(source)s AND page_id = %(page_id)s ORDER BY held DESC, key LIMIT %(limit)s;
