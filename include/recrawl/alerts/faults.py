@@ -1,0 +1,117 @@
+"""Rules about what went wrong within one run. They need no history."""
+
+from recrawl.alerts.model import HANDFUL, Alert, Case, Clear, Verdicts
+from recrawl.alerts.wording import command, counted, look_into, percent
+
+FEW = 5
+MAX_FAILED = 0.05
+FEW_THROTTLED = 3
+MAX_THROTTLED = 0.01
+ENDINGS = {"failed": "failed", "incomplete": "was incomplete", "expired": "died or froze, and was taken over"}
+NOTED = ("deletes_held", "field_vanished", "drift_found")
+
+
+def run_failed(case: Case) -> Verdicts:
+    run = case.run
+    # That a backfill or a replay works says nothing of the scheduled runs.
+    subject = run.mode if run.mode in ("backfill", "replay") else ""
+    if run.status in ENDINGS:
+        message = f"Run {run.id} ({run.mode}) {ENDINGS[run.status]}: {run.error or 'it left no reason'}"
+        again = command("run", case.source, *(("--mode", subject) if subject else ()))
+        # A backfill goes on only when it is given the same range, which status shows.
+        yield Alert(
+            "run_failed",
+            message,
+            subject,
+            (),
+            command("status", case.source) if subject == "backfill" else again,
+        )
+    elif run.is_routine:
+        yield from (Clear("run_failed", each) for each in ("", "backfill", "replay"))
+        yield Clear("stale")
+    else:
+        yield Clear("run_failed", subject)
+
+
+def invalid_share_high(case: Case) -> Verdicts:
+    counts = case.run.counts
+    invalid = counts["quarantined"]
+    read = invalid + sum(counts[name] for name in ("inserted", "updated", "unchanged", "restored"))
+    waiting = sum(number for _, number, _ in case.rejections)
+    table_suffers = waiting > case.max_invalid * (case.active_rows + waiting)
+    if invalid > case.max_invalid * read:
+        # One bad record among a quiet run's three is no trend, unless such runs add up.
+        if invalid >= FEW or table_suffers or (invalid == read and waiting > HANDFUL):
+            reasons = "; ".join(f"{reason} ({number:,})" for reason, number, _ in case.rejections[:3])
+            message = (
+                f"{invalid:,} of {counted(read, 'record')} ({percent(invalid / read)}) failed validation; "
+                f"alerts.max_invalid is {percent(case.max_invalid)}. They wait in crawl_quarantine, and "
+                f"their rows keep the last good values.{' Reasons: ' if reasons else ''}{reasons}"
+            )
+            samples = list(dict.fromkeys(url for _, _, url in case.rejections if url))[:5]
+            where = ("--url", samples[0]) if case.is_site and samples else ()
+            preview = command("preview", case.source, *where, "--fresh")
+            yield Alert("invalid_share_high", message, "", samples, preview)
+    elif case.run.status == "succeeded" and not table_suffers and (read > HANDFUL or waiting < FEW):
+        yield Clear("invalid_share_high")
+
+
+def errors_high(case: Case) -> Verdicts:
+    run = case.run
+    failed = run.counts["failed"]
+    tried = run.total - run.counts["not_due"] + run.counts["gone"] + failed
+    many = failed >= FEW and failed > MAX_FAILED * tried
+    if (many or failed > run.total) and failed > _tolerated(case, "errors_high"):
+        kinds = "; ".join(note.subject for note in case.noted("failed_pages")[:3])
+        message = (
+            f"{failed:,} of the {tried:,} {case.unit} requested ({percent(failed / tried)}) failed"
+            f"{': ' if kinds else ''}{kinds}. They keep their rows and are tried again. "
+            "The server is in trouble, or is blocking the crawler."
+        )
+        samples = case.samples("failed_pages")
+        yield Alert("errors_high", message, "", samples, look_into(case.source, samples), {"count": failed})
+    elif run.is_routine and (tried or not case.is_site):
+        yield Clear("errors_high")
+
+
+def rate_limited(case: Case) -> Verdicts:
+    run = case.run
+    throttled = run.counts["throttled"]
+    requests = max(run.counts["requests"], throttled)
+    often = throttled >= FEW_THROTTLED and throttled >= MAX_THROTTLED * requests
+    cut_short = throttled > 0 and run.status == "incomplete"
+    if (often or cut_short) and throttled > _tolerated(case, "rate_limited"):
+        message = (
+            f"The server answered {throttled:,} of {counted(requests, 'request')} with 429 or a throttling "
+            "503. Raise http.delay or lower http.concurrency, or see what else shares this key or address."
+        )
+        yield Alert("rate_limited", message, "", (), command("status", case.source), {"count": throttled})
+    elif run.status == "succeeded" and requests:
+        yield Clear("rate_limited")
+
+
+def noted_problems(case: Case) -> Verdicts:
+    """What the engine found out for itself, and left as notes."""
+    run = case.run
+    notes = [note for note in case.notes if note.kind in NOTED]
+    for note in notes:
+        next_step = {
+            "deletes_held": command("run", case.source, "--approve-deletes"),
+            "field_vanished": command("preview", case.source, "--fresh"),
+            "drift_found": command("run", case.source),
+        }[note.kind]
+        yield Alert(note.kind, note.message, note.subject, note.samples[:5], next_step)
+    if run.status == "succeeded":
+        for rule, subject in case.open.keys() - {(note.kind, note.subject) for note in notes}:
+            over = {
+                "deletes_held": not run.counts["held"],
+                "field_vanished": True,
+                "drift_found": run.is_routine,
+            }
+            if over.get(rule):
+                yield Clear(rule, subject)
+
+
+def _tolerated(case: Case, rule: str) -> int:
+    """Twice the count that somebody accepted as normal."""
+    return 2 * int(case.accepted.get((rule, ""), {}).get("count", 0))

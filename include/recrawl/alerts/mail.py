@@ -1,0 +1,115 @@
+"""Write the mail about problems that started or cleared."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, timedelta
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from recrawl.alerts import baselines
+from recrawl.alerts.model import BUCKETS, Alert, Case, Mail
+from recrawl.alerts.rules import ACCEPTABLE
+from recrawl.alerts.wording import command, percent, span
+
+if TYPE_CHECKING:
+    import jinja2
+
+TITLES = {
+    "run_failed": "A run did not succeed",
+    "stale": "The table is stale",
+    "deletes_held": "Deletes wait for approval",
+    "field_vanished": "A field has gone empty",
+    "drift_found": "The audit found stale rows",
+    "invalid_share_high": "Records fail validation",
+    "errors_high": "Requests are failing",
+    "rate_limited": "The server is throttling requests",
+    "suppression_dropped": "A layer stopped saving work",
+    "lastmod_noisy": "lastmod moves though pages do not change",
+    "fetched_share_high": "More changed than is plausible",
+    "gone_quiet": "The source has stopped changing",
+}
+ROW_COUNTS = ("inserted", "updated", "deleted", "restored", "quarantined", "held")
+CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
+
+
+class Cleared(NamedTuple):
+    rule: str
+    subject: str
+    message: str
+    lasted: timedelta
+
+
+class Bucket(NamedTuple):
+    name: str
+    number: int
+    now: float
+    before: float | None
+
+
+def about_started(to: list[str], source: str, alerts: Sequence[Alert], case: Case | None) -> Mail:
+    acceptable = any(alert.rule in ACCEPTABLE for alert in alerts)
+    accept = command("accept", source) if acceptable else None
+    return _write(to, source, alerts, case, cleared=False, accept=accept)
+
+
+def about_cleared(to: list[str], source: str, alerts: Sequence[Cleared], case: Case | None) -> Mail:
+    return _write(to, source, alerts, case, cleared=True, accept=None)
+
+
+def _write(
+    to: list[str], source: str, alerts: Sequence[Alert | Cleared], case: Case | None, **values: Any
+) -> Mail:
+    names = [f"{alert.rule} ({alert.subject})" if alert.subject else alert.rule for alert in alerts]
+    listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+    subject = _one_line(f"[recrawl] {source}: {'cleared: ' if values['cleared'] else ''}{listed}")
+    values |= {"source": source, "alerts": alerts, "titles": TITLES, "subject": subject, "run": None}
+    if case:
+        run = case.run
+        values |= {
+            "run": run,
+            "unit": case.unit,
+            "started": f"{run.started_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
+            "log_url": run.log_url if re.match(r"https?://", run.log_url or "") else None,
+            "buckets": _buckets(case, alerts),
+            "rows": ", ".join(f"{run.counts[name]:,} {name}" for name in ROW_COUNTS if run.counts[name]),
+        }
+    text, html = (_templates().get_template(name).render(values) for name in ("mail.txt", "mail.html"))
+    return Mail(to, subject, text, html)
+
+
+def _buckets(case: Case, alerts: Sequence[Alert | Cleared]) -> list[Bucket]:
+    """Beside the very baseline that the alert quotes, where it has one."""
+    run = case.run
+    if not run.total:
+        return []
+    problems = {(alert.rule, alert.subject) for alert in alerts}
+    quoted = [
+        alert.baseline if isinstance(alert, Alert) else case.open[alert.rule, alert.subject]
+        for alert in alerts
+    ]
+    usual = next((baseline for baseline in quoted if baseline and "not_due" in baseline), None)
+    usual = usual or baselines.usual([each for each in case.history if problems.isdisjoint(each.fired)])
+    return [
+        Bucket(name, run.counts[name], run.share(name), usual[name] if usual else None) for name in BUCKETS
+    ]
+
+
+def _one_line(value: object) -> Any:
+    """Fetched text can start no header or line of its own, nor reverse the text around it."""
+    return CONTROLS.sub(" ", value) if type(value) is str else value
+
+
+@cache
+def _templates() -> "jinja2.Environment":
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("recrawl.alerts"),
+        autoescape=jinja2.select_autoescape(["html"]),
+        undefined=jinja2.StrictUndefined,
+        finalize=_one_line,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(percent=percent, span=span, number="{:,}".format)
+    return environment

@@ -1,0 +1,159 @@
+-- name: lock
+-- One reviewer per source, or two would both announce a problem. Apart from the fence, so no run waits.
+SELECT pg_advisory_xact_lock(hashtextextended('recrawl alerts ' || current_schema() || ' ' || %(source)s, 0));
+
+-- name: take_unreviewed
+-- The mark commits with the verdict.
+UPDATE job_runs SET reviewed = true
+WHERE id = (SELECT min(id) FROM job_runs WHERE source = %(source)s AND NOT reviewed AND status <> 'running')
+RETURNING id, mode, status, gave_way;
+
+-- name: runs
+-- A run, then the successful ones of its mode before it. A full pass belongs to the first load
+-- until some run has left nothing undone.
+WITH picked AS (
+    SELECT * FROM job_runs
+    WHERE source = %(source)s AND id <= %(run_id)s
+      AND (id = %(run_id)s OR (id >= %(since)s AND mode = %(mode)s AND status = 'succeeded'))
+    ORDER BY id DESC LIMIT %(limit)s
+)
+SELECT r.id, r.mode, r.status, r.started_at, r.error, r.log_url,
+       to_jsonb(r) - 'details' || r.details AS counts,
+       r.details ? 'first' OR (r.mode = 'full' AND coalesce(r.id <= (
+           SELECT min(id) FROM job_runs
+           WHERE source = %(source)s AND status = 'succeeded' AND mode IN ('incremental', 'full')
+             AND (mode = 'incremental' OR deferred = 0)), true)) AS first,
+       r.started_at - previous.started_at AS gap,
+       coalesce(previous.deferred + previous.failed > 0, false) AS catching_up,
+       (SELECT coalesce(jsonb_agg(jsonb_build_array(a.rule, a.subject, a.id)), '[]')
+        FROM crawl_firings f JOIN crawl_alerts a ON a.id = f.alert_id
+        WHERE f.run_id = r.id AND NOT a.accepted) AS fired
+FROM picked r
+LEFT JOIN LATERAL (
+    SELECT started_at, deferred, failed FROM job_runs
+    WHERE source = r.source AND id < r.id AND status = 'succeeded' AND mode IN ('incremental', 'full')
+    ORDER BY id DESC LIMIT 1
+) previous ON true
+ORDER BY r.id DESC;
+
+-- name: changes
+-- When the source changed, and how many runs have found nothing since. A load from nothing is no change.
+WITH runs AS (
+    SELECT id, started_at, status,
+           inserted + updated + deleted + restored > 0 AS changed,
+           unchanged + updated + not_due + cache_hit + not_modified + same_hash = 0 AS from_nothing
+    FROM job_runs
+    WHERE source = %(source)s AND id BETWEEN %(since)s AND %(run_id)s
+      AND mode IN ('incremental', 'full') AND coalesce(details ->> 'reread', '0') = '0'
+), changes AS (
+    SELECT id, started_at FROM runs WHERE changed AND NOT from_nothing ORDER BY id DESC LIMIT 2000
+)
+SELECT ARRAY(SELECT started_at FROM changes ORDER BY id DESC) AS changes,
+       (SELECT count(*) FROM runs
+        WHERE status = 'succeeded' AND id > (SELECT coalesce(max(id), 0) FROM changes)) AS quiet_runs;
+
+-- name: notes
+-- What the engine had to say about the run.
+SELECT kind, subject, message, samples FROM crawl_notes WHERE run_id = %(run_id)s ORDER BY kind, subject;
+
+-- name: rejections
+-- The commonest reason first.
+SELECT reason, count(*) AS records, min(source_url) AS url
+FROM crawl_quarantine WHERE source = %(source)s GROUP BY reason ORDER BY 2 DESC, 1 LIMIT 1000;
+
+-- name: active_rows
+-- To weigh the quarantine against the table.
+SELECT active_rows FROM crawl_sources WHERE source = %(source)s;
+
+-- name: standing
+-- Open and accepted problems. Of two acceptances the later one counts.
+SELECT rule, subject, run_id, accepted, baseline FROM crawl_alerts
+WHERE source = %(source)s AND (cleared_at IS NULL OR accepted) ORDER BY id;
+
+-- name: age
+-- Since the last run that made the table fresh or, failing that, since the first attempt.
+SELECT clock_timestamp() - coalesce(
+    (SELECT finished_at FROM job_runs
+     WHERE source = %(source)s AND status = 'succeeded' AND mode IN ('incremental', 'full')
+     ORDER BY id DESC LIMIT 1),
+    least((SELECT created_at FROM crawl_sources WHERE source = %(source)s),
+          (SELECT started_at FROM job_runs WHERE source = %(source)s ORDER BY id LIMIT 1)));
+
+-- name: fire
+-- A lasting problem gets the latest words and count, and keeps the baseline that it began with.
+WITH alert AS (
+    INSERT INTO crawl_alerts AS a (source, rule, subject, message, samples, command, run_id, baseline)
+    VALUES (%(source)s, %(rule)s, %(subject)s, %(message)s, %(samples)s, %(command)s, %(run_id)s, %(baseline)s)
+    ON CONFLICT (source, rule, subject) WHERE cleared_at IS NULL
+    DO UPDATE SET message = excluded.message, samples = excluded.samples, command = excluded.command,
+                  baseline = CASE WHEN excluded.baseline ? 'count' THEN excluded.baseline ELSE a.baseline END
+    RETURNING id, xmax = 0 AS is_new
+), firing AS (
+    INSERT INTO crawl_firings (run_id, alert_id, message)
+    SELECT %(run_id)s::bigint, id, %(message)s FROM alert WHERE %(run_id)s::bigint IS NOT NULL
+    ON CONFLICT DO NOTHING
+)
+SELECT is_new FROM alert;
+
+-- name: clear
+-- Gives a row only if the problem was open.
+UPDATE crawl_alerts SET cleared_at = clock_timestamp()
+WHERE source = %(source)s AND rule = %(rule)s AND subject = %(subject)s AND cleared_at IS NULL
+RETURNING rule, subject, message, cleared_at - opened_at AS lasted;
+
+-- name: accept
+-- The runs that showed these problems become the baseline.
+UPDATE crawl_alerts SET cleared_at = clock_timestamp(), accepted = true
+WHERE source = %(source)s AND rule = ANY(%(rules)s) AND cleared_at IS NULL
+RETURNING rule, message, subject;
+
+-- name: of_run
+-- With the words of that run.
+SELECT a.rule, f.message, a.subject, a.samples, a.command
+FROM crawl_firings f JOIN crawl_alerts a ON a.id = f.alert_id WHERE f.run_id = %(run_id)s ORDER BY a.id;
+
+-- name: post
+-- Into the outbox.
+INSERT INTO crawl_outbox (source, recipients, subject, text, html)
+VALUES (%(source)s, %(to)s, %(subject)s, %(text)s, %(html)s);
+
+-- name: claim
+-- A mail waits for its source's earlier ones, so that "cleared" never overtakes the alert.
+UPDATE crawl_outbox SET claimed_until = clock_timestamp() + %(claim)s
+WHERE id = (
+    SELECT id FROM crawl_outbox o
+    WHERE sent_at IS NULL AND id > %(after)s AND source = coalesce(%(source)s, source)
+      AND (claimed_until IS NULL OR claimed_until < clock_timestamp())
+      AND NOT EXISTS (SELECT FROM crawl_outbox
+                      WHERE source = o.source AND id < o.id AND sent_at IS NULL AND NOT refused)
+    ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED)
+RETURNING id, recipients, subject, text, html;
+
+-- name: sent
+-- Only once the server has taken it: a crash may repeat a mail, and never loses one.
+UPDATE crawl_outbox SET sent_at = clock_timestamp(), claimed_until = NULL, error = NULL WHERE id = %(id)s;
+
+-- name: put_back
+-- For the next sender.
+UPDATE crawl_outbox SET claimed_until = NULL, error = %(error)s, refused = %(refused)s WHERE id = %(id)s;
+
+-- name: unsent
+-- For one source, or for all.
+SELECT count(*) FROM crawl_outbox WHERE sent_at IS NULL AND source = coalesce(%(source)s, source);
+
+-- name: prune
+-- An alert stays while its runs do, which it keeps out of baselines; so does the latest acceptance.
+DELETE FROM crawl_alerts a
+WHERE cleared_at < clock_timestamp() - %(age)s
+  AND NOT EXISTS (SELECT FROM crawl_firings WHERE alert_id = a.id)
+  AND (NOT accepted OR EXISTS (SELECT FROM crawl_alerts
+                               WHERE (source, rule, subject) = (a.source, a.rule, a.subject)
+                                 AND accepted AND id > a.id));
+
+-- name: prune_mail
+-- Unsent mail goes too, unless it may be the only word of a problem that is still open.
+DELETE FROM crawl_outbox o
+WHERE created_at < clock_timestamp() - %(age)s
+  AND (sent_at IS NOT NULL OR refused OR NOT EXISTS (
+      SELECT FROM crawl_alerts
+      WHERE source = o.source AND cleared_at IS NULL AND opened_at <= o.created_at));
