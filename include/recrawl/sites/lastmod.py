@@ -8,11 +8,21 @@ _MAX_LENGTH = 100
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # RFC 822's zones, and others that feeds use and that have one meaning.
-_ZONE_HOURS = {
-    **{"z": 0, "ut": 0, "utc": 0, "gmt": 0},
-    **{"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7},
-    **{"cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3, "jst": 9, "kst": 9, "aest": 10, "aedt": 11},
+_ZONES_BY_HOURS = {
+    -8: "pst",
+    -7: "mst pdt",
+    -6: "cst mdt",
+    -5: "est cdt",
+    -4: "edt",
+    0: "z ut utc gmt",
+    1: "cet",
+    2: "eet cest",
+    3: "eest",
+    9: "jst kst",
+    10: "aest",
+    11: "aedt",
 }
+_ZONE_HOURS = {zone: hours for hours, zones in _ZONES_BY_HOURS.items() for zone in zones.split()}
 _TIME_AND_ZONE = r"""
     (?:(?:T|,?\s+) (?P<hour>\d\d?) : (?P<minute>\d\d) (?: : (?P<second>\d\d) (?:[.,](?P<fraction>\d+))? )? )?
     \s* (?: (?:GMT|UTC)? (?P<sign>[+-]) (?P<hours>[01]?\d) (?: :? (?P<minutes>[0-5]\d))? | (?P<zone>[a-z]+) )?

@@ -1,11 +1,11 @@
 """How often a page changes, estimated from its visits, and when to visit it again.
 
-A visit shows only whether the page changed since the last one, not how often. The most likely rate r
-solves (Cho and Garcia-Molina 2003), with t the time between two visits:
+A visit shows only whether the page changed since the last one, not how often. With t the time between two
+visits, the most likely rate r solves (Cho and Garcia-Molina 2003):
 
     sum over changed of t / (exp(r t) - 1)  =  sum over unchanged of t
 
-Old visits fade, so the estimate follows a page whose habits change.
+Old visits count for less, so the estimate follows a page whose habits change.
 """
 
 from __future__ import annotations
@@ -18,39 +18,44 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from recrawl.source.site import Revisit
 
-_DAY = 86400.0
-# One imaginary changed visit and one unchanged keep the rate finite and above zero.
-_PRIOR_DAYS = 0.5
-_PRIOR_RATE = math.log(2) / _PRIOR_DAYS
+# Parts of an imaginary changed and unchanged visit keep the rate finite and above zero. They are as long as
+# the page's mean interval: a fixed length would swamp hourly visits, or make every page that changed between
+# two monthly visits look too restless to keep fresh.
+_PRIOR_CHANGED, _PRIOR_UNCHANGED = 0.5, 0.2
 _FADE_PER_VISIT = 0.9
+_FADE_SECONDS = 100 * 86400
 _MAX_GROUPS = 4
+# A visit for every half of an expected change keeps a page fresh for four fifths of the time.
+_CHANGES_PER_VISIT = 0.5
+
+# Changed intervals of similar length: (their mean length, their faded count).
+_Group = tuple[float, float]
 
 
 def learn(history: bytes | None, elapsed: float, changed: bool) -> bytes:
-    """Add a visit made `elapsed` seconds after the one before. The result is at most 40 bytes.
+    """Add a visit made `elapsed` seconds after the one before. The result is at most 44 bytes.
 
-    It holds 32-bit floats, in days: the rate, the unchanged time, then a weight and a mean length for
-    each group of changed intervals.
+    It holds 32-bit floats: the rate, the faded count of visits, the faded unchanged time, then the groups.
     """
-    rate, quiet, *rest = struct.unpack(f"<{len(history) // 4}f", history) if history else (_PRIOR_RATE, 0.0)
-    days = max(elapsed, 1.0) / _DAY
-    quiet *= _FADE_PER_VISIT
-    groups = [(rest[i + 1], rest[i] * _FADE_PER_VISIT) for i in range(0, len(rest), 2)]
+    _, visits, quiet, *rest = struct.unpack(f"<{len(history) // 4}f", history) if history else (0.0, 0.0, 0.0)
+    elapsed = max(elapsed, 1.0)
+    fade = _FADE_PER_VISIT * math.exp(-elapsed / _FADE_SECONDS)
+    visits = visits * fade + 1
+    quiet *= fade
+    groups = [(rest[i], rest[i + 1] * fade) for i in range(0, len(rest), 2) if rest[i + 1] > 0.01]
     if changed:
-        groups = _with_interval(groups, days)
+        groups = _with_interval(groups, elapsed)
     else:
-        quiet += days
-    rate = _most_likely_rate([(_PRIOR_DAYS, 1.0), *groups], _PRIOR_DAYS + quiet)
-    numbers = [rate, quiet]
-    for length, weight in groups:
-        numbers += (weight, length)
+        quiet += elapsed
+    numbers = [_most_likely_rate(groups, quiet, visits), visits, quiet]
+    for group in groups:
+        numbers += group
     return struct.pack(f"<{len(numbers)}f", *numbers)
 
 
 def change_rate(history: bytes | None) -> float:
-    """Changes per second."""
-    rate: float = struct.unpack_from("<f", history)[0] if history else _PRIOR_RATE
-    return rate / _DAY
+    """Changes per second; 0 stands for unknown, before a page's second visit."""
+    return float(struct.unpack_from("<f", history)[0]) if history else 0.0
 
 
 def interval(rate: float, rule: Revisit) -> timedelta | None:
@@ -59,30 +64,43 @@ def interval(rate: float, rule: Revisit) -> timedelta | None:
         return rule.every
     if rule.every == "never":
         return None
-    seconds = 0.5 / rate if rate > 0 else math.inf
-    return max(rule.min, timedelta(seconds=min(seconds, rule.max.total_seconds())))
+    if rate <= 0:
+        return rule.min
+    return max(rule.min, timedelta(seconds=min(_CHANGES_PER_VISIT / rate, rule.max.total_seconds())))
 
 
-def _with_interval(groups: list[tuple[float, float]], days: float) -> list[tuple[float, float]]:
-    groups = sorted([*groups, (days, 1.0)])
+def _with_interval(groups: list[_Group], length: float) -> list[_Group]:
+    """Add a changed interval, then merge the two groups most alike if there are too many."""
+    groups = sorted([*groups, (length, 1.0)])
     if len(groups) > _MAX_GROUPS:
-        i = min(range(_MAX_GROUPS), key=lambda i: groups[i + 1][0] / groups[i][0])
-        (short, short_weight), (long, long_weight) = groups[i : i + 2]
-        weight = short_weight + long_weight + 1e-30
-        groups[i : i + 2] = [(short + (long - short) * long_weight / weight, weight)]
+        ratios = [groups[i + 1][0] / groups[i][0] for i in range(_MAX_GROUPS)]
+        i = ratios.index(min(ratios))
+        (short, short_count), (long, long_count) = groups[i : i + 2]
+        count = short_count + long_count
+        groups[i : i + 2] = [(short + (long - short) * long_count / count, count)]
     return groups
 
 
-def _most_likely_rate(changed: list[tuple[float, float]], quiet: float) -> float:
-    rate = sum(w for _, w in changed) / (quiet + sum(t * w for t, w in changed) / 2)
+def _most_likely_rate(groups: list[_Group], quiet: float, visits: float) -> float:
+    changes = changing_time = 0.0
+    for length, count in groups:
+        changes += count
+        changing_time += length * count
+    usual = (quiet + changing_time) / visits
+    groups = [*groups, (usual, _PRIOR_CHANGED)]
+    quiet += _PRIOR_UNCHANGED * usual
+    # Newton's method on the logarithm of the left side, which is convex: from this lower bound, every step
+    # rises towards the root and none passes it.
+    rate = (changes + _PRIOR_CHANGED) / (quiet + (changing_time + _PRIOR_CHANGED * usual) / 2)
     for _ in range(50):
         total = slope = 0.0
-        for length, weight in changed:
-            term = length / math.expm1(min(rate * length, 500.0))
-            total += weight * term
-            slope += weight * term * (term + length)
+        for length, count in groups:
+            if rate * length < 500:  # beyond that the term is nothing, and exp overflows
+                term = length / math.expm1(rate * length)
+                total += count * term
+                slope += count * term * (term + length)
         step = math.log(total / quiet) * total / slope
         rate += step
-        if step < rate * 0.01:
+        if step < rate * 0.02:
             break
     return rate

@@ -102,7 +102,7 @@ def _any_of(patterns: Sequence[re.Pattern[str]]) -> Callable[[str], bool] | None
     searches = [pattern.search for pattern in patterns]
 
     def matches(url: str) -> bool:
-        for search in searches:
+        for search in searches:  # noqa: SIM110 (a generator would double the cost)
             # People write `/größe/`, as their browser shows it, for `/gr%C3%B6%C3%9Fe/`.
             if search(url) or ("%" in url and search(unquote(url))):
                 return True
