@@ -1,0 +1,7 @@
+"""The `recrawl` command."""
+
+
+def main() -> None:
+    from recrawl.cli.app import start
+
+    start()
