@@ -1,4 +1,4 @@
-"""Fields read column by column become a batch: keyed, sorted into rows, tombstones and rejects, and hashed."""
+"""Fields that were read become a batch: keyed, sorted into rows, tombstones and rejects, and hashed."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -153,8 +153,8 @@ def _as_input_text(field: Field, values: list[Any]) -> list[Any]:
     if not field.many:
         return values
     if field.type == "json":
-        return [items and f"[{','.join(items)}]" for items in values]
-    return [items and "{" + ",".join(map(_quoted, items)) + "}" for items in values]
+        return [None if items is None else f"[{','.join(items)}]" for items in values]
+    return [None if items is None else "{" + ",".join(map(_quoted, items)) + "}" for items in values]
 
 
 def _quoted(item: str) -> str:

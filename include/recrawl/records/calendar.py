@@ -30,7 +30,7 @@ def day_first(locale: str | None) -> bool | None:
         return None
     from babel import Locale
 
-    pattern = Locale.parse(locale.replace("-", "_")).date_formats["short"].pattern
+    pattern = Locale.parse(locale).date_formats["short"].pattern
     return {"d": True, "M": False}.get(re.sub("[^dMy]", "", pattern)[0])
 
 
@@ -39,7 +39,7 @@ def _local_names(locale: str | None, kind: str) -> dict[str, int]:
         return {}
     from babel import Locale
 
-    contexts = getattr(Locale.parse(locale.replace("-", "_")), kind)
+    contexts = getattr(Locale.parse(locale), kind)
     return {
         name.lower().rstrip("."): number
         for context in ("format", "stand-alone")

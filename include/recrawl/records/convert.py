@@ -31,10 +31,7 @@ class Converter:
         self._format = api.format if api else None
         self._hook = load_hook(source)
         self._scraper = Scraper(source) if source.site else None
-        self._readers = {
-            name: FieldReader(name, field, time_reader(source, name), is_key=name in source.key_fields)
-            for name, field in source.fields.items()
-        }
+        self._readers = {name: self._reader(name, field) for name, field in source.fields.items()}
         self._paths = {name: self._path(name, field) for name, field in source.fields.items()}
         self._constants = {
             name: field.value for name, field in source.fields.items() if field.value is not None
@@ -144,6 +141,11 @@ class Converter:
 
     def _filled_constants(self, url: str, item: str | None) -> dict[str, Any]:
         return {name: fill(value, {"url": url, "item": item}) for name, value in self._constants.items()}
+
+    def _reader(self, name: str, field: Field) -> FieldReader:
+        in_text = self._format in ("csv", "xml") or bool(field.css or field.xpath or field.attr)
+        times = time_reader(self._source, name)
+        return FieldReader(name, field, times, is_key=name in self._source.key_fields, in_text=in_text)
 
     def _path(self, name: str, field: Field) -> JsonPath | XmlPath:
         if self._format == "xml":

@@ -16,7 +16,7 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 def time_reader(source: Source, name: str | None) -> TimeReader:
-    """How a field's times are read. The cursor's field, declared or not, falls back on the cursor's settings."""
+    """How a field's times are read. The cursor's field, declared or not, falls back on its settings."""
     field = source.fields.get(name or "")
     pattern, zone, locale = (
         (field.format, _zone(field.timezone), field.locale) if field else (None, None, None)

@@ -2,16 +2,18 @@
 
 from dataclasses import replace
 from datetime import UTC
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from recrawl.errors import UsageError
 from recrawl.records.quick import shortcut
 from recrawl.records.rules import rules_of
-from recrawl.records.scalars import absolute, read_text, scalar_reader
+from recrawl.records.scalars import absolute, read_json_text, read_text, scalar_reader
 from recrawl.records.text import Unreadable, collapse
 from recrawl.records.times import TimeReader
 from recrawl.source import Field
 
+_JSON_SCALARS = {str, int, Decimal, bool, type(None)}
 _REQUIRED = "is required, but nothing was found"
 
 Value = str | list[str] | None
@@ -26,11 +28,14 @@ class Readings(NamedTuple):
 
 
 class FieldReader:
-    def __init__(self, name: str, field: Field, times: TimeReader, *, is_key: bool) -> None:
-        self.name = name
-        self.field = field
+    def __init__(self, name: str, field: Field, times: TimeReader, *, is_key: bool, in_text: bool) -> None:
+        """`in_text`: values come from HTML, XML or CSV, which hold only text, and no empty list."""
+        self._in_text = in_text
+        self._name = name
+        self._field = field
         self._required = field.required or is_key
-        self._scalar = scalar_reader(field.type, times)
+        is_json_text = field.type == "json" and (in_text or field.extract)
+        self._scalar = read_json_text if is_json_text else scalar_reader(field.type, times)
         self._times = times
         plain = not (field.many or field.extract or field.map)
         self._shortcut = shortcut(field.type, times) if plain else None
@@ -46,9 +51,8 @@ class FieldReader:
 
     def read_quickly(self, found: list[Any]) -> Readings | None:
         """None unless every value is clean."""
-        if self._shortcut is None:
+        if self._shortcut is None or not (types := set(map(type, found))) <= _JSON_SCALARS:
             return None
-        types = set(map(type, found))
         filled, blanks = found, []
         if type(None) in types or (str in types and not all(found)):
             blanks = [row for row, value in enumerate(found) if value is None or value == ""]
@@ -89,18 +93,20 @@ class FieldReader:
             items = self._items(found)
             if items:
                 typed = [text for item in items if (text := self._typed(item, base_url)) is not None]
-                value = (typed if self.field.many else typed[0]) if typed else None
+                value = (typed if self._field.many else typed[0]) if typed else None
         except Unreadable as problem:
             return None, False, str(problem)
-        if value is None:
-            return None, not items, _REQUIRED if self._required else None
+        if value is None and self._field.many and found == [] and not (self._in_text or self._required):
+            return [], False, None
+        if not value:
+            return value, not items, _REQUIRED if self._required else None
         texts = [value] if isinstance(value, str) else value
         broken = (rule.problem for rule in self._rules if not rule.holds(texts))
         return value, not items, next(broken, None)
 
     def _items(self, found: Any) -> list[Any]:
         """The values that are there: none, one or, with `many`, several."""
-        field = self.field
+        field = self._field
         spread = isinstance(found, list | tuple) and (field.many or field.type != "json")
         items = [item for item in (found if spread else [found]) if not _is_blank(item)]
         for item in items:
@@ -119,30 +125,34 @@ class FieldReader:
 
     def _typed(self, item: Any, base_url: str) -> str | None:
         if not self._map:
-            return self._scalar(absolute(item, base_url) if self.field.type == "url" else item)
+            if self._field.type == "url":
+                item = absolute(
+                    item, base_url, in_markup=bool(self._field.css or self._field.xpath or self._field.attr)
+                )
+            return self._scalar(item)
         if (text := _folded(item)) in self._map:
             return self._map[text]
-        if self._default is None:
+        if not self._field.has_default:
             raise Unreadable("is not in map; add it, or set default")
-        return self._default if isinstance(self._default, str) else self._default[0]
+        return next(iter(self._default), None) if isinstance(self._default, list) else self._default
 
     def _read_default(self, default: Any) -> Value:
         if default is None or default == "":
             return None
-        if not self.field.many:
+        if not self._field.many:
             return self._setting("default", default)
         items = default if isinstance(default, list | tuple) else [default]
-        return [self._setting("default", item) for item in items] or None
+        return [self._setting("default", item) for item in items]
 
     def _setting(self, key: str, value: Any) -> str:
         """A value from the source file: written plainly, or else as the field's own values are."""
         zone = self._times.zone or UTC
         for times in (TimeReader(zone=zone), replace(self._times, zone=zone)):
             try:
-                return scalar_reader(self.field.type, times)(value)
+                return scalar_reader(self._field.type, times)(value)
             except Unreadable as problem:
                 reason = str(problem).partition(";")[0]
-        raise UsageError(f"fields.{self.name}.{key}: {value!r} {reason}")
+        raise UsageError(f"fields.{self._name}.{key}: {value!r} {reason}")
 
 
 def _is_blank(value: Any) -> bool:

@@ -70,12 +70,16 @@ class JsonLdPath:
 
     def find(self, graph: Graph) -> Any:
         if self._many:
-            return [value for node in graph.all_of(self._type) for value in self._values(node, graph)]
+            return [value for node in graph.all_of(self._type) for value in self._values(node, graph)] or None
         for node in graph.describing(self._type):
             if values := self._values(node, graph):
                 # Several offers in one currency have one currency.
                 return values[0] if all(value == values[0] for value in values) else values
         return None
+
+    def find_shared(self, graph: Graph) -> Any:
+        """For every record of a page alike, which is right only if the page has one node of the type."""
+        return self.find(graph) if len(graph.all_of(self._type)) == 1 else None
 
     def _values(self, node: Node, graph: Graph) -> list[Any]:
         if self._jmespath:

@@ -16,11 +16,31 @@ _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,6})?"
 _PARTS = re.compile(r"(?P<before>\D*?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<after>\D*)")
 _ONE_GROUP = re.compile(r"(?!0)\d{1,3}[.,]\d{3}")
 _GROUPED = re.compile(r"(?!0)(?:\d{1,3}(?:_\d{3})+|\d{1,2}(?:_\d\d)+_\d{3})")  # Western, Indian.
+_ROUND_PRICE = re.compile(r"(?<=\d)[.,]--?(?!\d)")  # 12,-
+_ABBREVIATION = re.compile(r"^(kr|fr|rs|rp)\.", re.IGNORECASE)  # Rs.500 is not half a rupee.
 _SPELLINGS = str.maketrans("−–’，．٬٫", "--',.,.", "\u200e\u200f\u061c")
 _CURRENCY_WORDS = {"kr", "zł", "kč", "lei", "fr", "rs", "rp", "rm", "руб", "грн", "원", "円", "元"}
-_COMMA_GROUPING_CURRENCIES = set("£$¥￥₩₹원円元")
+_NATIONAL_SYMBOL = re.compile(r"(?:US|CA|AU|NZ|HK|NT|MX|[ACRS])\$|(?:JP|CN)¥|\$(?:US|CA|AU)|£GB")
+_COMMA_GROUPING_CURRENCIES = {
+    "£",
+    "$",
+    "US$",
+    "USD",
+    "GBP",
+    "¥",
+    "￥",
+    "円",
+    "JPY",
+    "₩",
+    "원",
+    "KRW",
+    "₹",
+    "元",
+}
+_ACCOUNTING = re.compile(r"[.,]\d\d$")
 _NOT_A_NUMBER = "is not a number; set extract to pick the number out, or map"
 _AMBIGUOUS = "has a separator that could be read in two ways; set locale"
+_FOREIGN = "is not written as this locale writes numbers; check locale"
 
 
 def read_decimal(value: Any, locale: str | None) -> str:
@@ -79,67 +99,64 @@ def _number(value: Any, locale: str | None, *, whole: bool) -> Decimal:
 
 
 def _parse(text: str, locale: str | None, *, whole: bool) -> Decimal:
-    point = _decimal_symbol(locale) if locale else "."
+    point, group = _symbols(locale) if locale else (".", ",")
     text = collapse(text.translate(_SPELLINGS))
     plain = text if point == "." else text.replace(".", "_").replace(",", ".")
     if _PLAIN.fullmatch(plain):
         if whole and not locale and _ONE_GROUP.fullmatch(text.lstrip("+-")):
             raise Unreadable(_AMBIGUOUS)
         return Decimal(plain)
-    parts = _PARTS.fullmatch(re.sub(r"(?<=\d)[.,]--?(?!\d)", "", text))  # "12,-" is a round price.
+    parts = _PARTS.fullmatch(_ABBREVIATION.sub(r"\1 ", _ROUND_PRICE.sub("", text)))
     if not parts or (parts["digits"][0] in ".," and parts["before"][-1:].isalpha()):
-        return _parse_after_abbreviation(parts, locale, whole=whole)
-    negative, currency = _sign_and_currency(parts["before"], parts["after"])
-    digits = parts["digits"]
-    if not locale and _ONE_GROUP.fullmatch(digits):
-        thousands = whole or not _COMMA_GROUPING_CURRENCIES.isdisjoint(currency)
-        if "." in digits or not thousands:
-            raise Unreadable(_AMBIGUOUS)
+        raise Unreadable(_NOT_A_NUMBER)
+    before, digits, after = parts.groups()
+    negative, currency = _sign_and_currency(before, digits, after)
+    unclear = _FOREIGN if locale else _AMBIGUOUS
+    if _ONE_GROUP.fullmatch(digits):
+        evident = "," if whole or currency in _COMMA_GROUPING_CURRENCIES else ""
+        if digits[-4] not in (point + group if locale else evident):
+            raise Unreadable(unclear)
     integer, _, fraction = digits.partition(point)
     separators = set(re.findall(r"\D", integer))
     grouped = len(separators) == 1 and _GROUPED.fullmatch(re.sub(r"\D", "_", integer))
     if (separators and not grouped) or (fraction and not fraction.isdecimal()):
-        raise Unreadable(
-            "is not written as this locale writes numbers; check locale" if locale else _AMBIGUOUS
-        )
+        raise Unreadable(_NOT_A_NUMBER if separators == {" "} and not fraction else unclear)
     return Decimal(("-" if negative else "") + re.sub(r"\D", "", integer) + "." + fraction)
 
 
-def _parse_after_abbreviation(parts: re.Match[str] | None, locale: str | None, *, whole: bool) -> Decimal:
-    """In "Rs.500" the point ends the abbreviation; in "USD.50" it may not."""
-    if not parts or parts["before"].lower() not in _CURRENCY_WORDS or parts["digits"][0] != ".":
-        raise Unreadable(_NOT_A_NUMBER)
-    return _parse(f"{parts['before']} {parts['digits'][1:]}{parts['after']}", locale, whole=whole)
-
-
-def _sign_and_currency(before: str, after: str) -> tuple[bool, str]:
+def _sign_and_currency(before: str, digits: str, after: str) -> tuple[bool, str]:
     """Only a sign and a currency may stand round a number: "k", "%" or "from" would change its meaning."""
     brackets = before.count("(") == 1 and after.count(")") == 1
     if brackets:
         before, after = before.replace("(", ""), after.replace(")", "")
     minuses = (before + after).count("-") + brackets
-    words = [
-        word.removesuffix(".") for word in f"{before.replace('+', '', 1)} {after}".replace("-", " ").split()
-    ]
-    if minuses + before.count("+") > 1 or " -" in after or not all(map(_is_currency, words)):
+    around = f"{before.replace('+', '', 1)} {after.removeprefix('-')}"
+    words = [word.removesuffix(".") for word in around.replace("-", " ", before.count("-")).split()]
+    if minuses + before.count("+") > 1 or not all(map(_is_currency, words)):
+        raise Unreadable(_NOT_A_NUMBER)
+    # (12.00) and 12.00- are an accountant's negatives, but (12) is as likely a count of reviews.
+    if (brackets or "-" in after) and not (_ACCOUNTING.search(digits) or (brackets and words)):
         raise Unreadable(_NOT_A_NUMBER)
     return minuses == 1, "".join(words)
 
 
 def _is_currency(word: str) -> bool:
-    if word and unicodedata.category(word[-1]) == "Sc" and word[-1] not in "¢￠":
-        return len(word) == 1 or (
-            word[-1] == "$" and word[:-1] in ("US", "CA", "AU", "NZ", "HK", "NT", "MX", "A", "C", "R", "S")
-        )
-    if word.lower() in _CURRENCY_WORDS:
-        return True
-    from babel.numbers import is_currency
-
-    return is_currency(word)
+    if len(word) == 1 and unicodedata.category(word) == "Sc":
+        return word not in "¢￠"
+    return (
+        word.lower() in _CURRENCY_WORDS or bool(_NATIONAL_SYMBOL.fullmatch(word)) or word in _currency_codes()
+    )
 
 
 @cache
-def _decimal_symbol(locale: str) -> str:
-    from babel.numbers import get_decimal_symbol
+def _currency_codes() -> set[str]:
+    from babel.numbers import list_currencies
 
-    return get_decimal_symbol(locale.replace("-", "_"))
+    return list_currencies()
+
+
+@cache
+def _symbols(locale: str) -> tuple[str, str]:
+    from babel.numbers import get_decimal_symbol, get_group_symbol
+
+    return get_decimal_symbol(locale), get_group_symbol(locale)

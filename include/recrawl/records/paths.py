@@ -17,6 +17,10 @@ from recrawl.records.text import Unreadable
 
 _NAME = r'[A-Za-z_][A-Za-z0-9_]*|"[^"\\]+"'
 _DOTTED = re.compile(rf"(?:{_NAME})(?:\.(?:{_NAME}))*")
+_LITERAL = r"""(?P<literal>"[^"]*"|'[^']*')"""
+# Namespaces are gone from the records, but people copy dc:title as the document spells it.
+_PREFIX = re.compile(rf"{_LITERAL}|(?<![\w.-])[^\W\d][\w.-]*:(?=[\w*])")
+_FROM_ROOT = re.compile(rf"{_LITERAL}|(?P<lead>^|[(|,]\s*)//")
 
 
 class _ExactNumbers(Functions):
@@ -70,8 +74,11 @@ class XPath:
     """Within a record, a leading // searches that record: else each would get the first one's value."""
 
     def __init__(self, expression: str, *, in_record: bool) -> None:
+        plain = _PREFIX.sub(lambda match: match["literal"] or "", expression.strip())
         self._expression = (
-            re.sub(r"(^|[(|,]\s*)//", r"\1.//", expression.strip()) if in_record else expression
+            _FROM_ROOT.sub(lambda match: match["literal"] or f"{match['lead']}.//", plain)
+            if in_record
+            else plain
         )
         self._per_thread = threading.local()
 

@@ -1,12 +1,11 @@
 """A field's validation. Each rule tests a whole column at once, or a column of one."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from recrawl.records.hashing import comparable
-from recrawl.records.numbers import read_decimal
 from recrawl.source import Field
 
 
@@ -32,16 +31,9 @@ def rules_of(field: Field, setting: Callable[[str, Any], str]) -> Iterator[Rule]
     orders: dict[str, Callable[[str], Any]] = {"integer": int, "timestamp": datetime.fromisoformat}
     order = (orders | {"decimal": Decimal, "float": Decimal}).get(field.type, str)
 
-    def bound(key: str, value: Any) -> Any:
-        numeric = field.type in ("integer", "decimal", "float")
-        return Decimal(read_decimal(value, "en")) if numeric else order(setting(key, value))
-
-    def ordered(texts: list[str]) -> Iterable[Any]:
-        return map(order, texts)
-
     if field.min is not None:
-        least = bound("min", field.min)
-        yield Rule(lambda texts: min(ordered(texts)) >= least, f"is below min {field.min}")
+        least = order(setting("min", field.min))
+        yield Rule(lambda texts: min(map(order, texts)) >= least, f"is below min {field.min}")
     if field.max is not None:
-        most = bound("max", field.max)
-        yield Rule(lambda texts: max(ordered(texts)) <= most, f"is above max {field.max}")
+        most = order(setting("max", field.max))
+        yield Rule(lambda texts: max(map(order, texts)) <= most, f"is above max {field.max}")

@@ -52,6 +52,16 @@ def read_text(value: Any) -> str:
     return clean(str(value).strip())
 
 
+def read_json_text(value: Any) -> str:
+    """JSON that a page, an element or a cell holds as text."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            value = json.loads(value)
+        except ValueError:
+            raise Unreadable("is not valid JSON; set type: text") from None
+    return json.dumps(value)
+
+
 def read_boolean(value: Any) -> str:
     try:
         return BOOLEANS[read_text(value).lower()]
@@ -70,10 +80,11 @@ def read_url(value: Any) -> str:
     return text
 
 
-def absolute(value: Any, base: str) -> Any:
+def absolute(value: Any, base: str, *, in_markup: bool) -> Any:
     """A link resolved against its page. Text that may be no link at all is left for read_url to refuse."""
     link = value.strip() if isinstance(value, str) else ""
-    if not re.search(r"[/?#]|\w\.\w", link) or _BARE_HOST.match(link) or link.lower() == "n/a":
+    looks_relative = re.search(r"[/?#]|\w\.\w", link) or (in_markup and re.fullmatch(r"\S+", link))
+    if not looks_relative or _BARE_HOST.match(link) or link.lower() == "n/a":
         return value
     try:
         return link if urlsplit(link).scheme else urljoin(base, link)

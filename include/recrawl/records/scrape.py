@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 from jmespath.exceptions import JMESPathError
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from recrawl.records.jsonld import Graph, JsonLdPath
 from recrawl.records.page import Page
@@ -12,9 +12,10 @@ from recrawl.records.paths import JsonPath, XPath, field_path
 from recrawl.records.raw import is_element
 from recrawl.records.visible import element_text, node_text
 from recrawl.source import Field, Source
+from recrawl.source.fields import NUMBER_TYPES
 
 _MARK = "data-recrawl-record"
-_NUMERIC = ("integer", "decimal", "float")
+_JSONLD = 'script[type^="application/ld+json" i]'
 
 
 class Scraped(NamedTuple):
@@ -74,9 +75,12 @@ class Scraper:
         nodes = _distinct(tree.css(self._records)) if self._records else [tree.root] if tree.root else []
         raws = [{name: _select(node, field) for name, field in self._css.items()} for node in nodes]
         if self._jsonld:
-            for raw, node in zip(raws, nodes, strict=True):
-                graph = Graph(block.text() for block in node.css('script[type^="application/ld+json" i]'))
-                raw |= {name: path.find(graph) for name, path in self._jsonld.items()}
+            # A page may describe its records in one place; a record's own blocks come first.
+            blocks_in_records = any(node.css_first(_JSONLD) for node in nodes) if self._records else True
+            shared = None if blocks_in_records else _graph(tree)
+            for raw, graph in zip(raws, map(_graph, nodes), strict=True):
+                for name, path in self._jsonld.items():
+                    raw[name] = path.find_shared(shared) if shared else path.find(graph)
         if self._xpaths:
             for raw, element in zip(raws, self._elements(page, nodes), strict=False):
                 raw |= {
@@ -101,6 +105,10 @@ class Scraper:
         return [marked.get(str(number)) for number in range(len(nodes))]
 
 
+def _graph(scope: LexborNode | LexborHTMLParser) -> Graph:
+    return Graph(block.text() for block in scope.css(_JSONLD))
+
+
 def _distinct(nodes: list[LexborNode]) -> list[LexborNode]:
     return list({node.mem_id: node for node in nodes}.values())
 
@@ -118,7 +126,9 @@ def _node_value(node: LexborNode, field: Field) -> str | None:
     attributes = node.attributes if field.attr or field.type == "url" or node.tag == "meta" else {}
     if name := _attribute_to_read(field, node.tag, attributes):
         return attributes.get(name, attributes.get(name.lower()))
-    return node_text(node, numeric=field.type in _NUMERIC)
+    if field.type == "json":
+        return node.text()
+    return node_text(node, numeric=field.type in NUMBER_TYPES)
 
 
 def _evaluate(path: XPath, scope: Any, field: Field) -> Any:
@@ -135,7 +145,7 @@ def _element_value(match: Any, field: Field) -> Any:
         return " ".join(match.split()) if isinstance(match, str) else match
     if name := _attribute_to_read(field, match.tag, match.attrib):
         return match.attrib.get(name.lower())
-    return element_text(match, numeric=field.type in _NUMERIC)
+    return element_text(match, numeric=field.type in NUMBER_TYPES)
 
 
 def _attribute_to_read(field: Field, tag: str | None, attributes: Any) -> str | None:

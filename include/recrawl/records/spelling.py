@@ -9,33 +9,16 @@ from recrawl.records.text import Unreadable
 NOT_A_DATE = "is not a date that can be read; set format"
 
 _CLOCK = re.compile(
-    r"""(?:(?<=\d)t|(?P<korean>오전|오후)\ ?|(?<![\d:+-]))
+    r"""(?:(?<=\d)t|(?P<korean>오전|오후)\ ?|(?<![\d:+-])(?<!\d\.))
     (?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?|(?=\ ?[ap]\.?m\b))
     (?:\ ?(?P<half>[ap])\.?m\b\.?)?
-    (?:\ ?(?:(?:gmt|utc)?(?P<sign>[+-])(?P<hours>\d\d|\d(?!\d))(?::?(?P<minutes>[0-5]\d))?(?!\d)(?:\ \([^()]*\))?
+    (?:\ ?(?:(?P<base>gmt|utc)?(?P<sign>[+-])(?P<hours>\d\d|\d(?!\d))(?::?(?P<minutes>[0-5]\d))?(?!\d)
+             (?:\ \([^()]*\))?
           |(?P<zone>z|utc?|gmt|[a-z]{1,3}[sd]t|[cew]et|msk)\b))?""",
     re.VERBOSE,
 )
-_TOKEN = re.compile(r"\d+(?:(?:st|nd|rd|th|er)\b)?|[^\d\s.,/()-]+")
-_FILLERS = {
-    "at",
-    "of",
-    "on",
-    "the",
-    "de",
-    "um",
-    "uhr",
-    "à",
-    "le",
-    "г",
-    "в",
-    "년",
-    "월",
-    "일",
-    "年",
-    "月",
-    "日",
-}
+_TOKEN = re.compile(r"\d+(?:(?:st|nd|rd|th|er)\b|[年月日년월일])?|[^\d\s.,/()-]+(?:-feira)?")
+_FILLERS = {"at", "of", "on", "the", "de", "um", "uhr", "à", "le", "г", "в"}
 # Not CST, IST or BST: each names several zones. `timezone` tells which.
 _ZONES = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "jst": 9, "kst": 9}
 _ZONES |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
@@ -110,7 +93,9 @@ def _time(clock: re.Match[str]) -> time:
 def _zone(clock: re.Match[str], moment: datetime, zone: tzinfo | None) -> tzinfo | None:
     if clock["sign"]:
         offset = timedelta(hours=int(clock["hours"]), minutes=int(clock["minutes"] or 0))
-        if offset >= timedelta(hours=16):
+        # 10:00-12:00 is more often two times than one with an offset.
+        is_span = clock["sign"] == "-" and not (clock["second"] or clock["base"] or clock[0][0] == "t")
+        if is_span or offset >= timedelta(hours=16):
             raise Unreadable(NOT_A_DATE)
         return timezone(-offset if clock["sign"] == "-" else offset)
     if not (name := clock["zone"]):
