@@ -15,13 +15,14 @@ from recrawl.fetch.errors import HostPaused
 from recrawl.records.json import loads
 from recrawl.source import Source
 from recrawl.source.api import Rule
+from recrawl.source.api_checks import HEADER_PATH
 
 STREAMED = ("csv", "jsonl")
-HEADER_PATH = re.compile(r"\s*header\(\s*'([^']+)'\s*\)\s*")
 # RFC 8288. requests' own parser cuts a URL at its first semicolon.
 LINK = re.compile(r"<([^<>]*)>([^<]*)")
 RELATION = re.compile(r""";\s*rel\s*=\s*(?:["']([^"']*)["']|([^\s;,]+))""", re.IGNORECASE)
 EXCERPT = 300
+KEPT_START = 64 * 1024
 NO_CONTENT = 204
 ADVICE = {
     401: "the credentials are missing or wrong: see `http.auth`",
@@ -53,10 +54,10 @@ class Answer:
 
     @cached_property
     def document(self) -> Document:
-        if self.streamed and self.ok:
-            return JsonDocument(None)
-        body = unpack(self._body, self._api.format, self._api.member, self._max_body)
-        self.start = body[: 64 * EXCERPT]
+        body = self.response.body  # Of a stream only the start, which is enough for an error.
+        if not self.streamed:
+            body = unpack(body, self._api.format, self._api.member, self._max_body)
+            self.start = body[:KEPT_START]
         if self._api.format == "xml":
             from recrawl.apis.xml_documents import XmlDocument
 
@@ -71,6 +72,8 @@ class Answer:
             return None
         if header := HEADER_PATH.fullmatch(path):
             return self.response.headers.get(header[1])
+        if self.streamed:
+            raise ValueError(f"`{path}` cannot be looked up in {self._api.format}; write header('Name')")
         return self.document.value(path)
 
     def next_link(self) -> str | None:
@@ -85,13 +88,13 @@ class Answer:
         if self.rule and self.rule.then == "pause":
             raise Paused(str(self.refusal("a rule says to pause until the next run")))
         if self.rule and self.rule.then != "empty":
-            raise self.refusal("a rule says to fail" if self.rule.then == "fail" else "retries did not help")
+            raise self.refusal("a rule says to fail")
         if self.is_empty:
             return
         if not self.ok:
             raise self.refusal(ADVICE.get(self.response.status, "no rule says what that means"))
         with self.blamed():
-            if complaint := self.document.complaint():
+            if not self.streamed and (complaint := self.document.complaint()):
                 raise ValueError(complaint)
 
     @contextmanager
@@ -103,17 +106,13 @@ class Answer:
             raise self.refusal(str(error)) from None
 
     def refusal(self, cause: str) -> BadAnswer:
-        body = self.start or (b"" if self.streamed and self.ok else self._body[: 64 * EXCERPT])
+        body = self.start or self.response.body[:KEPT_START]
         # Secrets go before the cut, which could otherwise leave half of one.
         text = " ".join(self._client.hide(body.decode(errors="replace")).split())[:EXCERPT]
         shown = "".join(char if char.isprintable() else "?" for char in text) or "(nothing)"
         said = f"{self.response.url} answered {self.response.status}, and {cause}"
         stop = "" if said.endswith("?") else "."
         return BadAnswer(f"{self._client.hide(said)}{stop} The body starts: {shown}")
-
-    @cached_property
-    def _body(self) -> bytes:
-        return self.response.body
 
     def _matches(self, rule: Rule) -> bool:
         if rule.status and self.response.status != rule.status:
@@ -124,7 +123,7 @@ class Answer:
             document = self.document
         except ValueError:
             # An error page is often plain text, which `contains(@, 'quota')` can still ask about.
-            document = JsonDocument(self._body.decode(errors="replace"))
+            document = JsonDocument(self.response.body[:KEPT_START].decode(errors="replace"))
         with suppress(ValueError):
             return bool(document.holds(rule.when))
         return False

@@ -5,11 +5,17 @@ from functools import cache
 from typing import Any, Protocol
 
 import jmespath
-from jmespath.exceptions import JMESPathError
 from jmespath.parser import ParsedResult
 from jmespath.visitor import TreeInterpreter
 
+from recrawl.records.paths import JsonPath, condition
+from recrawl.records.text import Unreadable
+
 Node = dict[str, Any]
+
+# As for `deleted_if`: 0 and "false" are false too.
+is_true = condition("@", xml=False)
+_path = cache(JsonPath)
 
 
 class Document(Protocol):
@@ -51,16 +57,16 @@ class JsonDocument:
         self.body = body
 
     def value(self, path: str) -> Any:
-        try:
-            return compiled(path).search(self.body)
-        except (JMESPathError, TypeError) as error:
-            raise ValueError(f"`{path}` does not fit it ({str(error)[:200]})") from None
+        found = _path(path).find(self.body)
+        if isinstance(found, Unreadable):
+            raise ValueError(f"`{path}` cannot work on what it holds")
+        return found
 
     def holds(self, condition: str) -> bool | None:
         found = self.value(condition)
         if found is None and not self._is_spelled_out(compiled(condition).parsed):
             return None
-        return not (found is None or found is False or found in ("", [], {}))
+        return is_true(found) is True
 
     def records(self, path: str | None, vouched: bool = False) -> list[Any]:
         found = self.value(path) if path else self.body
@@ -115,10 +121,14 @@ def _is_spelled_out(node: Node, value: Any) -> bool:
     kind, children = node["type"], node["children"]
     if kind == "field":
         return isinstance(value, dict) and node["value"] in value
+    if kind == "or_expression":
+        return any(_is_spelled_out(child, value) for child in children)
     if kind in ("subexpression", "pipe"):
         for child in children[:-1]:
             value = _evaluate(child, value)
         return value is not None and _is_spelled_out(children[-1], value)
+    if kind == "index_expression":
+        return _is_spelled_out(children[0], value)
     if kind in ("projection", "value_projection", "filter_projection", "flatten"):
         items = _evaluate(children[0], value)
         if not items:
@@ -134,4 +144,7 @@ def _is_spelled_out(node: Node, value: Any) -> bool:
 
 
 def _evaluate(node: Node, value: Any) -> Any:
-    return TreeInterpreter().visit(node, value)
+    try:
+        return TreeInterpreter().visit(node, value)
+    except (ValueError, TypeError):
+        return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from recrawl.apis.answers import Answer
+from recrawl.apis.answers import KEPT_START, Answer
 from recrawl.apis.csv_files import read_csv
 from recrawl.apis.csv_headers import wanted_columns
 from recrawl.apis.documents import JsonDocument
@@ -34,7 +34,7 @@ def _streamed(source: Source, answer: Answer) -> Iterator[list[Any]]:
     api = source.api
     assert api
     with unpacked(answer.response.reader, api.format, api.member, source.max_body) as stream:
-        answer.start = stream.peek()[:20_000]
+        answer.start = stream.peek()[:KEPT_START]
         if api.format == "csv":
             wanted = wanted_columns(source)
             encoding = api.encoding or "utf-8"

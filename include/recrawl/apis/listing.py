@@ -1,6 +1,7 @@
 """Reading one slice of an API, page by page, with no database."""
 
 import logging
+import re
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
@@ -10,7 +11,7 @@ from recrawl.apis.answers import STREAMED, Answer, ask
 from recrawl.apis.bounds import Bounds, stride
 from recrawl.apis.errors import BadAnswer, Paused
 from recrawl.apis.formats import batches_of
-from recrawl.apis.paging import End, Pager, Signs, as_count, as_page, mark_of, style_of
+from recrawl.apis.paging import End, Pager, Signs, as_count, as_page, mark_of
 from recrawl.apis.templates import listing_request, varies_by_run
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 NOT_MODIFIED = 304
 # How servers refuse a page number that is past the end, or past their cap.
 PAST_THE_END = (400, 404, 416, 422)
+PLAIN_PATH = re.compile(r"[\w./@-]+")
 
 
 class Chunk(NamedTuple):
@@ -44,9 +46,7 @@ class Ending(NamedTuple):
 def is_single_file(source: Source) -> bool:
     """Whether every run asks for the same one document, so that a 304 speaks for all its records."""
     api = source.api
-    return bool(
-        api and api.method == "GET" and style_of(api.paginate) == "single" and not varies_by_run(source)
-    )
+    return bool(api and api.method == "GET" and not api.paginate.style and not varies_by_run(source))
 
 
 class Listing:
@@ -116,8 +116,10 @@ class Listing:
                     raise answer.refusal("that may mean an expired token")
                 with answer.blamed():
                     last, signs = yield from self._read(answer)
+                if pager.has_served(signs.mark):
+                    last = []
                 end = pager.turn(signs)
-        if last or pager.position.style != "single":
+        if last or self._api.paginate.style:
             yield Chunk(last, response.url, response.requested_at, None if end else pager.saved())
         if end is None:
             return None
@@ -139,10 +141,12 @@ class Listing:
         following = self._following(answer)
         total = as_count(answer.value(self._api.total), "total")
         page_count = as_count(answer.value(paginate.pages), "paginate.pages")
+        flag = answer.value(paginate.while_)
         more = answer.document.holds(paginate.while_) if paginate.while_ else None
+        promised = flag in (True, "true") and bool(PLAIN_PATH.fullmatch(paginate.while_ or ""))
         count, mark, last = 0, None, []
         for records, is_last in batches_of(self._source, answer, vouched=bool(following) or total == 0):
-            if not count and self._pager.position.style != "single":
+            if not count and paginate.style:
                 mark = mark_of(records)
             count += len(records)
             if is_last:
@@ -151,7 +155,7 @@ class Listing:
                 yield Chunk(records, response.url, response.requested_at, self._pager.saved())
         if not self._pager.position.pages and count:
             self._check_first_page(answer, goes_on=more is not False and bool(following))
-        return last, Signs(count, mark, following, more, total, page_count)
+        return last, Signs(count, mark, following, more, promised, total, page_count)
 
     def _following(self, answer: Answer) -> str | int | None:
         paginate = self._api.paginate
@@ -170,5 +174,5 @@ class Listing:
             for key, path in (("total", self._api.total), ("paginate.pages", paginate.pages)):
                 if path and answer.value(path) is None:
                     raise ValueError(f"`{key}: {path}` matches nothing")
-        if self._pager.position.style == "single" and answer.next_link():
+        if not paginate.style and answer.next_link():
             log.warning("%s has more pages; to read them, set `paginate: {next: link}`", answer.response.url)

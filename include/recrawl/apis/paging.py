@@ -18,6 +18,7 @@ class Signs(NamedTuple):
     mark: str | None = None  # the same for a page that is served again
     following: Page | None = None  # the next page's URL or token
     more: bool | None = None  # `paginate.while`
+    promised: bool = False  # `paginate.while` is the server's own flag, and it is set
     total: int | None = None
     page_count: int | None = None
 
@@ -97,7 +98,7 @@ class Pager:
                 return self._finish()
             at.page = int(self.page or 0) + (signs.count if counter.step == "records" else counter.step)
         elif signs.following is None:
-            if signs.more and signs.count:
+            if signs.promised:
                 return self.stop_early("`paginate.while` says that there is more, but no next page is named")
             return self._finish()
         elif signs.following in self._visited:
@@ -143,7 +144,7 @@ class Pager:
 def style_of(paginate: Paginate) -> str:
     if paginate.counter:
         return f"counter {paginate.counter.start} {paginate.counter.step}"
-    return "next" if paginate.next else "token" if paginate.token else "single"
+    return paginate.style or "single"
 
 
 def mark_of(records: list[Any]) -> str | None:

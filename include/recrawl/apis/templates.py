@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode, urljoin
 
@@ -28,9 +29,9 @@ def listing_request(
     assert api
     values = _common_values(source, bounds.item) | {"page": page}
     if api.cursor and bounds.since is not None:
-        values["since"] = write_since(api.cursor, bounds.since)
+        values["since"] = partial(write_since, api.cursor, bounds.since)
     if api.cursor and bounds.until is not None:
-        values["until"] = write_until(api.cursor, bounds.until)
+        values["until"] = partial(write_until, api.cursor, bounds.until)
     if api.paginate.next and page is not None:
         url, params = str(page), None
     else:
@@ -53,9 +54,7 @@ def detail_request(source: Source, raw: Any, item: str | None) -> Request:
         if name.partition(".")[0] == "record":
             values[name] = _from_record(raw, name)
             if values[name] in (None, "", ".", "..") or isinstance(values[name], dict | list):
-                raise BadAnswer(
-                    f"a record of the listing has no usable value for ${{{name}}} in `detail.url`"
-                )
+                raise BadAnswer(f"a listed record has no usable value for ${{{name}}} in `detail.url`")
     url = urljoin(_url(source.api.url, values), _url(template, values))
     return Request(url, headers=_headers(source, values))
 
@@ -98,11 +97,10 @@ def _pairs(template: str, values: Values) -> str:
     return "&".join(_escaped(pair, values, _quote) for pair in pairs)
 
 
-def _headers(source: Source, values: Values) -> dict[str, Any]:
-    """The client sends the constant ones. None keeps a header from being sent."""
+def _headers(source: Source, values: Values) -> dict[str, str]:
+    """The client sends the constant ones."""
     templates = {name: text for name, text in source.http.headers.items() if PLACEHOLDER.search(text)}
-    filled = fill(templates, values)
-    return {name: _text(filled[name]) if name in filled else None for name in templates}
+    return {name: _text(value) for name, value in fill(templates, values).items()}
 
 
 def _content_type(source: Source) -> str:
@@ -116,7 +114,7 @@ def _content_type(source: Source) -> str:
     return "application/xml" if body.lstrip().startswith("<") else FORM
 
 
-def _body(template: Any, content_type: str, values: Values) -> bytes:
+def _body(template: Any, content_type: str, values: Values) -> str:
     is_form = content_type.lower().startswith(FORM)
     if is_form and isinstance(template, dict):
         text = urlencode({name: _parameter(value) for name, value in fill(template, values).items()}, True)
@@ -130,7 +128,7 @@ def _body(template: Any, content_type: str, values: Values) -> bytes:
         text = MAYBE_QUOTED.sub(lambda match: _in_json(match[0], values), template)
     else:
         text = _escaped(template, values, str)
-    return text.encode()
+    return text
 
 
 def _in_json(placeholder: str, values: Values) -> str:

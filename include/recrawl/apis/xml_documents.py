@@ -6,6 +6,8 @@ from typing import Any
 
 from lxml import etree
 
+from recrawl.apis.documents import is_true
+
 LAST_STEP = re.compile(r"(?P<parent>.*?)(?P<slashes>/*)(?P<name>[\w.*-]+)(?P<filter>(\[[^]]*\])*)")
 ERROR_TAG = re.compile(r"^html$|error|fault$|exception", re.IGNORECASE)
 COUNT_OR_FLAG = re.compile(r"\s*(\d*|true|false)\s*")
@@ -42,12 +44,18 @@ class XmlDocument:
         return found.strip() if isinstance(found, str) else found
 
     def holds(self, condition: str) -> bool | None:
-        return bool(self._find(f"boolean({condition})"))
+        found = self._find(condition)
+        if found == []:
+            return None
+        # An element without text says yes by being there.
+        return is_true(self.value(condition) or isinstance(found, list)) is True
 
     def records(self, path: str | None, vouched: bool = False) -> list[Any]:
+        if self.root.tag.lower() in ("html", "error", "fault"):
+            raise ValueError("it is a web page or an error, not a listing")
+        if not path and len(self.root) and not any(len(child) or child.attrib for child in self.root):
+            raise ValueError("its root holds no records; set `records`")
         path = path or "/*/*"
-        if self.root.tag.lower() == "html":
-            raise ValueError("it is a web page, not the XML of a listing")
         found = self._find(path)
         if not isinstance(found, list) or not all(map(etree.iselement, found)):
             raise ValueError(f"`records: {path}` must select elements")
@@ -86,10 +94,17 @@ class XmlDocument:
         inside = [element for container in containers for element in container.iter()]
         if any(len({child.tag for child in element}) < len(element) for element in inside):
             return False
-        return vouched or all(COUNT_OR_FLAG.fullmatch(element.text or "") for element in inside)
+        return vouched or all(_holds_only_counts(container) for container in containers)
 
     def _top(self) -> list[Any]:
         return [self.root, *self.root]
+
+
+def _holds_only_counts(container: Any) -> bool:
+    return all(
+        COUNT_OR_FLAG.fullmatch(element.text or "") and (element is container or not element.attrib)
+        for element in container.iter()
+    ) and not any((inner.text or "").strip("0 \t\r\n") for inner in container.iterfind("*/*"))
 
 
 def _says(element: Any) -> bool:
