@@ -16,7 +16,9 @@ SELECT clock_timestamp() AS now, s.active_rows, s.backfill_range, c.watermark, c
                  ORDER BY id DESC LIMIT %(trend_runs)s) recent
              ORDER BY id) AS trend,
        (SELECT count(*) FROM crawl_quarantine WHERE source = n.source) AS quarantined,
-       (SELECT count(*) FROM crawl_deletes WHERE source = n.source AND held) AS held
+       (SELECT count(*) FROM crawl_deletes WHERE source = n.source AND held) AS held,
+       (SELECT error FROM crawl_outbox WHERE source = n.source AND sent_at IS NULL AND error IS NOT NULL
+        ORDER BY id DESC LIMIT 1) AS mail_error
 FROM unnest(%(sources)s::text[]) WITH ORDINALITY n (source, place)
 LEFT JOIN crawl_sources s ON s.source = n.source
 LEFT JOIN crawl_checkpoints c ON c.source = n.source
@@ -27,3 +29,35 @@ ORDER BY n.place;
 -- The problems that have started and not yet cleared, oldest first.
 SELECT source, rule, message, command, samples, run_id, opened_at
 FROM crawl_alerts WHERE source = ANY (%(sources)s::text[]) AND cleared_at IS NULL ORDER BY id;
+
+-- name: read_only
+-- For a web page's connection, which must neither write nor keep a server thread waiting.
+SELECT set_config('default_transaction_read_only', 'on', false), set_config('statement_timeout', '20s', false);
+
+-- name: runs
+-- A run that gave way has passed its counts on to the one in which it went on.
+SELECT to_jsonb(r) AS run, (SELECT jsonb_object_agg(name, amount) FROM crawl_tallies WHERE run_id = r.id) AS tallies
+FROM job_runs r WHERE source = %(source)s AND status <> 'skipped' AND resumed_by IS NULL
+ORDER BY id DESC LIMIT %(limit)s;
+
+-- name: firings
+-- The alerts that these runs raised or kept up.
+SELECT f.run_id, a.rule, f.message, a.run_id = f.run_id AS is_new
+FROM crawl_firings f JOIN crawl_alerts a ON a.id = f.alert_id
+WHERE f.run_id = ANY (%(run_ids)s::bigint[]) ORDER BY a.id;
+
+-- name: notes
+-- The other kinds reach people as alerts.
+SELECT kind, subject, message, samples FROM crawl_notes
+WHERE run_id = %(run_id)s AND kind IN ('failed_pages', 'warning', 'info') ORDER BY kind = 'info', kind, subject
+LIMIT 20;
+
+-- name: context
+-- What it costs to read all of an API: the last full pass that no 304 or cache made cheaper.
+SELECT clock_timestamp() AS now, EXISTS (SELECT FROM crawl_urls WHERE source = %(source)s) AS is_site,
+       pass.requests, pass.bytes
+FROM (SELECT) one LEFT JOIN (
+    SELECT requests, bytes FROM job_runs
+    WHERE source = %(source)s AND mode = 'full' AND status = 'succeeded' AND not_modified + cache_hit = 0
+    ORDER BY id DESC LIMIT 1
+) pass ON true;

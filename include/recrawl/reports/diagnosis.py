@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from recrawl.reports.wording import count, relative, span
+from recrawl.reports.wording import count, span
 from recrawl.source import Source
 
 if TYPE_CHECKING:
@@ -18,7 +17,7 @@ STATES = ("failing", "stale", "attention", "new", "ok")  # Worst first.
 class OpenAlert(NamedTuple):
     rule: str
     message: str
-    command: str | None
+    command: str
     samples: list[str]
     run_id: int | None
     opened_at: datetime
@@ -38,67 +37,85 @@ class Problem(NamedTuple):
 
 def diagnose(source: Source, health: Health) -> list[Problem]:
     """Worst first. It reads the state itself too, as an alert is raised only once a run has been judged."""
-    problems = [*_of_runs(source, health), *_of_age(source, health), *_of_rows(source, health)]
+    checks = (_stuck, _failed, _stale, _held, _unmailed, _new)
+    problems = [problem for check in checks if (problem := check(source, health))]
     told = {problem.rule for problem in problems}
     for alert in health.alerts:
-        if alert.rule not in told:
+        if alert.rule not in told and not _outdated(alert, health):
+            state = "failing" if alert.rule == "run_failed" else "attention"
             action = f"Run `{alert.command}`." if alert.command else ""
-            problems.append(Problem("attention", alert.rule, alert.message, action))
+            problems.append(Problem(state, alert.rule, alert.message, action))
     return sorted(problems, key=lambda problem: STATES.index(problem.state))
 
 
-def _of_runs(source: Source, health: Health) -> Iterator[Problem]:
-    name, last, live = source.name, health.last_run, health.live_run
-    if live and health.as_of - live.heartbeat_at > source.lock_timeout:
-        yield Problem(
-            "failing",
-            "run_stuck",
-            f"Run {live.id} holds the lock, but has been silent for {span(health.as_of - live.heartbeat_at)}.",
-            f"The next run takes over. To end it now, run `recrawl unlock {name}`.",
-        )
-    if last and last.went_wrong:
-        verb, action = {
-            "failed": ("failed", f"Fix the cause, then run `recrawl run {name}`; nothing was skipped."),
-            "incomplete": ("was incomplete", f"What it loaded stays, and `recrawl run {name}` goes on."),
-            "expired": ("was cut off", f"See whether its worker died, then run `recrawl run {name}`."),
-        }[last.status]
-        cause = f": {last.error}" if last.error else "."
-        yield Problem("failing", "run_failed", f"Run {last.id} {verb}{cause}", action)
-    if last is None and live is None:
-        yield Problem(
-            "new", "never_run", "It has not run yet.", f"Unpause its DAG, or run `recrawl run {name}`."
-        )
-    elif health.fresh_at is None and not (last and last.went_wrong):
-        if live:
-            yield Problem("new", "never_run", "Its first load is under way.", "")
-        else:
-            yield Problem("new", "never_run", "No run has read all of it yet.", f"Run `recrawl run {name}`.")
+def _outdated(alert: OpenAlert, health: Health) -> bool:
+    """The watchdog has yet to notice that the source is fresh again."""
+    return alert.rule == "stale" and health.fresh_at is not None
 
 
-def _of_age(source: Source, health: Health) -> Iterator[Problem]:
-    if health.fresh_at and health.allowed_age and health.as_of - health.fresh_at > health.allowed_age:
-        limit = (
-            f"`alerts.stale_after` allows {span(health.allowed_age)}"
-            if source.alerts.stale_after
-            else "at least two scheduled runs are missing"
-        )
-        if health.live_run:
-            action = f"Run {health.live_run.id} is under way."
-        elif health.last_run and health.last_run.went_wrong:
-            action = ""
-        else:
-            action = (
-                f"See whether its DAG is paused or the scheduler is down, or run `recrawl run {source.name}`."
-            )
-        text = f"The last successful run ended {relative(health.fresh_at, health.as_of)}; {limit}."
-        yield Problem("stale", "stale", text, action)
+def _stuck(source: Source, health: Health) -> Problem | None:
+    live = health.live_run
+    if live is None or (silence := health.as_of - live.heartbeat_at) <= source.lock_timeout:
+        return None
+    text = f"Run {live.id} holds the lock, but has been silent for {span(silence)}."
+    action = f"The next run takes over. To end it now, run `recrawl unlock {source.name}`."
+    return Problem("failing", "run_stuck", text, action)
 
 
-def _of_rows(source: Source, health: Health) -> Iterator[Problem]:
-    if health.held:
-        yield Problem(
-            "attention",
-            "deletes_held",
-            f"{count(health.held, 'row')} of {health.active_rows:,} seem to be gone, and stay active until approved.",
-            f"If they are really gone, run `recrawl run {source.name} --approve-deletes`.",
-        )
+def _failed(source: Source, health: Health) -> Problem | None:
+    last = health.last_run
+    if last is None or not last.went_wrong:
+        return None
+    again = f"recrawl run {source.name}"
+    if last.mode in ("backfill", "replay"):
+        again += f" --mode {last.mode}"
+    same_range = " with the same range" if last.mode == "backfill" else ""
+    verb, first = {
+        "failed": ("failed", "Fix the cause, then run"),
+        "incomplete": ("was incomplete", "What it loaded stays. To go on, run"),
+        "expired": ("was cut off", "See whether its worker died, then run"),
+    }[last.status]
+    text = f"Run {last.id} {verb}" + (f": {last.error}" if last.error else ".")
+    return Problem("failing", "run_failed", text, f"{first} `{again}`{same_range}.")
+
+
+def _stale(source: Source, health: Health) -> Problem | None:
+    if health.age is None or health.allowed_age is None or health.age <= health.allowed_age:
+        return None
+    limit = "at least two scheduled runs are missing"
+    if source.alerts.stale_after:
+        limit = f"`alerts.stale_after` allows {span(health.allowed_age)}"
+    if health.live_run:
+        action = f"Run {health.live_run.id} is under way."
+    elif health.paused:
+        action = "Its DAG is paused: unpause it."
+    elif health.last_run and health.last_run.went_wrong:
+        action = ""
+    else:
+        action = f"See that its DAG is being scheduled, or run `recrawl run {source.name}`."
+    return Problem("stale", "stale", f"No run has succeeded for {span(health.age)}; {limit}.", action)
+
+
+def _held(source: Source, health: Health) -> Problem | None:
+    if not health.held:
+        return None
+    text = f"The deletion of {count(health.held, 'row')}, of {health.active_rows:,}, waits for approval."
+    action = f"If they are really gone, run `recrawl run {source.name} --approve-deletes`."
+    return Problem("attention", "deletes_held", text, action)
+
+
+def _unmailed(source: Source, health: Health) -> Problem | None:
+    if health.mail_error is None:
+        return None
+    action = "It is tried again after each run. Check the mail server's settings (`smtp_default`)."
+    return Problem("attention", "mail_unsent", f"Alert mail is waiting: {health.mail_error}", action)
+
+
+def _new(source: Source, health: Health) -> Problem | None:
+    if health.fresh_at or (health.last_run and health.last_run.went_wrong):
+        return None
+    if health.live_run:
+        return Problem("new", "never_run", "Its first load is under way.", "")
+    text = "No run has read all of it yet." if health.last_run else "It has not run yet."
+    start = "Unpause" if health.paused and source.schedule != "manual" else "Trigger"
+    return Problem("new", "never_run", text, f"{start} its DAG, or run `recrawl run {source.name}`.")

@@ -1,7 +1,7 @@
 """Each source's health, from a fixed number of queries that never touch a source's own table."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -33,7 +33,10 @@ class Health:
     active_rows: int
     quarantined: int
     held: int
-    backfill: str | None
+    backfilling: bool
+    # Why alert mail is waiting, if an attempt to send it has failed.
+    mail_error: str | None
+    paused: bool
     problems: list[Problem] = field(default_factory=list)
 
     @property
@@ -67,22 +70,25 @@ class Health:
             "active_rows": self.active_rows,
             "quarantined": self.quarantined,
             "held": self.held,
-            "backfill": self.backfill,
+            "backfilling": self.backfilling,
         }
 
 
-def overview(db: Database, sources: Sequence[Source]) -> list[Health]:
-    """Worst first."""
+def overview(db: Database, sources: Sequence[Source], *, paused: Collection[str] = ()) -> list[Health]:
+    """Worst first. `paused` names the sources whose DAG is known to be paused."""
     names = [source.name for source in sources]
     alerts = defaultdict(list)
     for name, *alert in db.rows("reports.open_alerts", sources=names):
         alerts[name].append(OpenAlert(*alert))
     rows = db.rows("reports.overview", sources=names, trend_runs=TREND_RUNS)
-    healths = [_health(source, row, alerts[source.name]) for source, row in zip(sources, rows, strict=True)]
+    healths = [
+        _health(source, row, alerts[source.name], source.name in paused)
+        for source, row in zip(sources, rows, strict=True)
+    ]
     return sorted(healths, key=lambda each: (STATES.index(each.state), -len(each.problems), each.source))
 
 
-def _health(source: Source, row: Any, alerts: list[OpenAlert]) -> Health:
+def _health(source: Source, row: Any, alerts: list[OpenAlert], paused: bool) -> Health:
     by_id = source.api and source.api.cursor and source.api.cursor.type == "id"
     last_id = None if row.last_successful_id is None else int(row.last_successful_id)
     health = Health(
@@ -100,7 +106,9 @@ def _health(source: Source, row: Any, alerts: list[OpenAlert]) -> Health:
         active_rows=row.active_rows or 0,
         quarantined=row.quarantined,
         held=row.held,
-        backfill=row.backfill_range,
+        backfilling=row.backfill_range is not None,
+        mail_error=row.mail_error,
+        paused=paused,
     )
     health.problems = diagnose(source, health)
     return health

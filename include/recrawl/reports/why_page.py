@@ -1,14 +1,15 @@
 """Why a site's page was read, spared or skipped, and what it holds."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
 from recrawl.reports import due, keys, why_row
 from recrawl.reports.explanation import Explanation, Fact
+from recrawl.reports.lookup import find_row
 from recrawl.reports.wording import count, moment, relative, size
-from recrawl.sites.scope import Scope, host_of
+from recrawl.sites.scope import Scope
 from recrawl.source import Source
 from recrawl.store.database import Database
-from recrawl.reports.lookup import find_row
 
 _SAMPLE = 5
 _STATES = {
@@ -61,7 +62,10 @@ def never_seen(source: Source, url: str) -> Explanation:
 def _out_of_bounds(scope: Scope, url: str) -> str | None:
     match scope.skipped(url):
         case "out_of_scope":
-            return f"This URL is out of scope, so it is not requested. To allow it, add {host_of(url)} to `site.hosts`."
+            return (
+                "This URL is out of scope, so it is not requested. "
+                f"To allow it, add {urlsplit(url).hostname} to `site.hosts`."
+            )
         case "excluded":
             return "This URL matches `site.exclude`, so it is not requested."
     return None

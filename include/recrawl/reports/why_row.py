@@ -5,19 +5,13 @@ from datetime import datetime
 from typing import Any
 
 from recrawl.reports import due, keys
+from recrawl.reports.backlog import EVIDENCE
 from recrawl.reports.explanation import Explanation, Fact
+from recrawl.reports.lookup import find_row, stored_spelling
 from recrawl.reports.wording import count, moment, relative, shorten
 from recrawl.source import Source
 from recrawl.store.database import Database
-from recrawl.reports.lookup import find_row, stored_spelling
 
-EVIDENCE = {
-    "tombstone": "the source marked it as deleted",
-    "absent": "it was missing from a complete pass",
-    "gone": "its URL answered 404 or 410",
-    "dropped": "its page no longer holds it",
-    "unlisted": "its page left the sitemap",
-}
 _LONGEST_VALUE = 300
 
 
@@ -45,14 +39,20 @@ def summary(source: Source, row: Any, rejected: Any, pending: Any, now: datetime
     if row is None:
         return f"This record is in quarantine and has no row ({rejected.reason}). {replay}"
     if not row.is_active:
-        return f"This row was flagged as deleted {relative(row.deleted_at, now)}. It is active again if it returns."
+        return (
+            f"This row was flagged as deleted {relative(row.deleted_at, now)}. "
+            "It is active again if it returns."
+        )
     if pending and pending.held:
         return (
             f"This row is active, but its deletion waits for approval: {EVIDENCE[pending.reason]}. "
             f"If it is really gone, run `recrawl run {source.name} --approve-deletes`."
         )
     if rejected:
-        return f"This row keeps its last good values: a later version is in quarantine ({rejected.reason}). {replay}"
+        return (
+            f"This row keeps its last good values: a later version is in quarantine "
+            f"({rejected.reason}). {replay}"
+        )
     if pending:
         return f"This row is active, but may be flagged as deleted soon: {EVIDENCE[pending.reason]}."
     return (

@@ -1,0 +1,1 @@
+"""The pages in the Airflow UI. Only `plugin` and `app` need Airflow."""

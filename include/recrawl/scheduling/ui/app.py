@@ -1,0 +1,81 @@
+"""The routes, behind Airflow's login and its permissions per DAG."""
+
+from pathlib import Path
+
+from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails
+from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
+from airflow.configuration import conf
+from airflow.exceptions import AirflowNotFoundException
+from airflow.models.connection import Connection
+from airflow.models.dag import DagModel
+from airflow.utils.session import create_session
+from fastapi import Depends, FastAPI, Request
+from fastapi.responses import HTMLResponse
+from sqlalchemy import select
+from starlette.exceptions import HTTPException
+
+from recrawl.scheduling import names
+from recrawl.scheduling.ui.catalog import Catalog, Dag, find_folder
+from recrawl.scheduling.ui.links import Links
+from recrawl.scheduling.ui.pages import NoWarehouse, Pages, refusal
+from recrawl.scheduling.ui.rendering import HEADERS, Page
+from recrawl.store.location import connection_url
+
+app = FastAPI(openapi_url=None, docs_url=None, redoc_url=None)
+
+
+@app.get("/")
+def overview(request: Request, user: GetUserDep) -> HTMLResponse:
+    manager = get_auth_manager()
+    granted = manager.get_authorized_dag_ids(user=user)
+    pages = _pages(request)
+
+    def may_see(source: str) -> bool:
+        dag_id = names.dag_id(source)
+        if source in pages.catalog.dags:
+            return dag_id in granted
+        # A file that never loaded has no DAG, so it is in nobody's list.
+        return manager.is_authorized_dag(method="GET", details=DagDetails(id=dag_id), user=user)
+
+    return _response(pages.overview(may_see))
+
+
+@app.get("/dags/{dag_id}", dependencies=[Depends(requires_access_dag("GET"))])
+def tab(request: Request, dag_id: str, q: str = "") -> HTMLResponse:
+    return _response(_pages(request).tab(dag_id, q))
+
+
+@app.exception_handler(HTTPException)
+def refuse(request: Request, error: HTTPException) -> HTMLResponse:
+    return _response(refusal(error.status_code, Links(request.base_url.path)))
+
+
+def _pages(request: Request) -> Pages:
+    columns = (DagModel.dag_id, DagModel.is_paused, DagModel.is_stale, DagModel.fileloc)
+    with create_session() as session:
+        ours = select(*columns).where(DagModel.dag_id.startswith(names.PREFIX, autoescape=True))
+        rows = session.execute(ours).all()
+    dag_file = next((row.fileloc for row in rows if row.dag_id == names.WATCHDOG), None)
+    dags = {
+        row.dag_id.removeprefix(names.PREFIX): Dag(
+            row.is_paused, not row.is_stale and row.fileloc == dag_file
+        )
+        for row in rows
+        if row.dag_id != names.WATCHDOG
+    }
+    folder = find_folder(dag_file, Path(conf.get_mandatory_value("core", "dags_folder")))
+    return Pages(Catalog(folder, dags), _warehouse_url, Links(request.base_url.path))
+
+
+def _warehouse_url() -> str:
+    try:
+        given = Connection.get_connection_from_secrets(names.WAREHOUSE)
+    except AirflowNotFoundException:
+        raise NoWarehouse from None
+    extra = {"connect_timeout": 5, **given.extra_dejson}
+    return connection_url(given.host, given.port, given.login, given.password, given.schema, extra)
+
+
+def _response(page: Page) -> HTMLResponse:
+    return HTMLResponse(page.html, page.status, HEADERS)

@@ -1,0 +1,110 @@
+"""What each page shows, and what it says when there is nothing to show."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from recrawl.errors import RecrawlError
+from recrawl.reports import activity, backlog, health, keys, why
+from recrawl.scheduling import names
+from recrawl.scheduling.ui import charts
+from recrawl.scheduling.ui.catalog import Catalog, Unusable
+from recrawl.scheduling.ui.links import Links
+from recrawl.scheduling.ui.rendering import Page, render
+from recrawl.source import Source
+from recrawl.store.database import Database, DatabaseError
+
+log = logging.getLogger(__name__)
+
+
+class NoWarehouse(RecrawlError):
+    """Airflow has no connection to the warehouse."""
+
+
+def refusal(status: int, links: Links) -> Page:
+    kind = {401: "logged_out", 403: "forbidden"}.get(status, "no_page")
+    return render("notice.html", status, kind=kind, links=links)
+
+
+@dataclass(frozen=True)
+class Pages:
+    catalog: Catalog
+    warehouse_url: Callable[[], str]
+    links: Links
+
+    def overview(self, may_see: Callable[[str], bool]) -> Page:
+        return self._or_notice(lambda: self._overview(may_see))
+
+    def tab(self, dag_id: str, question: str = "") -> Page:
+        """The caller has checked that the user may read this DAG."""
+        return self._or_notice(lambda: self._tab(dag_id, question.strip()))
+
+    def _overview(self, may_see: Callable[[str], bool]) -> Page:
+        entries = [self.catalog.get(name) for name in self.catalog.names if may_see(name)]
+        if not entries:
+            return self._notice("none_visible" if self.catalog.names else "no_sources")
+        sources = [entry for entry in entries if isinstance(entry, Source)]
+        unusable = [entry for entry in entries if isinstance(entry, Unusable)]
+        with self._warehouse() as db:
+            healths = health.overview(
+                db, sources, paused=set(filter(self.catalog.paused, self.catalog.names))
+            )
+        states = Counter(each.state for each in healths) + Counter(failing=len(unusable))
+        return self._render("overview.html", healths=healths, unusable=unusable, states=states)
+
+    def _tab(self, dag_id: str, question: str) -> Page:
+        name = dag_id.removeprefix(names.PREFIX)
+        if name == dag_id or name not in self.catalog.names:
+            return self._notice("not_a_source")
+        entry = self.catalog.get(name)
+        with self._warehouse() as db:
+            recent = activity.recent(db, name)
+            source = entry if isinstance(entry, Source) else None
+            paused = [name] if self.catalog.paused(name) else []
+            return self._render(
+                "source.html",
+                source=entry,
+                unusable=None if source else entry,
+                health=source and health.overview(db, [source], paused=paused)[0],
+                example=source and keys.example(source),
+                answer=source and _ask(db, source, question),
+                name=name,
+                question=question,
+                activity=recent,
+                now=recent.as_of,
+                charts=charts.of_runs(recent),
+                quarantine=backlog.quarantine(db, name),
+                held=backlog.held_deletes(db, name),
+                backfill=backlog.backfill(db, name),
+            )
+
+    @contextmanager
+    def _warehouse(self) -> Iterator[Database]:
+        with Database(self.warehouse_url()) as db:
+            db.execute("reports.read_only")
+            yield db
+
+    def _or_notice(self, page: Callable[[], Page]) -> Page:
+        try:
+            return page()
+        except NoWarehouse:
+            return self._notice("no_warehouse", 503)
+        except (RecrawlError, DatabaseError) as error:
+            log.warning("recrawl's page has no data: %s", error)
+            return self._notice("unreadable", 503, cause=str(error))
+
+    def _notice(self, kind: str, status: int = 200, **context: Any) -> Page:
+        return self._render("notice.html", status, kind=kind, **context)
+
+    def _render(self, template: str, status: int = 200, **context: Any) -> Page:
+        return render(template, status, links=self.links, catalog=self.catalog, **context)
+
+
+def _ask(db: Database, source: Source, question: str) -> why.Explanation | None:
+    try:
+        return why.explain(db, source, question) if question else None
+    except RecrawlError as error:
+        return why.Explanation(False, f"Cannot answer: {error}.")
