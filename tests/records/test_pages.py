@@ -52,7 +52,8 @@ def test_is_html(content_type, body, expected):
 @pytest.mark.parametrize(
     ("html", "settings", "expected"),
     [
-        ("<div id=a> Bl<b>ue</b>&nbsp;&amp;<p>red<br>ink</p>pen<script>x()</script><!--c--></div>", "", "Blue & red ink pen"),
+        ("<div id=a> Bl<b>ue</b>&nbsp;&amp;<p>red<br>ink</p>pen<script>x()</script><!--c--></div>",
+         "", "Blue & red ink pen"),
         ("<p id=a>£<b>12</b>.<sup>99</sup></p>", "type: decimal", "12.99"),
         ("<p id=a>£12<sup>99</sup></p>", "type: decimal", "quarantined"),
         ("<p id=a data-Id=' 7 '>x</p>", "attr: data-Id, type: integer", "7"),
@@ -100,9 +101,11 @@ def test_jsonld(scrape):
 
 def test_many_records_on_a_page(scrape):
     html = block({"@type": "Store", "name": "S"}) + (
-        "<h1>Pens</h1><table><tr class='r s' id=1><td>a<td><b>sale</b><tr class=r id=2><td>b<tr class=r><td>c</table>"
+        "<h1>Pens</h1><table><tr class='r s' id=1><td>a<td><b>sale</b>"
+        "<tr class=r id=2><td>b<tr class=r><td>c</table>"
     )
-    fields = "id: {attr: id}, name: {css: td}, sale: {xpath: //b}, group: {xpath: /html//h1}, store: {jsonld: Store.name}"
+    fields = "id: {attr: id}, name: {css: td}, sale: {xpath: //b}, "
+    fields += "group: {xpath: /html//h1}, store: {jsonld: Store.name}"
     batch = scrape(fields, html, site="records: '.r, .s'", more="key: id")
     assert rows(batch) == [("1", "a", "sale", "Pens", "S"), ("2", "b", None, "Pens", "S")]
     assert (len(batch.rejected), batch.blank) == (1, False)
@@ -163,3 +166,11 @@ def test_an_archive_is_hashed_on_its_visible_text(scrape):
 
 def test_deep_markup_is_read(scrape):
     assert rows(scrape("t: {css: body}", "<div>" * 3000 + "x")) == [("x",)]
+
+
+@pytest.mark.parametrize("fields", ["t: {css: body}", ""])
+def test_markup_past_the_nesting_limit_is_refused(scrape, fields):
+    batch = scrape(fields, "<div>" * 10**6)
+    assert (len(batch), batch.rejected[0].key) == (0, (URL,))
+    assert "nested deeper than 10,000" in batch.rejected[0].reason
+    assert len(scrape(fields, "<div>x</div>" * 20_000)) == 1

@@ -1,4 +1,4 @@
-"""Seeded random values: PostgreSQL takes all that is accepted, shortcuts change nothing, nothing is misread."""
+"""Seeded random values: PostgreSQL takes what is accepted, shortcuts change nothing, none is misread."""
 
 import random
 from collections import Counter
@@ -39,8 +39,10 @@ PIECES = [
     ),
 ]
 EDGES = [
-    None, "", " ", True, False, 0, 1, 2**63, -(2**63), 10**2000, float("nan"), 1e308, 5e-324, -0.0, b"x", [], {},
-    *map(Decimal, ("NaN", "-Infinity", "-0", "-0.00", "0E+9", "1E+999999", "1E-999999", "0E-20000", "1E+999")),
+    None, "", " ", True, False, 0, 1, 2**63, -(2**63),
+    10**2000, float("nan"), 1e308, 5e-324, -0.0, b"x", [], {},
+    *map(Decimal, ("NaN", "-Infinity", "-0", "-0.00",
+    "0E+9", "1E+999999", "1E-999999", "0E-20000", "1E+999")),
     "9999-12-31T23:59:59-01:00", "0001-01-01T00:00:00Z", "0001-01-01", "2026-02-30", "2026-01-31T23:59:60Z",
 ]  # fmt: skip
 
@@ -73,6 +75,8 @@ CLEAN = [
     lambda rng: moment(rng).strftime("%Y-%m-%d"),
     lambda rng: moment(rng).strftime("%a, %d %b %Y %H:%M:%S %z"),
     lambda rng: f"https://a.example/{rng.random()}",
+    lambda rng: int(moment(rng).timestamp()),
+    lambda rng: rng.randrange(9 * 10**11, 11 * 10**12),
 ]
 
 
@@ -133,6 +137,7 @@ def test_the_longest_key_fits_an_index(api, sql):
     [
         *(f"type: {kind}" for kind in SQL_TYPES if kind != "json"),
         *("type: decimal, locale: de", "type: integer, locale: de, min: 0", "type: timestamp, timezone: UTC"),
+        *("type: timestamp, format: epoch", "type: timestamp, format: epoch_ms"),
         *("required: true, max_length: 12, pattern: '[^7]+'", "type: float, default: 1"),
     ],
 )
@@ -140,7 +145,7 @@ def test_shortcuts_agree_with_the_careful_reader(api, monkeypatch, field):
     rng = random.Random(4)
     converter = api(f"id: {{}}, v: {{{field}}}", api="cursor: {field: raw}")
     pages = []
-    for _ in range(700):
+    for _ in range(800):
         make = rng.choice(CLEAN)
         values = [make(rng), make(rng)]
         values.insert(rng.randrange(3), rng.choice([make(rng), damaged(rng, values[0]), rng.choice(EDGES)]))

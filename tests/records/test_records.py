@@ -178,7 +178,8 @@ def test_xml_records(api):
         api="format: xml, deleted_if: \"header/@status = 'deleted'\", cursor: {field: header/at}",
     )
     root = etree.fromstring(
-        "<all><r lang='en'><header><id>1</id><at>2026-01-31T08:00:00Z</at></header><m><title>A <i>b</i></title>"
+        "<all><r lang='en'><header><id>1</id><at>2026-01-31T08:00:00Z</at></header>"
+        "<m><title>A <i>b</i></title>"
         "</m><tag>x</tag><tag>y</tag></r>tail<r><header><id>2</id></header></r>"
         "<r><header status='deleted'><id>3</id></header></r></all>"
     )
@@ -235,7 +236,8 @@ def test_what_is_no_change(api):
 
 def test_what_is_a_change(api):
     edits = [
-        {}, {"name": "größe L"}, {"name": "GrößeL"}, {"name": None}, {"price": 15}, {"price": 150}, {"on": False},
+        {}, {"name": "größe L"}, {"name": "GrößeL"},
+        {"name": None}, {"price": 15}, {"price": 150}, {"on": False},
         {"tags": ["c", "a b"]}, {"tags": ["a b c"]}, {"extra": {"a": "1.5", "b": "x y"}},
         {"at": "2026-01-31T08:00:00.500001Z"}, {"name": "https://a.example/", "link": None},
     ]  # fmt: skip
@@ -257,3 +259,13 @@ def test_json_is_exact():
 def test_junk_is_a_value_error(junk):
     with pytest.raises(ValueError):
         json.loads(junk)
+
+
+def test_a_cursors_format_outranks_a_likeness_to_epoch_seconds(api):
+    converter = api("id: {}", api="cursor: {field: at, format: '%Y%m%d%H'}")
+    assert convert(converter, {"id": 1, "at": 2026013108}).versions == [AT_EIGHT]
+
+
+def test_json_keys_that_postgresql_holds_equal_are_one(api):
+    batch = convert(api("id: {type: json}"), {"id": [Decimal("1.5")]}, {"id": [Decimal("1.50")]})
+    assert batch.keys() == [("[1.5]",)]

@@ -7,7 +7,6 @@ from typing import Any
 from recrawl.records import hashing
 from recrawl.records.batch import Batch, Key, Rejected, Tombstone
 from recrawl.records.fields import Readings
-from recrawl.records.numbers import without_scale
 from recrawl.records.raw import freeze
 from recrawl.source import Field, Source
 
@@ -66,12 +65,13 @@ def read_keys(source: Source, draft: Draft, url: str) -> list[list[Any]]:
     keys: list[list[Any]] = []
     for name in source.key_fields:
         field, (values, _, problems) = source.fields[name], draft.readings[name]
-        draft.reject({row: text for row, text in problems.items() if values[row] is None}, name)
+        draft.reject({row: text for row, text in problems.items() if not values[row]}, name)
         if source.hashed_key:
             values = list(hashing.comparable_column(field.type, values, many=field.many))
-        elif field.type == "decimal" and not field.many:
-            values[:] = [value and without_scale(value) for value in values]
-        keys.append(values if source.hashed_key else _as_input_text(field, values))
+        elif field.type in ("decimal", "json"):
+            # PostgreSQL holds 1.5 and 1.50 to be one key.
+            values[:] = hashing.comparable_column(field.type, values, many=False)
+        keys.append(values)
     if source.hashed_key:
         return [[hashing.record_key(parts) if all(parts) else None for parts in zip(*keys, strict=True)]]
     if not keys:

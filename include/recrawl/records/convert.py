@@ -9,7 +9,7 @@ from recrawl.records.batch import Batch, Identity, Rejected
 from recrawl.records.cursor import Versions, time_reader
 from recrawl.records.fields import FieldReader
 from recrawl.records.hook import run_hook
-from recrawl.records.page import Page
+from recrawl.records.page import Page, PageTooDeep
 from recrawl.records.paths import JsonPath, XmlPath, condition, field_path
 from recrawl.records.raw import as_json, freeze, thaw
 from recrawl.records.scrape import Scraper
@@ -58,15 +58,20 @@ class Converter:
 
     def from_page(self, page: Page, feed_entry: dict[str, Any] | None = None) -> Batch:
         assert self._scraper is not None, "only a site has pages"
-        if not self._source.fields:
-            return self._archived(page)
-        found, blank, base_url = self._scraper.scrape(page, feed_entry)
+        key = None if self._source.key_fields else (page.url,)
+        try:
+            if not self._source.fields:
+                return self._archived(page)
+            found, blank, base_url = self._scraper.scrape(page, feed_entry)
+        except PageTooDeep as problem:
+            batch = self._convert([], page.url, page.url, {})
+            batch.rejected.append(Rejected(key, None, "{}", f"page: {problem}"))
+            return batch
         constants = self._filled_constants(page.url, None)
         raws = [raw | constants for raw in found]
         batch = self._convert([] if blank else raws, page.url, base_url, {})
         batch.blank = blank
         if blank and raws:
-            key = None if self._source.key_fields else (page.url,)
             batch.rejected.append(Rejected(key, None, freeze(raws[0]), _BLANK_PAGE))
             batch.missing = {name: 1 for name, value in raws[0].items() if value in (None, "", [])}
         return batch

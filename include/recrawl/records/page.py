@@ -1,17 +1,29 @@
 """A fetched page, parsed when first needed and only once."""
 
 import re
+from itertools import accumulate
 from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
+from recrawl.errors import RecrawlError
 from recrawl.records import json
 from recrawl.records.text import clean, collapse
+
+MAX_NESTING = 10_000
 
 _UNTELLING_TYPES = ("", "text/plain", "application/octet-stream")
 _HTML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|head|body|!--)", re.IGNORECASE)
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\[{]")
+_CONTAINER_TAG = re.compile(
+    r"<(/?)(?:div|section|article|aside|main|nav|header|footer|blockquote|center|ul|ol|dl|table)[\s/>]",
+    re.IGNORECASE,
+)
+
+
+class PageTooDeep(RecrawlError):
+    """Parsing takes time with the square of the depth: minutes for a megabyte of unclosed <div>s."""
 
 
 class Page:
@@ -36,13 +48,19 @@ class Page:
 
     @property
     def tree(self) -> LexborHTMLParser:
+        """Raises PageTooDeep."""
         if self._tree is None:
+            if _nests_too_deeply(self.text):
+                raise PageTooDeep(f"its HTML is nested deeper than {MAX_NESTING:,} levels")
             self._tree = LexborHTMLParser(self.text)
         return self._tree
 
     @property
     def title(self) -> str:
-        node = self.tree.css_first("title") if self.is_html else None
+        try:
+            node = self.tree.css_first("title") if self.is_html else None
+        except PageTooDeep:
+            return ""
         return clean(collapse(node.text())) if node else ""
 
     def json(self) -> Any:
@@ -51,3 +69,10 @@ class Page:
             return json.loads(self.body) if _JSON_START.match(self.body) else None
         except ValueError:
             return None
+
+
+def _nests_too_deeply(html: str) -> bool:
+    if html.count("<") <= MAX_NESTING:
+        return False
+    depths = accumulate(-1 if closes else 1 for closes in _CONTAINER_TAG.findall(html))
+    return max(depths, default=0) > MAX_NESTING

@@ -5,17 +5,17 @@ Each gives exactly what the careful reader would, or None to leave the column to
 
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from itertools import repeat
-from operator import add
+from operator import add, mul
 from typing import Any
 
 import msgspec
 
 from recrawl.records.numbers import BIGINT
 from recrawl.records.scalars import BOOLEANS
-from recrawl.records.times import ISO_TIME, ISO_ZONE, TimeReader
+from recrawl.records.times import EPOCH, ISO_TIME, ISO_ZONE, TimeReader
 
 Shortcut = Callable[[list[Any], set[type]], list[str] | None]
 
@@ -39,7 +39,16 @@ _are_local_times = _lines(ISO_TIME)
 _are_urls = _lines(r"https?://[A-Za-z0-9.:-]+(?:[/?#][!-~]*)?")
 
 
+# Ten digits are seconds and thirteen are milliseconds, whatever else may be.
+_EPOCH_RANGES = {
+    "epoch": (range(10**9, 10**10), timedelta(seconds=1)),
+    "epoch_ms": (range(10**12, 10**13), timedelta(milliseconds=1)),
+}
+
+
 def shortcut(kind: str, times: TimeReader) -> Shortcut | None:
+    if kind == "timestamp" and times.format in _EPOCH_RANGES and not times.format_is_hint:
+        return lambda values, types: _epochs(values, types, [times.format or ""])
     if kind in ("date", "timestamp") and times.format not in (None, "iso") and not times.format_is_hint:
         return None
     shortcuts: dict[str, Shortcut] = {
@@ -49,7 +58,7 @@ def shortcut(kind: str, times: TimeReader) -> Shortcut | None:
         "float": lambda values, types: None if times.locale and str in types else _floats(values, types),
         "boolean": _booleans,
         "date": _dates,
-        "timestamp": lambda values, types: _timestamps(values, types, in_utc=str(times.zone) == "UTC"),
+        "timestamp": lambda values, types: _timestamps(values, types, times),
         "url": lambda values, types: values if types == {str} and _are_urls(values) else None,
     }
     return shortcuts.get(kind)
@@ -107,16 +116,23 @@ def _dates(values: list[Any], types: set[type]) -> list[str] | None:
         return None
 
 
-def _timestamps(values: list[Any], types: set[type], *, in_utc: bool) -> list[str] | None:
+def _timestamps(values: list[Any], types: set[type], times: TimeReader) -> list[str] | None:
     if types != {str}:
-        return None
+        # A cursor's %Y%m%d%H has ten digits too.
+        return None if "%" in (times.format or "") else _epochs(values, types, list(_EPOCH_RANGES))
     if not _are_instants(values):
-        if not (in_utc and _are_local_times(values)):
+        if not (str(times.zone) == "UTC" and _are_local_times(values)):
             return None
         values = list(map(add, values, repeat("Z")))
     try:
         moments = list(map(datetime.astimezone, map(datetime.fromisoformat, values), repeat(UTC)))
     except (ValueError, OverflowError):
         return None
-    texts: list[str] = msgspec.to_builtins(moments)
-    return texts
+    return list(msgspec.to_builtins(moments))
+
+
+def _epochs(values: list[Any], types: set[type], formats: list[str]) -> list[str] | None:
+    for numbers, unit in map(_EPOCH_RANGES.__getitem__, formats):
+        if types == {int} and min(values) in numbers and max(values) in numbers:
+            return list(msgspec.to_builtins(list(map(add, repeat(EPOCH), map(mul, values, repeat(unit))))))
+    return None
