@@ -27,6 +27,7 @@ class Seen:
     finished: float | None = None
     status: int | None = None
     target: str = ""
+    client_port: int = 0
 
     def json(self):
         return json.loads(self.body)
@@ -118,6 +119,7 @@ class _Handler(BaseHTTPRequestHandler):
             body=self.rfile.read(int(self.headers.get("Content-Length", 0))),
             started=time.monotonic(),
             target=self.path,
+            client_port=self.client_address[1],
         )
         self.server.script.log.append(seen)
         reply = self.server.script.answer(seen)

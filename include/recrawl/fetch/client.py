@@ -12,7 +12,7 @@ from recrawl.fetch import cache, robots
 from recrawl.fetch.auth import Auth, CredentialLookup, from_environment
 from recrawl.fetch.confidential import secrets_of
 from recrawl.fetch.errors import Disallowed, FetchError, OutOfScope, RedirectLoop
-from recrawl.fetch.exchange import ERROR_BODY, Call, Exchange
+from recrawl.fetch.exchange import ERROR_BODY, STREAM_START, Call, Exchange
 from recrawl.fetch.hops import PERMANENT, Hop, encode_body, header_texts
 from recrawl.fetch.hosts import Admission, Hosts
 from recrawl.fetch.messages import Request, Response
@@ -27,8 +27,6 @@ from recrawl.source import Source
 __all__ = ["Client", "Request", "Response"]
 
 MAX_REDIRECTS = 10
-STREAM_START = 64 * 1024
-"""How much of a stream `judge` and `excerpt` see, at least."""
 
 
 class Client:
@@ -95,7 +93,7 @@ class Client:
 
     def sitemaps_of(self, robots_url: str) -> list[str]:
         address = self._address(robots_url)
-        if address.target == "/robots.txt" and not address.userinfo:
+        if address.target == "/robots.txt":
             return self._robots.rules(address.origin).sitemaps(str(address))
         response = self._fetch_robots(robots_url)
         return Rules(response.body).sitemaps(response.url) if response.status < 300 else []
@@ -116,6 +114,8 @@ class Client:
 
     def _fetch(self, call: Call, obey_robots: bool = True) -> Response:
         address = self._address(call.request.url)
+        if userinfo := self._hosts.userinfo(address.origin):
+            address = address._replace(userinfo=userinfo)
         hop = Hop.first(call.request, address, self._headers, self._hosts.trusts(address.origin))
         hop.public_only = self._check(address, obey_robots)
         with self._naming(call, hop):
@@ -134,7 +134,7 @@ class Client:
             error.attempts = call.attempts
             error.__context__ = None
             if isinstance(error, OutOfScope):
-                error.url = self._secrets.clean_text(error.url or hop.url)
+                error.url = self.hide(error.url or hop.url)
             raise
 
     def _follow(self, call: Call, hop: Hop, obey_robots: bool) -> Response:

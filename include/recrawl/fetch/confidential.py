@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote
 
+from recrawl.fetch.auth import basic
 from recrawl.fetch.hosts import named_urls
 from recrawl.fetch.secrets import Secrets
 from recrawl.source import Source
@@ -20,7 +21,7 @@ _HARMLESS_NAME = re.compile(
 )
 _TOKEN_SHAPE = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z0-9]{12})(?=.*[A-Za-z])[\w.~+/=:-]{16,}")
 _SCHEME = re.compile(r"^(?:bearer|basic|token|apikey|api-key)\s+", re.IGNORECASE)
-_PASSWORD_IN_URL = re.compile(r"://[^/:@]*:([^/]+)@")
+_PASSWORD_IN_URL = re.compile(r"://([^/:@]*):([^/]+)@")
 _PREFIX_LENGTH = 6
 
 
@@ -51,7 +52,8 @@ def secrets_of(source: Source) -> Secrets:
     cache = source.http.cache
     for number, url in enumerate([source.http.proxy or "", cache.backend if cache else "", *urls]):
         if match := _PASSWORD_IN_URL.search(url):
-            secrets.add(f"url{number}", unquote(match[1]))
+            secrets.add(f"url{number}", unquote(match[2]))
+            secrets.add(f"url{number}.basic", basic(unquote(match[1]), unquote(match[2])))
     return secrets
 
 

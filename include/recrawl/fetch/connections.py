@@ -1,6 +1,5 @@
 """Connections that keep a deadline for the whole response, and can be held to public addresses."""
 
-import http.client
 import io
 import socket
 import threading
@@ -12,6 +11,7 @@ from urllib3.exceptions import NewConnectionError
 from urllib3.exceptions import TimeoutError as ConnectTimeout
 
 from recrawl.fetch.errors import OutOfScope
+from recrawl.fetch.head import QuickResponse
 from recrawl.fetch.hosts import is_private
 
 _BUFFER = 64 * 1024
@@ -44,7 +44,6 @@ class _TimedSocket(io.RawIOBase):
         self._sock = sock
         self._file = sock.makefile("rb", buffering=0)  # Keeps the socket open while it is read.
         self._deadline = deadline
-        self.ended = False
 
     def readable(self) -> bool:
         return True
@@ -57,7 +56,6 @@ class _TimedSocket(io.RawIOBase):
             self._sock.settimeout(left + _SLACK / 2)
         count = self._sock.recv_into(buffer)
         self._deadline.heard_at = time.monotonic()
-        self.ended = not count
         return count
 
     def close(self) -> None:
@@ -65,7 +63,7 @@ class _TimedSocket(io.RawIOBase):
         super().close()
 
 
-class _TimedResponse(http.client.HTTPResponse):
+class _TimedResponse(QuickResponse):
     def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
         self._socket = _TimedSocket(sock, current.deadline)
         super().__init__(self, *args, **kwargs)  # type: ignore[arg-type]
@@ -73,12 +71,6 @@ class _TimedResponse(http.client.HTTPResponse):
     def makefile(self, _mode: str) -> io.BufferedReader:
         """All that the base class asks of its socket."""
         return io.BufferedReader(self._socket, _BUFFER)
-
-    def begin(self) -> None:
-        super().begin()
-        # http.client takes the end of the connection for the end of the headers.
-        if self._socket.ended:
-            raise http.client.RemoteDisconnected("the headers were cut off")
 
 
 def public_addresses(hostname: str) -> list[str]:

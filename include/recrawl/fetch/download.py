@@ -1,5 +1,6 @@
 """A response's body as it arrives: decompressed, and within its limits of size and time."""
 
+import http.client
 import ssl
 import time
 import zlib
@@ -7,7 +8,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from urllib3 import BaseHTTPResponse
-from urllib3.exceptions import HTTPError, NewConnectionError
+from urllib3.exceptions import HTTPError, NewConnectionError, ProxyError
 from urllib3.exceptions import TimeoutError as PoolTimeout
 
 from recrawl.fetch.connections import Deadline
@@ -18,6 +19,7 @@ SANE_RATE = 10_000
 GZIP_MAGIC = b"\x1f\x8b"
 _PIECE = 256 * 1024
 _SHORTEST_STALL = 1.5
+_MOST_CODINGS = 3
 
 
 class Download:
@@ -35,9 +37,12 @@ class Download:
         pieces = self._wire(streamed)
         if self.length == 0:
             return pieces
-        for coding in self.headers.get("Content-Encoding", "").lower().replace(",", " ").split()[:-4:-1]:
+        codings = self.headers.get("Content-Encoding", "").lower().replace(",", " ").split()
+        if len(codings) > _MOST_CODINGS:
+            raise Refused(f"the body is encoded more than {_MOST_CODINGS} times over")
+        for coding in reversed(codings):
             if coding in ("gzip", "x-gzip", "deflate"):
-                pieces = _inflated(pieces, coding)
+                pieces = _inflated(self._in_time(pieces, streamed), coding)
             elif coding in ("br", "zstd", "compress"):
                 raise FetchError(f"the body is encoded as {coding}; only gzip and deflate are read")
         if streamed:
@@ -63,6 +68,13 @@ class Download:
             if type(failure) is Interrupted:
                 failure = Interrupted(f"the body was cut off after {self.wire_bytes:,} bytes")
             raise failure from None
+
+    def _in_time(self, pieces: Iterator[bytes], streamed: bool) -> Iterator[bytes]:
+        """Nested compression can keep us busy for hours without a byte read or produced."""
+        for piece in pieces:
+            if time.monotonic() > self._deadline.at:
+                raise network_error(TimeoutError(), self._deadline, self._timeout, streamed)
+            yield piece
 
     def _within(self, limit: int, pieces: Iterator[bytes]) -> Iterator[bytes]:
         size = 0
@@ -92,7 +104,8 @@ def _inflated(pieces: Iterator[bytes], coding: str) -> Iterator[bytes]:
             window = zlib.MAX_WBITS if start[0] & 0x0F == zlib.DEFLATED else -zlib.MAX_WBITS
         else:
             # Labelled as gzip by mistake, or padding after the last member.
-            yield from chain([start], pieces) if coding else ()
+            if coding:
+                yield from chain([start], pieces)
             break
         inflater = zlib.decompressobj(window)
         try:
@@ -145,5 +158,7 @@ def network_error(error: Exception, deadline: Deadline, timeout: float, streamed
             f"the response is too slow: unfinished after {timeout:g}s{rate}; http.timeout sets the deadline"
         )
         return Stalled(message) if stalled else Refused(message)
-    through = " through the proxy" if type(error).__name__ == "ProxyError" else ""
-    return Interrupted(f"the connection{through} failed: {type(cause).__name__}: {str(cause)[:200]!r}")
+    if type(cause) is http.client.BadStatusLine:
+        return Interrupted("the answer is not HTTP; check the URL's scheme and port")
+    through = " through the proxy" if isinstance(error, ProxyError) else ""
+    return Interrupted(f"the connection{through} failed: {type(cause).__name__}: {cause}")

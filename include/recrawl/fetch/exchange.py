@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 ERROR_BODY = 1024 * 1024
 """How much of a redirect's or an error's body is read."""
+STREAM_START = 64 * 1024
+"""How much of a stream `judge` and `excerpt` see, at least."""
 
 
 @dataclass(slots=True)
@@ -151,8 +153,10 @@ class Exchange:
             body = b"".join(download.pieces(call.limit))
             return body if call.as_sent else self._secrets.clean(body), None
         pieces = self._secrets.clean_pieces(download.pieces(call.limit, streamed=True))
-        start = b"".join(first_bytes(pieces, call.read_ahead))
-        return start, pieces if len(start) >= call.read_ahead else None
+        will_not_fit = call.limit and (download.length or 0) > call.read_ahead
+        ahead = STREAM_START if will_not_fit else call.read_ahead
+        start = b"".join(first_bytes(pieces, ahead))
+        return start, pieces if len(start) >= ahead else None
 
     def _watched(self, pieces: Iterator[bytes], url: str) -> Iterator[bytes]:
         try:

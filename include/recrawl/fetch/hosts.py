@@ -28,11 +28,14 @@ class Hosts:
         self._named: set[Origin] = set()
         self._patterns = [_Pattern(glob) for glob in getattr(source.site or source.api, "hosts", ())]
         self._templates: list[_Pattern] = []
+        self._userinfo: dict[Origin, str] = {}
         for url in named_urls(source):
             pattern = _Pattern(_PLACEHOLDER.sub("*", url).partition("?")[0], default_port=True)
             if "*" not in pattern.hostname + (pattern.port or ""):
                 if address := split(url):
                     self._named |= {address.origin, _twin(address.origin)}
+                    if address.userinfo:
+                        self._userinfo[address.origin] = address.userinfo
             elif pattern.has_domain:
                 self._templates.append(pattern)
             elif "${item}" in url.split("://")[-1].partition("/")[0].partition("?")[0]:
@@ -45,6 +48,10 @@ class Hosts:
         """Judged by the URL alone; the client checks the resolved address as it connects."""
         address = split(url)
         return address is not None and self.admission(address.origin) is not Admission.NONE
+
+    def userinfo(self, origin: Origin) -> str | None:
+        """The `login:password` of the file's URL there, which links and `next` URLs do not repeat."""
+        return self._userinfo.get(origin)
 
     def _admission(self, origin: Origin) -> Admission:
         if origin.host in self._named_hosts:

@@ -13,6 +13,8 @@ from recrawl.fetch.secrets import Secrets
 from recrawl.source import Source
 
 _LONGEST_MARGIN = 30.0
+_REFUSAL_STANDS = 60.0
+"""Asking again for every page would get the client locked out."""
 
 
 class OAuth2(Auth):
@@ -25,14 +27,19 @@ class OAuth2(Auth):
         self._refresh_token: str | None = None
         self._good_until = 0.0
         self._secret_in_form = False
+        self._refusal = ""
+        self._refused_until = 0.0
 
     def is_ready(self) -> bool:
         return time.monotonic() < self._good_until
 
     def prepare(self) -> None:
         with self._lock:
-            if not self.is_ready():
-                self._obtain()
+            if self.is_ready():
+                return
+            if time.monotonic() < self._refused_until:
+                raise FetchError(self._refusal)
+            self._obtain()
 
     def proof(self, reread: bool = False) -> Proof:
         # No lock: its holder may be waiting for the slot that this thread has.
@@ -57,10 +64,12 @@ class OAuth2(Auth):
                 return
         # A success without `access_token` may hold a token under another name.
         said = response.excerpt() if response.status >= 300 or "error" in answer else f"keys {list(answer)}"
-        raise FetchError(
+        self._refused_until = time.monotonic() + _REFUSAL_STANDS
+        self._refusal = (
             f"{response.url} gave no access token for the connection {self._settings.connection}: "
             f"it answered {response.status}: {said}"
         )
+        raise FetchError(self._refusal)
 
     def _ask(self, grant: dict[str, str]) -> Response:
         """Servers must take the client's secret as Basic (section 2.3.1), yet many want it in the form."""

@@ -28,10 +28,12 @@ def is_distinctive(secret: str) -> bool:
 def spellings(secret: str) -> Iterator[tuple[str, str]]:
     """Each way in which a server may echo the secret, with the name of the form it has once parsed."""
     yield "", secret
-    escaped = json.dumps(secret)[1:-1]
-    yield "", escaped
-    yield "", escaped.replace("/", "\\/")
-    yield "", re.sub("[&<>]", lambda match: f"\\u{ord(match[0]):04x}", escaped)
+    for escaped in (json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]):
+        yield "", escaped
+        yield "", escaped.replace("/", "\\/")  # PHP
+        yield "", re.sub("[&<>]", lambda match: f"\\u{ord(match[0]):04x}", escaped)  # Go
+        yield "", re.sub("[&<>'+]", lambda match: f"\\u{ord(match[0]):04X}", escaped)  # .NET
+        yield "", re.sub("[&<>=']", lambda match: f"\\u{ord(match[0]):04x}", escaped)  # Gson
     yield "", secret.replace("&", "&amp;")
     for encoded in (quote(secret, safe=""), quote_plus(secret), quote(secret)):
         yield ".url", encoded
@@ -125,6 +127,8 @@ class Secrets:
         """Put today's secrets where markers stand, in a text or throughout a structure."""
         if isinstance(value, str) and MARK in value:
             return _MARKER.sub(lambda match: self._originals.get(match[0], match[0]), value)
+        if isinstance(value, bytes) and MARK.encode() in value:
+            return self.reveal(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
         if isinstance(value, Mapping):
             return {name: self.reveal(inner) for name, inner in value.items()}
         if isinstance(value, list | tuple):

@@ -77,8 +77,8 @@ class Transport:
             )
         except (HTTPError, OSError) as error:
             raise network_error(error, deadline, self._seconds) from None
-        except ValueError as error:
-            raise FetchError(f"the request cannot be sent: {error}") from None
+        except ValueError:  # Its message quotes the header, which may be a secret.
+            raise FetchError("the request cannot be sent: a header is not one line of Latin-1 text") from None
         return Download(raw, started, deadline, self._seconds)
 
     def _route(self, origin: Origin, public_only: bool) -> _Route:

@@ -48,6 +48,8 @@ def requested_wait(status: int, headers: Mapping[str, str]) -> float | None:
 
 
 def _quota(headers: Mapping[str, str]) -> tuple[float | None, str]:
+    if "limit" not in "".join(headers).lower():  # The usual case, and cheaper than six lookups.
+        return None, ""
     for prefix in _RATE_LIMIT_PREFIXES:
         if f"{prefix}Remaining" in headers or f"{prefix}Reset" in headers:
             remaining = _SECONDS.fullmatch(headers.get(f"{prefix}Remaining", "").strip())
