@@ -226,7 +226,8 @@ def test_damaged_times_are_refused_or_read_as_postgresql_reads_them(database_url
     with psycopg.connect(database_url, autocommit=True) as db:
         for _ in range(6000):
             text = damaged(rng, rng.choice([CLEAN[6], CLEAN[9]])(rng))
-            if (ours := or_none(TimeReader().instant, text)) is None:
+            # PostgreSQL gives GMT+1 the POSIX sign, the opposite of what people mean.
+            if "GMT" in text or (ours := or_none(TimeReader().instant, text)) is None:
                 continue
             try:
                 (gap,) = db.execute("SELECT %s::timestamptz - %s", [text, ours]).fetchone()
