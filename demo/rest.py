@@ -104,9 +104,9 @@ class AirflowApi:
             for task in self.tasks(dag_id, run_id)
         }
 
-    def clear(self, dag_id: str, run_id: str, *task_ids: str) -> None:
-        """Clear tasks and those downstream, as the UI's button does."""
-        body = {"dag_run_id": run_id, "task_ids": task_ids, "include_downstream": True}
+    def clear(self, dag_id: str, run_id: str, *task_ids: str, downstream: bool = True) -> None:
+        """Clear tasks, as the UI's button does."""
+        body = {"dag_run_id": run_id, "task_ids": task_ids, "include_downstream": downstream}
         self.call(
             "POST", f"dags/{dag_id}/clearTaskInstances", body | {"dry_run": False, "only_failed": False}
         )

@@ -11,7 +11,7 @@ from airflow.providers.smtp.hooks.smtp import SmtpHook
 from airflow.sdk import BaseHook
 
 from recrawl.alerts import Mail
-from recrawl.errors import RecrawlError, UsageError
+from recrawl.errors import UsageError
 from recrawl.fetch.auth import CredentialLookup, Credentials
 from recrawl.scheduling.names import WAREHOUSE
 from recrawl.source import Source
@@ -39,13 +39,15 @@ def credentials_of(source: Source) -> CredentialLookup:
     if auth := source.http.auth:
         try:
             given = BaseHook.get_connection(auth.connection)
-            known[auth.connection] = Credentials(given.login, given.password)
+            known[auth.connection] = Credentials(
+                given.login, given.password, given.extra_dejson.get("refresh_token")
+            )
         except AirflowNotFoundException:
             pass
 
     def look_up(connection_id: str) -> Credentials:
         if connection_id not in known:
-            raise RecrawlError(_missing(connection_id, "one whose password is the source's secret"))
+            raise UsageError(_missing(connection_id, "one whose password is the source's secret"))
         return known[connection_id]
 
     return look_up

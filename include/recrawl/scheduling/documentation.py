@@ -11,7 +11,8 @@ Every ten minutes, for all recrawl sources:
 
 - alerts on those where no run has succeeded within `alerts.stale_after`, even if their DAG is paused;
 - judges runs that were killed before they could report;
-- sends alert mail that is still waiting.
+- sends alert mail that is still waiting;
+- mails when a source file stops loading, or the warehouse cannot be reached.
 
 It fails when the warehouse or the mail server cannot be reached. Leave it unpaused.
 """
@@ -22,7 +23,7 @@ TASKS = """\
 | `acquire_lock` | Opens the run. If another is live, a scheduled run is skipped and a manual one waits. |
 | `plan` | Decides what to read. |
 | `load` | Fetches, validates and writes, in parallel. |
-| `commit` | Moves the watermark and flags deletes. Fails unless everything was read; its log has the counts. |
+| `commit` | Moves the watermark and flags deletes. Fails unless all was read. Its log has the counts. |
 | `suppression_sensor` | Compares the run with earlier ones and mails alerts. |
 | `release_lock` | Frees the lock, mails failures, and emits an asset event if rows changed. |
 

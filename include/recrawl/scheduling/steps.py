@@ -1,0 +1,151 @@
+"""What each task of a source's DAG asks of the engine, and what the answer means to Airflow."""
+
+import logging
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+from airflow.sdk import Asset, AssetAlias, Context
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from recrawl.alerts import alerts_of, deliver, review, unsent
+from recrawl.errors import RecrawlError
+from recrawl.run.engine import Engine, Lane
+from recrawl.run.report import Report
+from recrawl.scheduling import names, trigger
+from recrawl.scheduling.connections import credentials_of, send, warehouse_url
+from recrawl.source import load_file
+from recrawl.store.database import DatabaseError
+from recrawl.store.runs import LockHeld, RunLost
+
+log = logging.getLogger(__name__)
+
+
+class Steps:
+    """A context manager around one task. An error that a retry cannot cure fails the task at once."""
+
+    def __init__(self, source_file: str, context: Context) -> None:
+        self.source = load_file(Path(source_file))
+        self._context = context
+        self._task: Any = context["ti"]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if isinstance(error, RecrawlError) and _is_final(error):
+                if "run_id" in vars(self) and not isinstance(error, RunLost):
+                    self.engine.release(self.run_id, str(error))  # so that the mail can give the cause
+                log.error("%s", error)
+                raise AirflowFailException(str(error)) from None
+        finally:
+            if "engine" in vars(self):
+                self.engine.__exit__()
+
+    @cached_property
+    def engine(self) -> Engine:
+        return Engine(self.source, warehouse_url(), credentials_of(self.source))
+
+    @cached_property
+    def run_id(self) -> int:
+        """Not `plan`'s: clearing any task runs `acquire_lock` again, and that opens a new run."""
+        run_id = self._task.xcom_pull(task_ids="acquire_lock")
+        if run_id is None:
+            raise RunLost("acquire_lock opened no run; clear it to start one")
+        return int(run_id)
+
+    def acquire(self) -> int | None:
+        """The new run's id, or None to ask again later."""
+        dag_run = self._context["dag_run"]
+        request = trigger.request_of(self.source, dag_run, self._task.log_url.partition("/tasks/")[0])
+        try:
+            run_id = self.engine.acquire(request)
+        except LockHeld as held:
+            if trigger.waits_its_turn(dag_run):
+                log.info("Waiting: %s", held)
+                return None
+            raise AirflowSkipException(self.engine.skip(request, held).summary()) from None
+        log.info("%s: %s run %d has the lock", self.source.name, request.mode, run_id)
+        return run_id
+
+    def plan(self) -> list[Lane]:
+        lanes = self.engine.plan(self.run_id)
+        log.info("Run %d will load: %s", self.run_id, "; ".join(lane.label for lane in lanes) or "nothing")
+        return lanes
+
+    def load(self, lane: int) -> None:
+        counts = self.engine.load(self.run_id, lane)
+        listed = ", ".join(f"{name} {count:,}" for name, count in counts.items() if count)
+        log.info("Loaded for run %d: %s", self.run_id, listed or "nothing")
+
+    def commit(self) -> dict[str, Any]:
+        report = self.engine.commit(self.run_id)
+        log.info("%s", report.summary())
+        if report.status != "succeeded":
+            raise AirflowFailException(f"The run is {report.status}: {report.error}")
+        return report.as_json()
+
+    def judge(self) -> list[str]:
+        """Gives the rules that fired."""
+        return self._judge(self._committed() or self.run_id)
+
+    def release(self) -> None:
+        committed = self._committed()
+        # Where a task was cleared without `commit`, the run that this opened is finished here.
+        report: Report = self.engine.commit(self.run_id) if committed else self.engine.release(self.run_id)
+        if report.run_id != committed:
+            self._judge(report.run_id)
+        log.info("The lock is free. %s", report.summary())
+
+    def announce(self) -> int | None:
+        """Emit the table's asset event if rows have changed. Gives the last run that it covers."""
+        changes = self.engine.unannounced()
+        if changes is None:
+            log.info("No row has changed, so there is no asset event.")
+            return None
+        asset = self._asset()
+        alias = AssetAlias(names.dag_id(self.source.name))
+        self._context["outlet_events"][alias].add(asset, extra=dict(changes))
+        log.info("Asset event for %s: %s", asset.uri, changes)
+        return changes["run_id"]
+
+    def _committed(self) -> int | None:
+        """The run that the `commit` task closed, if that task is green."""
+        task = self._task
+        states = task.get_task_states(task.dag_id, task_ids=["commit"], run_ids=[task.run_id])
+        report = states[task.run_id]["commit"] == "success" and task.xcom_pull(task_ids="commit")
+        return int(report["run_id"]) if report else None
+
+    def _judge(self, run_id: int) -> list[str]:
+        db = self.engine.db
+        review(db, self.source)
+        alerts = alerts_of(db, run_id)
+        for alert in alerts:
+            log.warning("%s: %s", alert.rule, alert.message)
+        sent = deliver(db, send, self.source)
+        log.info(
+            "Alerts: %d. Mails sent: %d, left for later: %d.", len(alerts), sent, unsent(db, self.source)
+        )
+        return [alert.rule for alert in alerts]
+
+    def _asset(self) -> Asset:
+        server = self.engine.db.connection.info
+        table = self.engine.db.row("sources.get", source=self.source.name)
+        host = (
+            "localhost"
+            if server.host.startswith("/")
+            else f"[{server.host}]"
+            if ":" in server.host
+            else server.host
+        )
+        path = "/".join(
+            quote(name, safe="") for name in (server.dbname, table.table_schema, table.table_name)
+        )
+        return Asset(f"postgres://{host}:{server.port}/{path}")
+
+
+def _is_final(error: RecrawlError) -> bool:
+    """Of the errors with a message, only a database that cannot be reached is worth another try."""
+    return isinstance(error, RunLost) or not isinstance(error.__cause__, DatabaseError)

@@ -1,0 +1,29 @@
+"""From a DAG run to what the engine is asked for."""
+
+from typing import Any
+
+from recrawl.errors import UsageError
+from recrawl.run.request import RunRequest
+from recrawl.source import Source
+
+PARAMETERS = ("mode", "since", "until", "approve_deletes")
+
+
+def request_of(source: Source, dag_run: Any, log_url: str) -> RunRequest:
+    given = dag_run.conf or {}
+    # Airflow accepts any key, and a run that ignored `mod: backfill` would pass for a backfill.
+    if unknown := ", ".join(name for name in given if name not in PARAMETERS):
+        raise UsageError(f"unknown parameter {unknown}; the valid ones are {', '.join(PARAMETERS)}")
+    scheduled = dag_run.run_type == "scheduled"
+    return RunRequest.parse(
+        source,
+        **given,
+        window=dag_run.run_after.isoformat() if scheduled else dag_run.run_id,
+        scheduled_at=dag_run.run_after if scheduled else None,
+        log_url=log_url,
+    )
+
+
+def waits_its_turn(dag_run: Any) -> bool:
+    """Whether a person asked for it, by a trigger or by clearing a task. The schedule's runs come again."""
+    return dag_run.run_type != "scheduled" or bool(dag_run.clear_number)
