@@ -11,6 +11,7 @@ from recrawl.sites.markup import Start, mend
 from recrawl.sites.urls import resolve
 
 MAX_FEED_ENTRIES = 50_000
+MAX_FEED_MARKUP = 2_000_000
 
 _TOO_MANY = f"it holds more than {MAX_FEED_ENTRIES:,} entries, the most that a feed may hold"
 _ENTRY_TAG = re.compile(
@@ -21,6 +22,8 @@ _ENTRY_TAG = re.compile(
 def read_xml_feed(body: bytes, start: Start, url: str) -> Listing:
     import feedparser
 
+    if body.count(b"<") + body.count(b"&") > MAX_FEED_MARKUP:
+        return Listing("feed", [], f"it holds more than {MAX_FEED_MARKUP:,} tags and entities")
     document = mend(body[start.offset :])
     tags = [(tag[1], tag.end()) for tag in _ENTRY_TAG.finditer(document) if tag[1] is not None]
     ends = [end for slash, end in tags if slash]
@@ -28,7 +31,8 @@ def read_xml_feed(body: bytes, start: Start, url: str) -> Listing:
         return Listing("feed", [], _TOO_MANY)
     problem = None
     last_end = ends[-1] if ends else 0
-    if not re.compile(rb"</%s\s*>" % re.escape(start.tag)).search(document, last_end):
+    closing = re.compile(rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|(</%s\s*>)" % re.escape(start.tag), re.S)
+    if not any(closing.findall(document, last_end)):
         problem = f"it is cut off after {len(ends):,} entries"
         document = document[:last_end]  # feedparser would offer half an entry, with half a link
     try:

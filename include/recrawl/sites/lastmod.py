@@ -34,7 +34,9 @@ _RFC_822 = re.compile(
     + _TIME_AND_ZONE,
     _FLAGS,
 )
-_is_usual = re.compile(r"\d{4}-\d\d-\d\d(?:T[0-2]\d:\d\d:\d\d(?:Z|[+-][01]\d:[0-5]\d))?", re.ASCII).fullmatch
+_is_usual = re.compile(
+    r"\d{4}-\d\d-\d\d(?:T[0-2]\d:\d\d:\d\d(\.\d{1,9})?(?:Z|[+-][01]\d:[0-5]\d))?", re.ASCII
+).fullmatch
 
 
 def canonical_lastmod(text: str | None) -> str | None:
@@ -45,13 +47,12 @@ def canonical_lastmod(text: str | None) -> str | None:
     if not text:
         return None
     try:
-        if _is_usual(text):
+        if usual := _is_usual(text):
             moment = datetime.fromisoformat(text)
             if len(text) <= 20:
                 return text
-            if moment.tzinfo is UTC:
-                return text[:19] + "Z"
-            return moment.astimezone(UTC).isoformat()[:19] + "Z"
+            in_utc = text if moment.tzinfo is UTC else moment.astimezone(UTC).isoformat()
+            return f"{in_utc[:19]}{usual[1].rstrip('0').rstrip('.') if usual[1] else ''}Z"
         text = text.strip()
         return _respell(text) if text else None
     except (ValueError, OverflowError):

@@ -65,7 +65,7 @@ def is_trap(url: str) -> bool:
     if len(segments) > MAX_PATH_SEGMENTS or len(parameters) > MAX_PARAMETERS:
         return True
     # Numbers repeat for good reasons, as in /01/01/01/01.
-    names = [segment for segment in segments if len(segment) > 1 and not segment.isdigit()]
+    names = [segment for segment in segments if not segment.isdigit()]
     return _repeats(names) or _repeats(parameters)
 
 
@@ -99,6 +99,8 @@ def _target(scope: Scope, reference: str, base: str) -> str | None:
     url = scope.normalise(reference, base)
     if url is None or scope.skipped(url) or not (scope.follows(url) or scope.yields_records(url)):
         return None
-    if _ASSET.search(url.partition("?")[0]) or is_trap(url):
+    asset = _ASSET.search(url.partition("?")[0])
+    # A page may be named like an asset, as /wiki/Node.js is: `include` asks for it by naming the extension.
+    if asset and not (scope.yields_records(url) and not scope.yields_records(url[: asset.start()])):
         return None
-    return url
+    return None if is_trap(url) else url

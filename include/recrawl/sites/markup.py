@@ -3,7 +3,6 @@
 import re
 from html.entities import html5
 from typing import NamedTuple
-from urllib.parse import quote
 
 _PROLOG = re.compile(
     rb"(?:\s++|\xef\xbb\xbf|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*+(?:\[.*?\]\s*+)?>)*+", re.S
@@ -17,7 +16,9 @@ _SLIP = re.compile(
     re.S,
 )
 _CONTROL_BYTES = bytes(set(range(0x20)) - set(b"\t\n\r"))
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_STRAY_BYTES = {0xDC00 + byte: f"%{byte:02X}" for byte in range(0x80, 0x100)}
+# A document with more slips than this stays broken.
+_MAX_SLIPS = 1_000_000
 
 
 class Start(NamedTuple):
@@ -36,19 +37,22 @@ def find_start(body: bytes) -> Start | None:
     if not prolog or not root:
         return None
     declared = _ENCODING.search(prolog[0])
-    encoding = declared[1].decode() if declared else None
+    # A declaration that names no encoding means UTF-8 (XML 1.0, section 4.3.3).
+    encoding = declared[1].decode() if declared else "utf-8" if b"<?xml " in prolog[0] else None
     return Start(root.start(), root[1], root[2].decode().lower(), encoding, b"<!ENTITY" in prolog[0])
 
 
 def mend(document: bytes) -> bytes:
     """Escape each bare `&`, spell out HTML's entities and drop control characters."""
-    return _SLIP.sub(_mended, document.translate(None, _CONTROL_BYTES))
+    return _SLIP.sub(_mended, document.translate(None, _CONTROL_BYTES), _MAX_SLIPS)
 
 
 def escape_stray_bytes(document: bytes) -> str:
     """Decode UTF-8, percent-escaping other bytes, so that a URL that holds one still names its page."""
-    text = document.decode(errors="surrogateescape")
-    return _STRAY_BYTE.sub(lambda stray: quote(stray[0], errors="surrogateescape"), text)
+    try:
+        return document.decode()
+    except UnicodeDecodeError:
+        return document.decode(errors="surrogateescape").translate(_STRAY_BYTES)
 
 
 def _mended(slip: re.Match[bytes]) -> bytes:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _PRIOR_CHANGED, _PRIOR_UNCHANGED = 0.5, 0.2
 _FADE_PER_VISIT = 0.9
 _FADE_SECONDS = 100 * 86400
+_LONGEST_SECONDS = 3650 * 86400
 _MAX_GROUPS = 4
 # A visit for every half of an expected change keeps a page fresh for four fifths of the time.
 _CHANGES_PER_VISIT = 0.5
@@ -38,7 +39,7 @@ def learn(history: bytes | None, elapsed: float, changed: bool) -> bytes:
     It holds 32-bit floats: the rate, the faded count of visits, the faded unchanged time, then the groups.
     """
     _, visits, quiet, *rest = struct.unpack(f"<{len(history) // 4}f", history) if history else (0.0, 0.0, 0.0)
-    elapsed = max(elapsed, 1.0)
+    elapsed = min(max(elapsed, 1.0), _LONGEST_SECONDS)
     fade = _FADE_PER_VISIT * math.exp(-elapsed / _FADE_SECONDS)
     visits = visits * fade + 1
     quiet *= fade

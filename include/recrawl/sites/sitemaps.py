@@ -1,6 +1,5 @@
 """Sitemaps and their indexes, in XML or as plain text (sitemaps.org)."""
 
-import io
 import re
 from typing import Any, Literal
 
@@ -14,7 +13,8 @@ from recrawl.sites.urls import resolve
 _CHUNK = 65536
 _MAX_ENTRY_BYTES = 4 * 2**20
 _ABSOLUTE = ("https://", "http://")
-_URL_LINE = re.compile(r"https?://[^\t<>]+", re.IGNORECASE)
+_LINE = re.compile(r"\S[^\r\n]*")
+_URL_LINE = re.compile(r"https?://[^\x00-\x1f<>]+", re.IGNORECASE)
 _SITEMAP_NAMESPACE = re.compile(r"sitemaps\.org/schemas/sitemap/|google\.com/schemas/sitemap/")
 
 
@@ -36,15 +36,15 @@ def read_xml_sitemap(body: bytes, start: Start, url: str) -> Listing:
 def read_text_sitemap(body: bytes) -> Listing:
     entries: list[Entry] = []
     problem = None
-    for number, raw in enumerate(io.StringIO(escape_stray_bytes(body), newline=None), 1):
-        line = raw.strip()
-        if not line or line.startswith("#"):
-            continue
-        if len(entries) == MAX_ENTRIES:
-            return Listing("sitemap", entries, TOO_MANY_ENTRIES)
-        if _URL_LINE.fullmatch(line):
+    text = escape_stray_bytes(body)
+    for count, found in enumerate(_LINE.finditer(text)):
+        if count == MAX_ENTRIES:
+            return Listing("sitemap", entries, problem or TOO_MANY_ENTRIES)
+        line = found[0].rstrip()
+        if _URL_LINE.fullmatch(line) and " http" not in line:
             entries.append(Entry(line, None, None))
-        elif problem is None:
+        elif problem is None and not line.startswith("#"):
+            number = text.count("\n", 0, found.start()) + 1
             problem = f"line {number} is not a URL: {line[:100]!r}"
     return Listing("sitemap", entries, problem)
 
@@ -53,7 +53,7 @@ def _mended(body: bytes, start: Start) -> bytes:
     document = body[start.offset :]
     closing = b"</%s>" % start.tag
     end = document.find(closing) + len(closing)
-    if end >= len(closing) and b"loc>" not in document[end:]:
+    if end >= len(closing) and b"loc>" not in document[end:].lower():
         document = document[:end]  # what follows is a script or a warning that the server added
     return mend(document if document.isascii() else escape_stray_bytes(document).encode())
 
@@ -67,6 +67,7 @@ class _Reader:
         self._roles: dict[str, str] = {}
         self._root: Any = None
         self._unread = 0
+        self._problem: str | None = None
         self._parser: Any = etree.XMLPullParser(
             events=("start",),
             tag="{*}" + start.tag.decode().rpartition(":")[2],
@@ -85,7 +86,7 @@ class _Reader:
                     last_progress = position
                 if position - last_progress > _MAX_ENTRY_BYTES:
                     return f"one of its entries is larger than {_MAX_ENTRY_BYTES // 2**20} MB"
-                if len(self.entries) > MAX_ENTRIES:
+                if len(self.entries) + self._unread > MAX_ENTRIES:
                     return TOO_MANY_ENTRIES
             self._parser.close()
         except etree.XMLSyntaxError:
@@ -99,8 +100,8 @@ class _Reader:
                 raise
         self._take(complete=True)
         if self._root is None or (self._unread and not self.entries):
-            return "none of its entries has a <loc>"
-        return None
+            return self._problem or "none of its entries has a <loc>"
+        return self._problem
 
     def _take(self, complete: bool) -> int:
         """Move the finished children of the root into `entries`, and say how many there were."""
@@ -125,6 +126,9 @@ class _Reader:
                 role = roles.get(tag) or self._learn_role(tag)
                 if role == "loc":
                     location = child.text
+                    if len(child):
+                        self._problem = f"a <loc> holds markup after {location!r:.200}"
+                        location = None
                 elif role == "lastmod":
                     lastmod = child.text
             location = location and location.strip()
