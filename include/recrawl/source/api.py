@@ -13,9 +13,10 @@ from pydantic import (
 
 from recrawl.source import values
 from recrawl.source.cursor import Cursor
+from recrawl.source.document import is_null
 from recrawl.source.problems import Problem
 from recrawl.source.section import Section, setting
-from recrawl.source.values import Many, Name, Parameter, RecordPath, Text, Url
+from recrawl.source.values import Many, Name, Parameter, RecordPath, Regex, Text, Url
 
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 
@@ -48,6 +49,14 @@ def _body(value: object) -> Any:
     return str(value) if isinstance(value, str) else values.json_value(value)
 
 
+def _detail_url(value: str) -> str:
+    return value if value.startswith(("${", "/")) else values.url(value)
+
+
+def _counter(value: object) -> object:
+    return None if is_null(value) and value else {} if value in ("", "true") else value
+
+
 class Counter(Section):
     start: int = setting(1, "The first value of `${page}`.", shown="1; 0 for an offset", ge=0)
     step: Annotated[
@@ -76,12 +85,7 @@ class Paginate(Section):
     )
     token: RecordPath | None = setting(None, "Path to the next page's token, which is sent as `${page}`.")
     while_: RecordPath | None = setting(None, "A condition that must hold to read on.", alias="while")
-    counter: Annotated[
-        Counter | None,
-        BeforeValidator(
-            lambda v: {} if v in ("", "true") else values.json_value(v) if isinstance(v, str) else v
-        ),
-    ] = setting(
+    counter: Annotated[Counter | None, BeforeValidator(_counter)] = setting(
         None, "Counts pages or records in `${page}`, until an empty page. A short page is not the end."
     )
     pages: RecordPath | None = setting(None, "Path to the number of pages, at which the listing ends.")
@@ -121,7 +125,9 @@ def _items_or_rows(value: object, _: Any) -> tuple[str, ...] | EachRows:
 class Detail(Section):
     lone_key = "url"
 
-    url: Url = setting(..., "The record's own URL, with `${record.id}` and the like. A 404 means it is gone.")
+    url: Annotated[Name, AfterValidator(_detail_url)] = setting(
+        ..., "The record's own URL, with `${record.id}` and the like. A 404 means it is gone."
+    )
     records: RecordPath | None = setting(None, "Path to the record in the answer.", shown="the body")
 
 
@@ -164,6 +170,10 @@ class Api(Section):
     encoding: Annotated[Name, AfterValidator(_encoding)] | None = setting(
         None, "The text encoding of a CSV file.", shown="UTF-8"
     )
+    ignore_rows: Regex | None = setting(
+        None, "A regex for the rows of a CSV file that are no records, such as totals and footnotes."
+    )
+    pad_rows: bool = setting(False, "Takes the cells that a short CSV row lacks as empty ones at its end.")
     member: Name | None = setting(
         None, "The file to read in a zip that holds several: a name or a glob.", shown="the only one"
     )
@@ -182,7 +192,7 @@ class Api(Section):
 
     @model_validator(mode="after")
     def _fits_the_format(self) -> Self:
-        for key in ("delimiter", "encoding"):
+        for key in ("delimiter", "encoding", "ignore_rows", "pad_rows"):
             if self.has(key) and self.format != "csv":
                 raise Problem(f"has no effect on {self.format}; set `format: csv` or remove it", key)
         if self.records and self.format == "csv":

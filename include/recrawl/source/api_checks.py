@@ -109,8 +109,9 @@ def _placeholder_problems(source: Source, api: Api) -> Iterator[Problem]:
             yield Problem(f"unknown placeholder `{match[0]}`; {_advice(name)}", *at)
         elif needs[name]:
             yield Problem(f"`{match[0]}` never has a value; add {needs[name]}", *at)
-        elif match[2] is not None and name in ("page", "item"):
-            yield Problem(f"`{match[0]}` takes no format; write ${{{name}}}", *at)
+        elif match[2] is not None and name != "today":
+            also = " and set `cursor.format`" if name in ("since", "until") else ""
+            yield Problem(f"`{match[0]}` takes no format; write ${{{name}}}{also}", *at)
     for at, text in _texts(_requests(source, api)):
         if "${" in PLACEHOLDER.sub("", text):
             yield Problem("has a placeholder without a name or a closing }; write it as ${since}", *at)

@@ -53,8 +53,11 @@ class Node:
 
 
 def read_document(path: Path) -> Node:
-    """The file's top-level mapping; an empty file is an empty one."""
-    text = _read_text(path)
+    return parse_document(_read_text(path), path)
+
+
+def parse_document(text: str, path: Path) -> Node:
+    """The top-level mapping; an empty file is an empty one."""
     try:
         root = _Builder(path, yaml.parse(text, Loader=_PARSER)).document()
     except yaml.YAMLError as error:

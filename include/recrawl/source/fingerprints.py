@@ -21,6 +21,7 @@ def extraction(source: Source) -> str:
     fields = {name: _field(source, name) for name in source.fields}
     parts = {"fields": fields, "hook": hook_digest(source)}
     api = _chosen(source.api, "records", "deleted_if", "format", "delimiter", "encoding", "member")
+    api |= _chosen(source.api, "ignore_rows", "pad_rows")
     return _digest(source, parts | api | _chosen(source.site, "records"))
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from recrawl.source.api import EachRows
-from recrawl.source.document import Node, read_document
+from recrawl.source.document import Node, parse_document, read_document
 from recrawl.source.loader import load
 from recrawl.source.model import Source
 from recrawl.source.problems import SourceError, suggestion
@@ -41,9 +41,18 @@ def load_source(name: str, folder: Path | None = None) -> Source:
 def load_file(path: Path) -> Source:
     path = Path(path)
     _refuse_twins(path)
-    source = load(path, _defaults(path.parent))
-    _refuse_shared_table(source)
-    _check_parent(source)
+    return _load_in_folder(read_document(path))
+
+
+def load_draft(text: str, path: Path) -> Source:
+    """The source that `text` would be if it were saved at `path`."""
+    return _load_in_folder(parse_document(text, path))
+
+
+def _load_in_folder(document: Node) -> Source:
+    source = load(document, _defaults(document.place.path.parent))
+    _refuse_shared_table(source, document)
+    _check_parent(source, document)
     return source
 
 
@@ -71,12 +80,12 @@ def _defaults(folder: Path) -> Node | None:
     return None
 
 
-def _refuse_shared_table(source: Source) -> None:
+def _refuse_shared_table(source: Source, document: Node) -> None:
     folder = source.path.parent
     claims = {_plain(source.table)} | ({_plain(f"{source.table}_history")} if source.history else set())
     for name, stamp in _stamps(folder):
         if name != source.path.name and (shared := claims & _tables_claimed(folder, name, stamp)):
-            place = read_document(source.path).place_of(("table",))
+            place = document.place_of(("table",))
             raise SourceError(
                 f"{place}: table: {name} also writes to `{min(shared)}`; give one another `table`"
             )
@@ -85,7 +94,7 @@ def _refuse_shared_table(source: Source) -> None:
 def _stamps(folder: Path) -> list[tuple[str, tuple[int, ...]]]:
     """The name of each source file, and what changes when it is edited."""
     stamps = []
-    for entry in os.scandir(folder):
+    for entry in os.scandir(folder) if folder.is_dir() else ():
         if entry.name.endswith(SUFFIXES) and entry.name[0] not in "_." and entry.is_file():
             status = entry.stat()
             stamps.append((entry.name, (status.st_ino, status.st_ctime_ns, status.st_size)))
@@ -114,7 +123,7 @@ def _plain(table: str) -> str:
     return table.removeprefix("public.")
 
 
-def _check_parent(source: Source) -> None:
+def _check_parent(source: Source, document: Node) -> None:
     each = source.api.each if source.api else None
     if not isinstance(each, EachRows):
         return
@@ -125,7 +134,7 @@ def _check_parent(source: Source) -> None:
         key, message = "source", f"there is no source `{each.source}`; {suggestion(each.source, files)}"
     else:
         try:
-            parent = load(files[each.source], _defaults(source.path.parent))
+            parent = load(read_document(files[each.source]), _defaults(source.path.parent))
         except SourceError:
             return  # Loading that source reports it.
         columns = dict.fromkeys((*parent.fields, *parent.key_columns, "source_url"))
@@ -135,6 +144,4 @@ def _check_parent(source: Source) -> None:
             "field",
             f"`{each.source}` has no field `{each.field}`; {suggestion(each.field, columns)}",
         )
-    raise SourceError(
-        f"{read_document(source.path).place_of(('api', 'each', key))}: api.each.{key}: {message}"
-    )
+    raise SourceError(f"{document.place_of(('api', 'each', key))}: api.each.{key}: {message}")

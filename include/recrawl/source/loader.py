@@ -4,14 +4,13 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from recrawl.source.checks import problems_of, warnings_of
-from recrawl.source.document import Node, is_null, read_document
+from recrawl.source.document import Node, is_null
 from recrawl.source.model import Origin, Source
 from recrawl.source.problems import KeyPath, Problem, SourceError, dotted
 
@@ -33,8 +32,8 @@ _FIXES = {
 }
 
 
-def load(path: Path, defaults: Node | None) -> Source:
-    own = read_document(path)
+def load(own: Node, defaults: Node | None) -> Source:
+    path = own.place.path
     root = _merge(_applicable(defaults, own), own) if defaults else own
     environment = _Environment()
     given = environment.expand(root, ())

@@ -1,0 +1,1 @@
+"""Help with writing a source file: draft it, check it, and see what it would load."""

@@ -1,0 +1,63 @@
+"""The URL given to `init`, taken apart, with its secrets set aside."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from recrawl.errors import UsageError
+from recrawl.fetch.auth import Credentials
+
+Params = dict[str, str | list[str]]
+
+_SECRET = re.compile(
+    r"(?:^|_)(?:(?:api|app|access|auth|service|client|private|subscription)?(?:key|token|secret)"
+    r"|password|passwd|pwd|auth|authorization|sig|signature|credential|jwt|appid|sessionid)$"
+)
+_NOT_SECRET = re.compile(r"page|next|resumption|continuation|sync|sort|order|group|project|partition")
+
+
+@dataclass
+class Address:
+    url: str  # without the query and the login
+    params: Params = field(default_factory=dict)
+    auth: dict[str, Any] | None = None  # as `http.auth`
+    credentials: Credentials | None = field(default=None, repr=False)
+    # Secret parameters beyond the one that `auth` can send.
+    other_secrets: dict[str, str] = field(default_factory=dict, repr=False)
+
+
+def snake_case(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name)
+    return re.sub(r"[\W_]+", "_", spaced).strip("_").lower()
+
+
+def read_address(url: str, connection: str, auth: dict[str, Any] | None) -> Address:
+    """`connection` names the Airflow connection for a secret that is found in the URL."""
+    try:
+        parts = urlsplit(url.strip() if "://" in url else f"https://{url.strip()}")
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError
+    except ValueError:
+        raise UsageError("URL must be a web address, such as https://api.example.com/items") from None
+    if "${" in url:
+        raise UsageError("URL holds a placeholder; give one that can be requested, and edit the draft")
+    address = Address(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path or '/'}", auth=auth)
+    if parts.username and not auth:
+        address.auth = {"connection": connection, "as": "basic"}
+        address.credentials = Credentials(unquote(parts.username), unquote(parts.password or ""))
+    for name, value in parse_qsl(parts.query, keep_blank_values=True):
+        if not (value and _is_secret(name)):
+            earlier = address.params.get(name, [])
+            values = [*([earlier] if isinstance(earlier, str) else earlier), value]
+            address.params[name] = values if len(values) > 1 else value
+        elif address.auth:
+            address.other_secrets[name] = value
+        else:
+            address.auth = {"connection": connection, "as": "query", "name": name}
+            address.credentials = Credentials(None, value)
+    return address
+
+
+def _is_secret(name: str) -> bool:
+    return bool(_SECRET.search(snake_case(name)) and not _NOT_SECRET.search(name.lower()))

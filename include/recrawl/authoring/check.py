@@ -1,0 +1,66 @@
+"""`recrawl check`: every fault of every source file, and what the next run will do about edits."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from recrawl.errors import RecrawlError, UsageError
+from recrawl.source import Source, SourceError, load_source, source_files, sources_folder
+from recrawl.source.document import read_document
+
+
+class Finding(NamedTuple):
+    name: str
+    error: str | None
+    warnings: list[str]
+
+
+def check_sources(names: Sequence[str]) -> tuple[list[Finding], list[Source]]:
+    """A finding for each name, or for each file when none is named, and the sources that are valid."""
+    names = list(dict.fromkeys(names or source_files()))
+    if not names:
+        fix = "draft one with `recrawl init NAME URL`, or set RECRAWL_SOURCES to your folder"
+        raise UsageError(f"there are no source files in {sources_folder()}; {fix}")
+    findings, valid = [], []
+    for name in names:
+        try:
+            source = load_source(name)
+            _compile(source)
+        except UsageError as error:
+            findings.append(Finding(name, str(error), []))
+        else:
+            findings.append(Finding(source.name, None, source.warnings()))
+            valid.append(source)
+    return findings, valid
+
+
+def _compile(source: Source) -> None:
+    """Imports the hook, and reads each field's own values (`default`, `map`, `min`) by its type."""
+    from recrawl.records.convert import Converter
+
+    try:
+        Converter(source)
+    except SourceError:
+        raise
+    except UsageError as error:
+        name, _, key = str(error).partition(": ")[0].removeprefix("fields.").rpartition(".")
+        place = read_document(source.path).place_of(("fields", name, key))
+        raise SourceError(f"{place}: {error}; write a value of the field's type") from None
+
+
+def next_run_notes(sources: Sequence[Source]) -> Iterator[str]:
+    """Asks a database only if one is configured or the private one exists; never makes one."""
+    configured = any(map(os.environ.get, ("RECRAWL_DATABASE_URL", "AIRFLOW_CONN_RECRAWL_WAREHOUSE")))
+    if not (sources and (configured or Path(".recrawl/postgres").is_dir())):
+        return
+    from recrawl.run.maintenance import pending_changes
+    from recrawl.store.database import Database, DatabaseError
+    from recrawl.store.location import database_url
+
+    try:
+        with Database(database_url()) as db:
+            for source in sources:
+                yield from (f"{source.name}: {change}" for change in pending_changes(db, source))
+    except (RecrawlError, DatabaseError) as error:
+        yield f"the files were not compared with the tables: {error}"

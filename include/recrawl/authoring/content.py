@@ -1,0 +1,117 @@
+"""What a URL serves: enough of its body to draft from, and what kind of thing it is."""
+
+import io
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+from recrawl.apis.unpacking import ZIP, unpacked
+from recrawl.errors import RecrawlError
+from recrawl.fetch.client import Client, Request
+from recrawl.records.json import loads
+from recrawl.sites.markup import find_start
+
+HEAD_BYTES = 1024 * 1024
+MAX_DOCUMENT = 64 * 1024 * 1024
+MAX_FILE = 4 * 1024**3
+_LISTING_ROOTS = {
+    "urlset": "sitemap",
+    "sitemapindex": "sitemap",
+    "rss": "feed",
+    "feed": "feed",
+    "rdf": "feed",
+}
+
+
+class Refusal(RecrawlError):
+    """The URL gave no answer to draft from."""
+
+
+class Content(NamedTuple):
+    kind: str  # json, jsonl, csv, xml, html, robots, sitemap or feed
+    url: str
+    headers: Mapping[str, str]
+    body: bytes  # of a long CSV or JSON Lines file, the first lines
+    member: str | None = None
+
+
+def fetch_content(client: Client, request: Request) -> Content:
+    with client.stream(request) as response, ExitStack() as stack:
+        if not 200 <= response.status < 300:
+            signed_out = response.status in (401, 403)
+            advice = "; sign in with --connection, or put the token in the URL" if signed_out else ""
+            start = " ".join(client.hide(response.reader.read(2000).decode(errors="replace")).split())[:200]
+            raise Refusal(f"{response.url} answered {response.status}{advice}. The body starts: {start!r}")
+        try:
+            stream, member = _open(response.reader, stack)
+            body = stream.read(HEAD_BYTES)
+            kind = _kind(body, response.content_type)
+            if kind not in ("csv", "jsonl"):
+                body += stream.read(MAX_DOCUMENT)
+            elif len(body) == HEAD_BYTES:
+                body = body[: max(body.rfind(b"\n"), body.rfind(b"\r")) + 1]
+        except (ValueError, zipfile.BadZipFile, RuntimeError) as error:
+            raise Refusal(f"{response.url} cannot be read: {error}") from None
+    if len(body) > MAX_DOCUMENT:
+        raise Refusal(f"{response.url} is over 64 MB; give the URL of a smaller page of it")
+    return Content(kind, response.url, response.headers, body, member)
+
+
+def _open(reader: Any, stack: ExitStack) -> tuple[io.BufferedReader, str | None]:
+    """The unpacked body, and which file it is where a zip holds several: the largest."""
+    head = reader.read(len(ZIP))
+    if head != ZIP:
+        return stack.enter_context(unpacked(_Rejoined(head, reader), "json", None, MAX_FILE)), None
+    spool = stack.enter_context(tempfile.TemporaryFile())
+    spool.write(head)
+    shutil.copyfileobj(reader, spool)
+    files = [file for file in zipfile.ZipFile(spool).infolist() if not file.is_dir()]
+    if not files or any(file.filename == "[Content_Types].xml" for file in files):
+        raise ValueError("it is an Office document or an empty zip; give the URL of a CSV export")
+    member = max(files, key=lambda file: file.file_size).filename
+    spool.seek(0)
+    return stack.enter_context(unpacked(spool, "json", member, MAX_FILE)), member if len(files) > 1 else None
+
+
+class _Rejoined:
+    def __init__(self, head: bytes, rest: Any) -> None:
+        self._head, self._rest = io.BytesIO(head), rest
+
+    def read(self, size: int) -> bytes:
+        return self._head.read(size) or self._rest.read(size)
+
+
+def _kind(head: bytes, content_type: str) -> str:
+    text = head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    if not text:
+        raise ValueError("it is empty")
+    if text.startswith(b"<"):
+        start = find_start(text)
+        root = start.name if start else ""
+        declared = text.startswith(b"<?xml") or "html" not in content_type.lower()
+        return _LISTING_ROOTS.get(root, "xml" if declared and root not in ("", "html") else "html")
+    if text.startswith((b"{", b"[")):
+        if re.search(rb'"version"\s*:\s*"https?:\\?/\\?/jsonfeed\.org', text):
+            return "feed"
+        first, _, rest = text.partition(b"\n")
+        one_of_many = (rest.strip() or re.search("ndjson|jsonl", content_type)) and _is_json(first)
+        return "jsonl" if one_of_many else "json"
+    if re.search(rb"(?im)^(?:user-agent|sitemap)\s*:", text[:10_000]):
+        return "robots"
+    if all(re.fullmatch(rb"https?://\S+", line.strip()) for line in text.splitlines()[:20] if line.strip()):
+        return "sitemap"
+    if re.match(r"image/|audio/|video/|application/pdf", content_type) or text.startswith((b"%PDF", b"PAR1")):
+        raise ValueError("it is not JSON, JSON Lines, CSV, XML, a feed, a sitemap or a web page")
+    return "csv"
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        loads(line)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,115 @@
+"""`recrawl init`: a source file drafted from what a URL serves."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+from recrawl.authoring.address import Address, read_address, snake_case
+from recrawl.authoring.api_drafts import draft_api
+from recrawl.authoring.content import fetch_content
+from recrawl.authoring.draft import Draft
+from recrawl.authoring.probe import Probe
+from recrawl.authoring.project import SCHEMA_FILE
+from recrawl.authoring.samples import read_sample
+from recrawl.authoring.site_drafts import draft_site
+from recrawl.errors import UsageError
+from recrawl.fetch.auth import Credentials, from_environment
+from recrawl.fetch.client import Client, Request
+from recrawl.fetch.pacer import MemoryPacer
+from recrawl.source import Source, source_files, sources_folder
+from recrawl.source.folder import load_draft
+
+_MOST_RETRIES = 1
+
+
+class Drafted(NamedTuple):
+    path: Path
+    text: str
+    # What to set in the environment, with the secrets left for the person to fill in.
+    exports: list[str]
+
+
+def init_source(name: str, url: str, auth: dict[str, Any] | None = None) -> Drafted:
+    """Writes the draft, or nothing. `auth` is an `http.auth` to sign in with."""
+    path = _new_path(re.sub(r"\.ya?ml$", "", name))
+    address = read_address(url, snake_case(path.stem), auth)
+    variables = {param: snake_case(f"{path.stem}_{param}").upper() for param in address.other_secrets}
+    placeholders = {param: f"${{env.{variable}}}" for param, variable in variables.items()}
+    with _environment({variables[param]: secret for param, secret in address.other_secrets.items()}):
+        draft = _draft(path, address, placeholders)
+        if not load_draft(draft.text(), path).alerts.email:
+            draft.hints.append("alerts: {email: [you@example.com]}")
+    text = f"# yaml-language-server: $schema={SCHEMA_FILE}\n{draft.text()}"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise UsageError(f"{path} cannot be written: {error.strerror}") from None
+    return Drafted(
+        path, text, [*_connection_export(address), *(f"{name}=..." for name in variables.values())]
+    )
+
+
+def _new_path(name: str) -> Path:
+    if not re.fullmatch(r"[^\W_][\w.-]*", name):
+        raise UsageError("NAME is the source's name, in letters, digits, _ and -: recrawl init NAME URL")
+    if existing := source_files().get(name):
+        raise UsageError(f"{existing} exists already; edit it, or choose another name")
+    return sources_folder() / f"{name}.yml"
+
+
+def _draft(path: Path, address: Address, placeholders: dict[str, str]) -> Draft:
+    http = {"auth": address.auth} if address.auth else {}
+    pacer = MemoryPacer()
+
+    def source_of(**keys: Any) -> Source:
+        # Some guesses will be answered with 500, which is not worth four more attempts.
+        return load_draft(Draft(keys | {"http": http | {"retries": _MOST_RETRIES}}).text(), path)
+
+    def credentials(connection: str) -> Credentials:
+        return address.credentials or from_environment(connection)
+
+    draft = Draft()
+    draft.set(("schedule",), "@daily")
+    params = address.params | address.other_secrets
+    bare = source_of(api={"url": address.url, "params": placeholders}, key="id", fields={"id": {}})
+    with Client(bare, pacer, credentials=credentials) as client:
+        content = fetch_content(client, Request(address.url, params=params))
+        if content.kind in ("json", "jsonl", "csv", "xml"):
+            draft_api(draft, Probe(client, address.url, params, read_sample(content)))
+            draft.keys["api"].get("params", {}).update(placeholders)
+    if "api" not in draft.keys:
+        if placeholders:
+            raise UsageError("the URL holds several secrets; a site can sign in with one, by --connection")
+        url = f"{address.url}?{urlencode(address.params, doseq=True)}".removesuffix("?")
+        with Client(source_of(site={"seeds": [url, content.url]}), pacer, credentials=credentials) as client:
+            draft_site(draft, content, url, client, lambda site: source_of(site=site))
+    if http:
+        draft.set(("http",), http)
+    if "schedule" in bare.model_fields_set:
+        del draft.keys["schedule"]
+    return draft
+
+
+def _connection_export(address: Address) -> list[str]:
+    if not (address.auth and address.credentials):
+        return []
+    login = '"login": "...", ' if address.credentials.login else ""
+    connection = f'{{"conn_type": "generic", {login}"password": "..."}}'
+    return [f"AIRFLOW_CONN_{address.auth['connection'].upper()}='{connection}'"]
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    added = {name: value for name, value in variables.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            del os.environ[name]

@@ -1,0 +1,140 @@
+"""How an API pages, and where it says how many records it has."""
+
+import re
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urljoin, urlsplit
+
+from recrawl.authoring.address import Params, snake_case
+from recrawl.authoring.probe import Probe
+from recrawl.authoring.samples import Sample
+
+PAGE_PARAMS = ("page", "page_no", "page_number", "page_num", "_page", "paged")
+OFFSET_PARAMS = ("offset", "skip", "start_index", "start")
+SIZE_PARAMS = ("limit", "per_page", "page_size", "size", "count", "rows", "max_results", "results_per_page")
+
+_NEXT = re.compile(r"(?:^|_)next(?:_page)?(?:_(?:url|uri|link|href))?$")
+_TOKEN = re.compile(r"(?:cursor|token|after|continuation|marker|(?:^|_)next(?:_page|_offset|_key|_id)?)$")
+_MORE = re.compile(r"(?:has_more|has_next|has_next_page)$")
+_PAGES = re.compile(r"(?:total_pages?|page_count|num_pages|last_page|(?:^|_)pages)$")
+_TOTAL = re.compile(
+    r"(?:total(?:_(?:count|results|items|records|entries|elements))?|rows_count|list_size|(?:^|_)count)$"
+)
+_TOTAL_HEADERS = ("X-WP-Total", "X-Total-Count", "X-Total")
+
+
+class Paging(NamedTuple):
+    paginate: dict[str, Any]
+    params: Params
+    why: str
+
+
+def guess_paging(probe: Probe) -> Paging | None:
+    found = _by_url(probe.sample) or _by_token(probe) or _by_counter(probe)
+    if found is None and any(name in probe.sample.content.headers for name in _TOTAL_HEADERS):
+        return Paging({"next": "link"}, {}, "one page so far; servers that count in a header page by Link")
+    return found
+
+
+def find_total(sample: Sample) -> tuple[str, int] | None:
+    """The path to the number of records, and that number."""
+    headers = sample.content.headers
+    counts = {f"header('{name}')": headers[name] for name in _TOTAL_HEADERS if name in headers}
+    counts |= {path: value for path, value in _named(sample, _TOTAL) if not _PAGES.search(snake_case(path))}
+    for path, value in counts.items():
+        # `count` is as often the length of the page.
+        least = len(sample.records) + (snake_case(path).endswith("count") and "total" not in path.lower())
+        if re.fullmatch("[0-9]{1,18}", str(value)) and int(value) >= least - ("rows_count" in path):
+            return path, int(value)
+    return None
+
+
+def _named(sample: Sample, name: re.Pattern[str]) -> list[tuple[str, Any]]:
+    return [(path, value) for path, value in sample.envelope.items() if name.search(snake_case(path))]
+
+
+def _by_url(sample: Sample) -> Paging | None:
+    """A next page on another host, as behind a proxy, would not be requested."""
+
+    def is_usable(link: Any) -> bool:
+        url = sample.content.url
+        is_link = isinstance(link, str) and link.startswith(("http://", "https://", "/", "?"))
+        return is_link and urlsplit(urljoin(url, link)).netloc == urlsplit(url).netloc
+
+    candidates = _named(sample, _NEXT)
+    for path, value in candidates:
+        if is_usable(value):
+            return Paging({"next": path}, {}, "it holds the next page's URL")
+    if is_usable(sample.link_next):
+        return Paging({"next": "link"}, {}, "the Link header names the next page")
+    if (
+        candidates
+        and not sample.link_next
+        and not any(value for _, value in candidates + _named(sample, _TOKEN))
+    ):
+        path = max(candidates, key=lambda found: bool(re.search("(?i)url|uri|link|href", found[0])))[0]
+        if not re.search("(?i)(?:page|next)$", path) or not re.search("(?i)has_?next|next_?page$", path):
+            return Paging({"next": path}, {}, "empty so far; if it holds a token, use `token` and ${page}")
+    return None
+
+
+def _by_token(probe: Probe) -> Paging | None:
+    sample = probe.sample
+    more = {"while": path for path, value in _named(sample, _MORE) if isinstance(value, bool)}
+    tokens = [(path, value) for path, value in _named(sample, _TOKEN) if not isinstance(value, bool)]
+    tokens = [
+        (path, value)
+        for path, value in tokens
+        if not re.search("(?i)prev|before|start|://", f"{path}{value}")
+    ]
+    for path, value in sorted(tokens, key=lambda found: (not found[1], "next" not in found[0].lower()))[:1]:
+        key = re.split(r"[./@]", path)[-1].strip('"')
+        bare = re.sub(r"^(?:next|end)_?(.)", lambda match: match[1].lower(), key)
+        if key == "resumptionToken":
+            later = {"verb": probe.params.get("verb", "ListRecords"), key: "${page}"}
+            return Paging({"token": path, "params": later}, {}, "as OAI-PMH pages")
+        if not value:
+            name = "cursor" if bare == "next" else bare
+            return Paging(
+                {"token": path, **more}, {name: "${page}"}, "empty so far; check the parameter's name"
+            )
+        for name in dict.fromkeys((bare, key, "cursor", "after", "page_token", "pageToken", "token", "page")):
+            if probe.turns_page({name: str(value)}):
+                return Paging(
+                    {"token": path, **more}, {name: "${page}"}, f"sent as `{name}`, it gave the next page"
+                )
+    last = sample.records[-1]
+    if more and isinstance(last, dict) and "id" in last:
+        for name in ("starting_after", "after"):
+            if probe.turns_page({name: str(last["id"])}):
+                token = f"{sample.records_path}[-1].id"
+                return Paging({"token": token, **more}, {name: "${page}"}, "the last id gave the next page")
+    return None
+
+
+def _by_counter(probe: Probe) -> Paging | None:
+    sample = probe.sample
+    links = [sample.link_next, *(value for _, value in _named(sample, _NEXT))]
+    mentioned = [
+        name for link in links if isinstance(link, str) for name, _ in parse_qsl(urlsplit(link).query)
+    ]
+    mentioned += [*probe.params, *(re.split(r"[./@]", path)[-1] for path in sample.envelope)]
+    names = [name for name in mentioned if snake_case(name) in (*PAGE_PARAMS, *OFFSET_PARAMS)]
+    total = find_total(sample)
+    if total and total[1] > len(sample.records):
+        names += ["page", "offset", "skip", "start", "startIndex", "_page"]
+    elif not urlsplit(probe.url).path.endswith((".xml", ".gz", ".zip")):
+        names += ["page", "offset"]
+    pages = {"pages": path for path, value in _named(sample, _PAGES)[:1] if str(value).isdigit()}
+    for name in dict.fromkeys(names):
+        if snake_case(name) in OFFSET_PARAMS:
+            if probe.turns_page({name: str(len(sample.records))}):
+                # Where 1 is the first record, an offset of 1 changes nothing.
+                start = 0 if probe.turns_page({name: "1"}) else 1
+                counter = {"start": start, "step": "records"}
+                return Paging({"counter": counter}, {name: "${page}"}, f"`{name}` moved through the records")
+        elif probe.turns_page({name: "2"}):
+            start = 0 if probe.turns_page({name: "1"}) else 1
+            return Paging(
+                {"counter": {"start": start}, **pages}, {name: "${page}"}, f"`{name}=2` gave another page"
+            )
+    return None

@@ -1,0 +1,181 @@
+"""`recrawl preview`: the batches that a run would store, read through the development cache."""
+
+import logging
+from collections import deque
+from collections.abc import Generator, Iterator
+from datetime import UTC, datetime, time, timedelta
+from itertools import chain, count, islice
+from typing import Any, NamedTuple
+
+from recrawl.authoring.rows import rows_of
+from recrawl.errors import RecrawlError, UsageError
+from recrawl.fetch.client import Client, Request
+from recrawl.records.batch import Batch
+from recrawl.records.convert import Converter
+from recrawl.records.page import Page
+from recrawl.source import Source, load_source
+from recrawl.source.api import Cursor, EachRows, Paginate
+from recrawl.source.versions import to_version
+
+log = logging.getLogger(__name__)
+
+MAX_EMPTY_WINDOWS = 10
+MAX_FRUITLESS_PAGES = 25
+_PARENT_ROWS = 20
+
+
+class Read(NamedTuple):
+    url: str
+    batch: Batch
+
+
+def reads_of(
+    source: Source, *, url: str | None = None, item: str | None = None, fresh: bool = False
+) -> Generator[Read, None, None]:
+    """Lazy: nothing is requested beyond what the caller takes."""
+    with Client(source, preview_cache=True, fresh=fresh) as client:
+        if source.site:
+            yield from _pages(source, client, url)
+        else:
+            for value in [item] if item else _items(source, fresh, (source.name,)):
+                yield from _records(_aimed_at(source, url) if url else source, client, value)
+
+
+def _aimed_at(source: Source, url: str) -> Source:
+    assert source.api
+    alone = {"url": url, "params": {}, "paginate": Paginate.model_validate({}), "total": None}
+    return source.model_copy(update={"api": source.api.model_copy(update=alone)})
+
+
+def _items(source: Source, fresh: bool, descendants: tuple[str, ...]) -> Iterator[str | None]:
+    """With no database, another source's rows come from a preview of that source."""
+    each = source.api.each if source.api else None
+    if not isinstance(each, EachRows):
+        yield from each or [None]
+        return
+    if each.source in descendants:
+        raise UsageError(f"`{each.source}` takes its `each` values from itself in the end; give --item")
+    parent = load_source(each.source, source.path.parent)
+    with Client(parent, preview_cache=True, fresh=fresh) as client:
+        items = _items(parent, fresh, (*descendants, parent.name))
+        reads = chain.from_iterable(
+            _pages(parent, client, None) if parent.site else _records(parent, client, item) for item in items
+        )
+        rows = list(
+            islice((row for read in reads for row in rows_of(parent, read.batch, read.url)), _PARENT_ROWS)
+        )
+    yield from dict.fromkeys(str(row[each.field]) for row in rows if row[each.field] is not None)
+
+
+def _records(source: Source, client: Client, item: str | None) -> Iterator[Read]:
+    from recrawl.apis.detail import with_detail
+    from recrawl.apis.listing import Bounds, Listing
+
+    api = source.api
+    assert api
+    converter = Converter(source)
+    empty = 0
+    for since, until in _ranges(api.cursor):
+        listing = Listing(source, client, Bounds(item, since, until))
+        empty += 1
+        for chunk in listing:
+            empty = 0 if chunk.records else empty
+            for raws in ([raw] for raw in chunk.records) if api.detail else [chunk.records]:
+                if api.detail and not converter.identify(raws[0], chunk.url, item).tombstone:
+                    raws = [raw for raw in [with_detail(source, client, raws[0], item)] if raw is not None]
+                yield Read(chunk.url, converter.from_records(raws, chunk.url, item))
+        if listing.ending.state != "done":
+            log.warning("A run would not read this listing to its end: %s", listing.ending.reason)
+        if empty == MAX_EMPTY_WINDOWS:
+            log.info("Stopped after %d empty windows in a row", empty)
+            return
+
+
+def _ranges(cursor: Cursor | None) -> Iterator[tuple[int | None, int | None]]:
+    """Windows of time come newest first, since the oldest are mostly empty."""
+    from recrawl.apis.listing import stride
+
+    if cursor is None:
+        yield None, None
+        return
+    start, span = cursor.start_version, stride(cursor)
+    if cursor.type == "id":
+        yield from ((since, since + span) for since in count(start, span)) if span else [(start, None)]
+        return
+    # The end of the day rather than now, so that the next preview asks for the same URL.
+    end = to_version(datetime.combine(datetime.now(UTC).date() + timedelta(days=1), time(), UTC))
+    for until in range(end, start, -span) if span else [end]:
+        yield max(start, until - span) if span else start, until
+
+
+def _pages(source: Source, client: Client, only: str | None) -> Iterator[Read]:
+    from recrawl.authoring.entries import Entries
+    from recrawl.sites.links import find_links
+
+    site = source.site
+    assert site
+    converter, entries = Converter(source), Entries(source, client)
+    scope = entries.scope
+    if only:
+        url = scope.normalise(only)
+        if url is None or scope.skipped(url) == "out_of_scope":
+            raise UsageError("--url must be a full URL on one of the source's hosts; see `site.hosts`")
+        if reason := entries.skipped(url):
+            log.warning("A run would skip this page: %s", reason)
+        needs_entry = any(field.feed for field in source.fields.values())
+        feed = (
+            next((entry.feed for entry in entries if entry.normalised == url), None) if needs_entry else None
+        )
+        page = _page(client, url)
+        yield Read(page.url, converter.from_page(page, feed))
+        return
+    seeds = [url for url in map(scope.normalise, site.seeds) if url]
+    linked: deque[tuple[str | None, Any, int]] = deque((url, None, 0) for url in seeds)
+    listed = ((entry.normalised, entry.feed, 0) for entry in entries)
+    seen: set[str] = set()
+    fruitless = shown = 0
+    for url, feed, depth in chain(listed, iter(lambda: linked.popleft() if linked else None, None)):
+        if url is None or url in seen or (url not in seeds and entries.skipped(url)):
+            continue
+        seen.add(url)
+        fruitless += 1
+        try:
+            page = _page(client, url)
+        except RecrawlError as error:
+            entries.problems.append(str(error))
+        else:
+            final = scope.normalise(page.url) or url
+            if final != url and final in seen:
+                continue
+            seen.add(final)
+            page.url = final
+            if site.seeds and depth < site.max_depth:
+                links = [link for link in find_links(page, scope).urls if link not in seen]
+                # Pages with records come first, to show some soon.
+                linked.extendleft(
+                    (link, None, depth + 1) for link in reversed(links) if scope.yields_records(link)
+                )
+                linked.extend((link, None, depth + 1) for link in links if not scope.yields_records(link))
+            if scope.yields_records(final):
+                batch = converter.from_page(page, feed)
+                fruitless, shown = 0 if len(batch) or batch.rejected else fruitless, shown + 1
+                _warn_of(entries.problems)
+                yield Read(final, batch)
+        if fruitless == MAX_FRUITLESS_PAGES:
+            log.warning("Stopped after %d pages in a row without a record; try --url", fruitless)
+            break
+    if entries.problems and not shown:
+        raise RecrawlError("\n".join(entries.problems[:5]))
+    _warn_of(entries.problems)
+
+
+def _page(client: Client, url: str) -> Page:
+    response = client.send(Request(url))
+    if response.status != 200:
+        raise RecrawlError(f"{response.url} answered {response.status}")
+    return Page(response.url, response.body, response.content_type)
+
+
+def _warn_of(problems: list[str]) -> None:
+    while problems:
+        log.warning("%s", problems.pop(0))

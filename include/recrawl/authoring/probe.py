@@ -1,0 +1,44 @@
+"""Tries parameters on an API, so that a draft holds only those that were seen to work."""
+
+import logging
+from dataclasses import dataclass
+
+from recrawl.authoring.address import Params
+from recrawl.authoring.content import Refusal, fetch_content
+from recrawl.authoring.samples import Sample, read_sample
+from recrawl.fetch.client import Client, Request
+from recrawl.fetch.errors import FetchError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Probe:
+    client: Client
+    url: str
+    params: Params
+    sample: Sample  # the answer to `params`
+
+    def ask(self, extra: Params) -> Sample | None:
+        """The answer with these parameters too; None if the server refuses them."""
+        log.info("Trying %s", ", ".join(extra))
+        return self._get(self.params | extra, self.sample)
+
+    def adopt(self, params: Params, *, at_least: int = 1) -> bool:
+        """Goes on with these parameters instead, if they bring that many records."""
+        sample = self._get(params, None)
+        if sample is None or len(sample.records) < at_least:
+            return False
+        self.params, self.sample = params, sample
+        return True
+
+    def turns_page(self, extra: Params) -> bool:
+        other = self.ask(extra)
+        return other is not None and other.mark != self.sample.mark
+
+    def _get(self, params: Params, like: Sample | None) -> Sample | None:
+        try:
+            return read_sample(fetch_content(self.client, Request(self.url, params=params)), like)
+        except (Refusal, FetchError) as error:
+            log.debug("%s", error)
+            return None

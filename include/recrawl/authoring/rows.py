@@ -1,0 +1,78 @@
+"""Batches as `preview` shows them: rows of JSON values, and an account of what was left out."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Any
+
+from recrawl.records import json
+from recrawl.records.batch import Batch
+from recrawl.records.columns import columns
+from recrawl.source import Source
+
+_LONGEST_EXAMPLE = 400
+
+
+class Tally:
+    """Reads batches until `limit` records are valid, or as many are rejected; 0 reads all."""
+
+    def __init__(self, source: Source, limit: int) -> None:
+        self._source, self._limit = source, limit
+        self._shown: set[tuple[str, ...]] = set()
+        self._filled: set[str] = set()
+        self._rejected: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+        self._tombstones = self._repeats = 0
+        self._stopped = False
+
+    def rows(self, reads: Iterable[tuple[str, Batch]]) -> Iterator[dict[str, Any]]:
+        for url, batch in reads:
+            self._tombstones += len(batch.tombstones)
+            for rejected in batch.rejected:
+                self._rejected[rejected.reason] += 1
+                self._examples.setdefault(rejected.reason, f"{url} {rejected.record[:_LONGEST_EXAMPLE]}")
+            for key, row in zip(batch.keys(), rows_of(self._source, batch, url), strict=True):
+                if key in self._shown:
+                    self._repeats += 1
+                elif not self._is_full(len(self._shown)):
+                    self._shown.add(key)
+                    self._filled.update(name for name, value in row.items() if value is not None)
+                    yield row
+            self._stopped = self._is_full(max(len(self._shown), self._rejected.total()))
+            if self._stopped:
+                return
+
+    def warnings(self) -> Iterator[str]:
+        for reason, count in self._rejected.most_common():
+            yield f"{count} rejected: {reason}\n  such as {self._examples[reason]}"
+        if self._shown and (empty := [name for name in self._source.fields if name not in self._filled]):
+            yield f"empty in every record shown: {', '.join(empty)}"
+        if self._repeats:
+            yield f"{self._repeats} more had the key of an earlier record; a run keeps one row for each key"
+
+    def summary(self) -> str:
+        deleted = f", {self._tombstones} marked deleted" if self._tombstones else ""
+        more = "; --limit shows more" if self._stopped else ""
+        return f"{len(self._shown)} shown, {self._rejected.total()} rejected{deleted}{more}"
+
+    def _is_full(self, count: int) -> bool:
+        return 0 < self._limit <= count
+
+
+def rows_of(source: Source, batch: Batch, url: str) -> Iterator[dict[str, Any]]:
+    layout = columns(source)
+    for at in range(len(batch)):
+        pairs = zip(layout, batch.values, strict=True)
+        yield {name: _value(values[at], sql_type) for (name, sql_type), values in pairs} | {"source_url": url}
+
+
+def _value(text: str | None, sql_type: str) -> Any:
+    if text is None:
+        return None
+    if sql_type.endswith("[]"):
+        items = next(csv.reader([text[1:-1]], escapechar="\\", doublequote=False))
+        return [_value(item, sql_type[:-2]) for item in items]
+    if sql_type in ("numeric", "double precision"):
+        return Decimal(text)
+    return json.loads(text) if sql_type in ("bigint", "boolean", "jsonb") else text
