@@ -7,6 +7,8 @@ from collections import Counter
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from recrawl.sites.urls import MAX_URL_BYTES
+
 if TYPE_CHECKING:
     from recrawl.records.page import Page
     from recrawl.sites.scope import Scope
@@ -87,6 +89,8 @@ def _targets(references: list[str], base: str, scope: Scope) -> list[str]:
     folder = max(origin, address[: address.rfind("/") + 1], key=len)
     found: dict[str | None, None] = {}
     for reference in references:
+        if len(reference) > 3 * MAX_URL_BYTES:
+            continue  # such as a data: URL, which would fill the cache
         if reference.startswith(("/", "http://", "https://")):
             found[_target(scope, reference, origin)] = None
         else:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 CAPACITY = 10_000_000
 FALSE_POSITIVE_RATE = 1e-6
 # A filter takes 36 MB, so a small run keeps its hashes in a set.
-_SMALL = 20_000
+_SMALL = 10_000
 
 
 class Seen(Protocol):

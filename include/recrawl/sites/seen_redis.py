@@ -4,6 +4,7 @@ import hashlib
 import logging
 import struct
 from collections.abc import Iterator
+from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
@@ -32,7 +33,7 @@ class RedisSeen:
         self._key = f"recrawl:seen:{name}"
         self._local = local
         self._is_down = False
-        self._redis = redis.Redis.from_url(
+        self._redis: Any = redis.Redis.from_url(
             url,
             socket_timeout=_TIMEOUT_SECONDS,
             socket_connect_timeout=_TIMEOUT_SECONDS,

@@ -72,7 +72,7 @@ class _Reader:
             events=("start",),
             tag="{*}" + start.tag.decode().rpartition(":")[2],
             encoding="utf-8",
-            resolve_entities="internal",
+            resolve_entities="internal",  # type: ignore[arg-type]  # the stubs know only bool
             remove_comments=True,
             remove_pis=True,
         )
