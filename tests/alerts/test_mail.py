@@ -24,7 +24,7 @@ def test_both_parts_hold_the_buckets_the_cause_and_the_way_on(finish, collect):
     for part in (mail.text, tree.body.text()):
         assert "lastmod moved on 980 pages that had not changed" in part
         assert f"recrawl why shop {page}" in part and "recrawl accept shop" in part
-    assert "not_due 0 0% 98%" in " ".join(mail.text.split())
+    assert "not_due 98% 0% 0" in " ".join(mail.text.split())
     assert "not_due 98% 0% 0" in " ".join(tree.body.text(separator=" ").split())
     assert f"Log: {log}" in mail.text
     assert [link.attributes["href"] for link in tree.css("a")] == [log]

@@ -7,7 +7,7 @@ from recrawl.alerts.model import Baseline, Case
 from recrawl.alerts.wording import command
 
 LASTMOD_NOISE = (
-    "The sitemap probably gives the time of the last build as every page's lastmod. "
+    "It is probably the time of the site's last build. "
     "No row is wrong, but each build costs a request for every page."
 )
 
@@ -62,12 +62,10 @@ def _lastmod(case: Case, usual: Baseline) -> Cause:
     moved = run.share("lastmod_moved") - usual["lastmod_moved"]
     lost = usual["not_due"] - run.share("not_due")
     if undated >= lost / 2:
-        text = (
-            f"lastmod has vanished from the sitemap, or cannot be read, for {run.counts['undated']:,} pages."
-        )
+        text = f"The sitemap's lastmod has vanished, or cannot be read, for {run.counts['undated']:,} pages."
         return Cause(text, case.samples("lastmod_noise"), urls)
     if moved >= lost / 2:
-        text = f"lastmod moved on {run.counts['lastmod_noise']:,} pages that had not changed. {LASTMOD_NOISE}"
+        text = f"The sitemap's lastmod moved on {run.counts['lastmod_noise']:,} pages that had not changed. {LASTMOD_NOISE}"
         return Cause(text, case.samples("lastmod_noise"))
     return Cause(
         "An unmoved lastmod no longer spares pages: the audit caught it lying and it is no longer trusted, "

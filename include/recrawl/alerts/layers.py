@@ -36,7 +36,7 @@ def lastmod_noisy(case: Case) -> Verdicts:
     if noise > HANDFUL and noise >= NEARLY_ALL * moved and moved >= NEARLY_ALL * dated:
         if not _noise_is_known(case):
             samples = case.samples("lastmod_noise")
-            message = f"lastmod moved on {moved:,} of {run.total:,} pages, yet {noise:,} had not changed. "
+            message = f"The sitemap's lastmod moved on {moved:,} of {run.total:,} pages, yet {noise:,} had not changed. "
             yield Alert(
                 "lastmod_noisy", message + LASTMOD_NOISE, "", samples, look_into(case.source, samples)
             )

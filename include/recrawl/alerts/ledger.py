@@ -11,20 +11,26 @@ from recrawl.alerts.outbox import post
 from recrawl.alerts.rules import ACCEPTABLE, judge
 from recrawl.alerts.wording import command, span
 from recrawl.source import Source
+from recrawl.store import retention
 from recrawl.store.database import Database
 
 
 def review(db: Database, source: Source) -> None:
     """Judge every finished run that has not been judged, oldest first."""
+    any_cleared = False
     while True:
         with db.transaction():
             db.execute("alerts.lock", source=source.name)
             run = db.row("alerts.take_unreviewed", source=source.name)
             if run is None:
-                return
+                break
             if run.status != "skipped" and not run.gave_way:
                 case = load_case(db, source, run.id, run.mode)
-                _record(db, source, *judge(case), case)
+                firing, over = judge(case)
+                _record(db, source, firing, over, case)
+                any_cleared |= bool(over)
+    if any_cleared:  # only then does the record of the past grow
+        prune_alerts(db, retention.KEEP_FOR)
 
 
 def alerts_of(db: Database, run_id: int) -> list[Alert]:
@@ -52,8 +58,9 @@ def check_staleness(db: Database, sources: Iterable[Source]) -> None:
 
 def accept(db: Database, source: Source) -> list[Alert]:
     """Close the alerts about unusual behaviour, and take that behaviour as the norm."""
+    review(db, source)
     with db.transaction():
-        review(db, source)
+        db.execute("alerts.lock", source=source.name)
         return [Alert(*row) for row in db.rows("alerts.accept", source=source.name, rules=list(ACCEPTABLE))]
 
 

@@ -80,8 +80,8 @@ def _facts(health: Health) -> Iterator[tuple[str, str]]:
         yield "Suppression", _trend(health.trend)
     if health.quarantined:
         yield "In quarantine", f"{health.quarantined:,}"
-    if health.backfill:
-        yield "Unfinished backfill", health.backfill
+    if health.backfilling:
+        yield "Backfill", "unfinished"
     for alert in health.alerts:
         yield (
             f"Alert {alert.rule}",

@@ -1,0 +1,83 @@
+import json
+import ssl
+import subprocess
+
+import pytest
+from aiosmtpd.smtp import AuthResult
+
+from recrawl.alerts import Mail
+from recrawl.cli.smtp import VARIABLE, read_server
+from recrawl.errors import UsageError
+from tests.support.mailbox import Mailbox
+from tests.support.server import Reply
+
+MAIL = Mail(["a@example.com", "b@example.com"], "Größe", "é\n.\n" + "x" * 2000 + "\n", "<p>é</p>")
+
+
+@pytest.fixture
+def tls(tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(certificate, key)
+    return context
+
+
+def test_a_mail_arrives_as_it_was_written():
+    with Mailbox() as mailbox:
+        read_server(mailbox.uri).send(MAIL)
+    [message] = mailbox.messages
+    assert (mailbox.recipients, mailbox.subjects) == ([MAIL.to], ["Größe"])
+    assert mailbox.text().splitlines() == MAIL.text.splitlines()
+    assert message.get_body(["html"]).get_content().strip() == MAIL.html
+
+
+@pytest.mark.filterwarnings("ignore:Session.login_data")
+def test_starttls_and_login_from_json(tls):
+    def check(server, session, envelope, mechanism, given):
+        return AuthResult(success=(given.login, given.password) == (b"me@example.com", b"p@ss"))
+
+    with Mailbox(tls_context=tls, require_starttls=True, auth_required=True, authenticator=check) as mailbox:
+        place = {"host": "127.0.0.1", "port": mailbox.port, "extra": '{"disable_ssl": true}'}
+        read_server(json.dumps(place | {"login": "me@example.com", "password": "p@ss"})).send(MAIL)
+    assert mailbox.messages[0]["From"] == "me@example.com"
+
+
+def test_tls_is_the_default_and_is_verified(tls, monkeypatch):
+    with Mailbox(ssl_context=tls) as mailbox:
+        server = read_server(f"smtp://127.0.0.1:{mailbox.port}?from_email=me@example.com&disable_ssl=false")
+        server.send(MAIL)
+        monkeypatch.delenv("SSL_CERT_FILE")
+        with pytest.raises(ssl.SSLCertVerificationError):
+            server.send(MAIL)
+    assert len(mailbox.messages) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ("smtp://me:hunter2/x@mail.example.com", "neither JSON nor a URI"),
+        ('{"password": "hunter2"', "neither JSON nor a URI"),
+        ("smtp://me:hunter2@mail.example.com", "needs a from_email"),
+        ("mail.example.com", "needs a host"),
+    ],
+)
+def test_a_bad_connection_is_explained_without_its_password(text, told):
+    with pytest.raises(UsageError, match=told) as error:
+        read_server(text)
+    assert "hunter2" not in str(error.value)
+
+
+def test_an_alert_outlasts_a_mail_server_that_is_down(recrawl, things, server, monkeypatch):
+    mailbox = Mailbox()
+    monkeypatch.setenv(VARIABLE, mailbox.uri)
+    server.route("/things", Reply("down", 500))
+    assert "stays in the outbox" in recrawl("run", "things").err
+    server.route("/things", things)
+    assert recrawl("run", "things").status == 0
+    assert recrawl("notify").status == 1
+    with mailbox:
+        assert recrawl("notify").status == recrawl("notify").status == 0
+    assert mailbox.subjects == ["[recrawl] things: run_failed", "[recrawl] things: cleared: run_failed"]

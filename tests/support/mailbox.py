@@ -1,0 +1,43 @@
+"""A real SMTP server on loopback."""
+
+import socket
+from email import message_from_bytes, policy
+
+from aiosmtpd.controller import Controller
+
+
+class Mailbox:
+    """It has its port from the start, and listens only inside `with`."""
+
+    def __init__(self, **options):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+        self.uri = (
+            f"smtp://127.0.0.1:{self.port}?disable_ssl=true&disable_tls=true&from_email=recrawl@example.com"
+        )
+        self.messages = []
+        self.recipients = []
+        self._options = options
+
+    def __enter__(self):
+        self._controller = Controller(
+            self, "127.0.0.1", self.port, server_hostname="localhost", **self._options
+        )
+        self._controller.start()
+        return self
+
+    def __exit__(self, *_):
+        self._controller.stop()
+
+    async def handle_DATA(self, server, session, envelope):
+        self.recipients.append(envelope.rcpt_tos)
+        self.messages.append(message_from_bytes(envelope.content, policy=policy.default))
+        return "250 OK"
+
+    @property
+    def subjects(self):
+        return [str(message["Subject"]) for message in self.messages]
+
+    def text(self, place=-1):
+        return self.messages[place].get_body(["plain"]).get_content()
