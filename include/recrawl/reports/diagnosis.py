@@ -42,7 +42,7 @@ def diagnose(source: Source, health: Health) -> list[Problem]:
     told = {problem.rule for problem in problems}
     for alert in health.alerts:
         if alert.rule not in told and not _outdated(alert, health):
-            state = "failing" if alert.rule == "run_failed" else "attention"
+            state = {"run_failed": "failing", "stale": "stale"}.get(alert.rule, "attention")
             action = f"Run `{alert.command}`." if alert.command else ""
             problems.append(Problem(state, alert.rule, alert.message, action))
     return sorted(problems, key=lambda problem: STATES.index(problem.state))

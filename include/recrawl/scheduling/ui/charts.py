@@ -1,4 +1,4 @@
-"""The geometry of the charts. Across is in percent and down in pixels, so text keeps its size at any width."""
+"""The charts' geometry. Across is in percent and down in pixels, so text keeps its size at any width."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence

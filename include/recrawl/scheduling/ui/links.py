@@ -10,17 +10,22 @@ OVERVIEW_ROUTE = "recrawl"
 TAB_ROUTE = "recrawl-source"
 
 
+class Place(NamedTuple):
+    """One of recrawl's pages: inside Airflow's frame, and alone, for a role that may not list plugins."""
+
+    framed: str
+    alone: str
+
+
 class Links(NamedTuple):
     root: str = "/"  # Airflow's own path, with its slash
 
-    def overview(self) -> str:
-        return f"{self.root}plugin/{OVERVIEW_ROUTE}"
+    def overview(self) -> Place:
+        return Place(f"{self.root}plugin/{OVERVIEW_ROUTE}", f"{self.root}{MOUNT}/")
 
-    def tab(self, source: str) -> str:
-        return f"{self._dag(source)}/plugin/{TAB_ROUTE}"
-
-    def approve_deletes(self, source: str) -> str:
-        return f"{self._dag(source)}/trigger?approve_deletes=true"
+    def tab(self, source: str) -> Place:
+        dag = f"dags/{quote(dag_id(source), safe='')}"
+        return Place(f"{self.root}{dag}/plugin/{TAB_ROUTE}", f"{self.root}{MOUNT}/{dag}")
 
     def connections(self) -> str:
         return f"{self.root}connections"
@@ -29,6 +34,3 @@ class Links(NamedTuple):
         """Only its path within Airflow is kept: a worker may know the UI under another address."""
         _, found, rest = (log_url or "").partition("/dags/")
         return f"{self.root}dags/{rest}" if found else None
-
-    def _dag(self, source: str) -> str:
-        return f"{self.root}dags/{quote(dag_id(source), safe='')}"

@@ -20,8 +20,8 @@ def _icon(colour: str) -> str:
     return "data:image/svg+xml," + quote(
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{colour}" '
         'stroke-width="2" stroke-linecap="round" stroke-linejoin="round">'
-        '<path d="M21.5 12a9.5 9.5 0 1 1-3.2-7.1l3.2 2.9M21.5 3v4.8h-4.8M8.5 15.5v-2M12 15.5v-7M15.5 15.5v-4"/>'
-        "</svg>"
+        '<path d="M21.5 12a9.5 9.5 0 1 1-3.2-7.1l3.2 2.9M21.5 3v4.8h-4.8"/>'
+        '<path d="M8.5 15.5v-2M12 15.5v-7M15.5 15.5v-4"/></svg>'
     )
 
 

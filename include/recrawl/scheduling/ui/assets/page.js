@@ -47,7 +47,7 @@ addEventListener("click", (event) => {
   if (link && framed && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
     const state = { idx: (parent.history.state?.idx ?? 0) + 1, key: String(Date.now()) };
-    parent.history.pushState(state, "", link.href);
+    parent.history.pushState(state, "", link.dataset.airflow || link.href);
     parent.dispatchEvent(new PopStateEvent("popstate", { state }));
   }
 });

@@ -1,0 +1,172 @@
+"""The plugin in Chromium, against a running Airflow with permissions per DAG."""
+
+import re
+import secrets
+from datetime import UTC, datetime
+
+import pytest
+from playwright.sync_api import expect
+
+from recrawl.source import load_source
+from tests.reports.world import Api, Site, run
+from tests.support.server import Server
+
+TITLE = "<script>document.title = 'ran'</script><img src=x onerror=\"document.title = 'ran'\">"
+PATIENCE_MS = 90_000
+
+
+@pytest.fixture(scope="module")
+def sources(airflow):
+    """`ui_shop` and `ui_payroll`, each loaded once."""
+    with Server() as server:
+        site, api = Site(server), Api(server, [{"id": 1, "at": "2020-01-05T00:00:00Z"}])
+        site.put(1, title=TITLE)
+        (airflow.sources / "ui_shop.yml").write_text(site.yaml())
+        cursor = "params: {since: '${since}', until: '${until}'}, cursor: at"
+        airflow.add_source("ui_payroll", api.yaml("key: id\nfields: {id: {}, at: {type: timestamp}}", cursor))
+        airflow.wait_for_dags("recrawl_ui_shop")
+        for name in ("ui_shop", "ui_payroll"):
+            assert run(load_source(name, airflow.sources), airflow.warehouse_url).status == "succeeded"
+        yield api
+
+
+def open_page(chromium, airflow, login=None):
+    expect.set_options(timeout=PATIENCE_MS)
+    context = chromium.new_context(
+        base_url=airflow.url, viewport={"width": 1500, "height": 950}, timezone_id="UTC"
+    )
+    context.set_default_timeout(PATIENCE_MS)
+    page = context.new_page()
+    if login:
+        page.goto("/auth/login/")
+        page.fill("#username", login[0])
+        page.fill("#password", login[1])
+        with page.expect_navigation(url=lambda url: "/auth/" not in url):
+            page.keyboard.press("Enter")
+    return page
+
+
+@pytest.fixture(scope="module")
+def admin(chromium, airflow, sources):
+    page = open_page(chromium, airflow, (airflow.user, airflow.password))
+    yield page
+    page.context.close()
+
+
+def test_the_plugin_is_loaded_once(airflow):
+    assert [plugin["name"] for plugin in airflow.call("GET", "plugins")["plugins"]].count("recrawl") == 1
+    assert airflow.call("GET", "plugins/importErrors")["import_errors"] == []
+
+
+def test_logged_out_gets_nothing(chromium, airflow, sources):
+    page = open_page(chromium, airflow)
+    for path in ("/recrawl/", "/recrawl/dags/recrawl_ui_shop?q=S1", "/recrawl/dags/recrawl_unknown"):
+        assert page.goto(path).status == 401
+        expect(page.locator("h1")).to_have_text("You are not logged in")
+        assert "ui_shop" not in page.content()
+    assert page.goto("/recrawl/openapi.json").status == 404
+    page.context.close()
+
+
+def test_a_user_sees_nothing_of_a_dag_that_is_not_theirs(chromium, airflow, admin):
+    name, password = f"shop_{secrets.token_hex(4)}", secrets.token_hex(8)
+    readable = ("Website", "Plugins", "DAG:recrawl_ui_shop")
+    actions = [{"action": {"name": "can_read"}, "resource": {"name": each}} for each in readable]
+    airflow.call("POST", "/auth/fab/v1/roles", {"name": name, "actions": actions})
+    person = {
+        "username": name,
+        "password": password,
+        "email": f"{name}@example.com",
+        "roles": [{"name": name}],
+    }
+    airflow.call("POST", "/auth/fab/v1/users", person | {"first_name": "Shop", "last_name": "Reader"})
+    broken = airflow.sources / "ui_broken.yml"
+    page = open_page(chromium, airflow, (name, password))
+    try:
+        broken.write_text("api: [")
+        admin.goto("/recrawl/")
+        expect(admin.locator("[data-source=ui_broken]")).to_contain_text("does not load")
+        expect(admin.locator("[data-source=ui_payroll]")).to_be_visible()
+
+        page.goto("/recrawl/")
+        expect(page.locator(".name")).to_have_text(["ui_shop"])
+        assert not re.search("payroll|ui_broken", page.content())
+        page.get_by_role("link", name="ui_shop").click()
+        expect(page.locator("#buckets")).to_be_visible()
+
+        for dag_id in (
+            "recrawl_ui_payroll?q=1",
+            "recrawl_ui_payroll?dag_id=recrawl_ui_shop",
+            "recrawl_ui_broken",
+        ):
+            assert page.goto(f"/recrawl/dags/{dag_id}").status == 403
+            expect(page.locator("h1")).to_have_text("No access")
+        page.goto("/recrawl/dags/~")
+        expect(page.locator(".notice")).to_be_visible()
+    finally:
+        broken.unlink()
+        page.context.close()
+
+
+def test_from_the_menu_to_a_page_whose_title_holds_a_script(airflow, admin):
+    complaints, elsewhere = [], []
+    admin.on("console", lambda said: "Content Security Policy" in said.text and complaints.append(said.text))
+    admin.on("request", lambda asked: asked.url.startswith(airflow.url) or elsewhere.append(asked.url))
+    admin.goto("/")
+    admin.get_by_role("link", name="recrawl", exact=True).first.click()
+    frame = admin.frame_locator("iframe[title=recrawl]")
+    frame.get_by_label("Filter by name").fill("UI_SH")
+    expect(frame.locator(".name:visible")).to_have_text(["ui_shop"])
+
+    frame.get_by_role("link", name="ui_shop").click()
+    admin.wait_for_url("**/dags/recrawl_ui_shop/plugin/recrawl-source")
+    frame.get_by_label("A URL or a key to explain").fill("/p/1")
+    frame.get_by_role("button", name="Explain").click()
+
+    expect(frame.locator("dt:text-is('Page title') + dd")).to_have_text(TITLE)
+    assert frame.locator("main script, main img").count() == 0
+    assert frame.locator("html").evaluate("() => document.title") == "ui_shop · recrawl"
+    assert (complaints, elsewhere) == ([], [])
+
+
+def test_the_page_follows_the_theme_switch(admin):
+    admin.goto("/plugin/recrawl")
+    inner = admin.frame_locator("iframe[title=recrawl]").locator("html")
+    for choice, scheme in (("Dark Mode", "dark"), ("Light Mode", "light")):
+        admin.get_by_role("button", name="User").click()
+        admin.get_by_role("menuitem", name="Appearance").click()
+        admin.get_by_role("menuitemradio", name=choice).click()
+        expect(inner).to_have_css("color-scheme", scheme)
+        expect(admin.get_by_role("menuitem", name="Appearance")).to_be_hidden()
+
+
+def test_an_open_page_keeps_up(airflow, admin):
+    admin.goto("/recrawl/dags/recrawl_ui_shop")
+    report = run(load_source("ui_shop", airflow.sources), airflow.warehouse_url)
+    admin.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(admin.locator(f"#run-{report.run_id}")).to_contain_text("succeeded")
+
+
+def test_a_backfill_from_the_trigger_form(airflow, admin, sources):
+    dag_id = "recrawl_ui_payroll"
+    sources.records += [{"id": 2, "at": "2019-06-01T00:00:00Z"}, {"id": 3, "at": "2018-06-01T00:00:00Z"}]
+    admin.goto(f"/dags/{dag_id}")
+    admin.get_by_test_id("trigger-dag-button").click()
+    form = admin.get_by_role("dialog")
+    form.locator("#element_mode").click()
+    admin.get_by_role("option", name="backfill: read a range again").click()
+    form.locator("#element_since").fill("2019-01-01T00:00")
+    form.get_by_test_id("trigger-dag-submit").click()
+    admin.wait_for_url(f"**/dags/{dag_id}/runs/*")
+
+    airflow.expect_success(dag_id, airflow.runs(dag_id)[-1]["dag_run_id"])
+
+    assert airflow.sql("SELECT id FROM ui_payroll ORDER BY id") == [("1",), ("2",)]
+    since = datetime(2019, 1, 1, tzinfo=UTC).timestamp() * 10**6
+    backfills = "SELECT id FROM job_runs WHERE source = 'ui_payroll' AND mode = 'backfill' AND since = %s"
+    (run_id,) = airflow.sql(backfills, int(since))[-1]
+    admin.goto(f"/dags/{dag_id}/plugin/recrawl-source")
+    row = admin.frame_locator("iframe[title=recrawl]").locator(f"#run-{run_id}")
+    expect(row).to_contain_text("backfill")
+    row.get_by_role("link").click()
+    admin.wait_for_url(f"**/dags/{dag_id}/runs/**")

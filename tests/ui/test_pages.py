@@ -1,0 +1,215 @@
+"""The pages, without Airflow, over real runs."""
+
+import subprocess
+import sys
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from selectolax.lexbor import LexborHTMLParser
+
+from recrawl.run.engine import Engine
+from recrawl.run.request import RunRequest
+from recrawl.scheduling.ui.catalog import Catalog, Dag, find_folder
+from recrawl.scheduling.ui.links import Links
+from recrawl.scheduling.ui.pages import NoWarehouse, Pages
+from recrawl.source import sources_folder
+from recrawl.store.cluster import free_port
+from tests.reports.world import Api, Site, run
+from tests.support.server import Reply
+
+MARKUP = "<script>alert(1)</script> {{ 7*7 }} `<img src=x>` \"'"
+PLAIN = "key: id\nfields: {id: {type: integer}, at: {type: timestamp}}\n"
+
+
+class Browser:
+    def __init__(self, database_url):
+        self.warehouse_url = lambda: database_url
+        self.dags = {"things": Dag(paused=False)}
+
+    def overview(self, may_see=lambda name: True):
+        return self._read(self._pages().overview(may_see))
+
+    def tab(self, question="", dag_id="recrawl_things"):
+        return self._read(self._pages().tab(dag_id, question))
+
+    def _pages(self):
+        return Pages(Catalog(sources_folder(), self.dags), self.warehouse_url, Links("/airflow/"))
+
+    def _read(self, page):
+        self.status, self.html = page.status, page.html
+        return LexborHTMLParser(page.html).css_first("main")
+
+
+@pytest.fixture
+def browser(database_url, make_source):
+    return Browser(database_url)
+
+
+def text(node, selector="*"):
+    return " ".join((node if selector == "*" else node.css_first(selector)).text(separator=" ").split())
+
+
+def test_the_overview_is_worst_first_and_only_what_may_be_seen(browser, make_source, database_url, server):
+    api = Api(server, [{"id": 1}])
+    run(make_source(api.yaml(PLAIN)), database_url)
+    api.status = 403
+    run(make_source(api.yaml(PLAIN), "unlucky"), database_url)
+    (sources_folder() / "typo.yml").write_text(api.yaml(PLAIN + "shedule: '@daily'"))
+
+    page = browser.overview()
+
+    rows = page.css("tbody")
+    assert [row.attrs["data-source"] for row in rows] == ["typo", "unlucky", "things"]
+    assert "typo.yml:4" in text(rows[0])
+    assert "`schedule`" in text(rows[0])
+    assert "403" in text(rows[1])
+    assert text(page, ".chips") == "2 Failing 1 OK"
+    assert (
+        rows[2].css_first("a").attrs["data-airflow"] == "/airflow/dags/recrawl_things/plugin/recrawl-source"
+    )
+
+    assert text(browser.overview(lambda name: name == "things"), ".chips") == "1 OK"
+    assert "unlucky" not in browser.html
+    assert "typo" not in browser.html
+    assert text(browser.overview(lambda name: False), "h1") == "No sources to show"
+
+
+def test_the_tab_of_a_site(browser, make_source, database_url, server):
+    site = Site(server, 20)
+    source = make_source(site.yaml())
+    run(source, database_url, log_url="http://worker.internal:8080/dags/recrawl_things/runs/first")
+    site.put(19, price="12,50")
+    site.put(20, price="13,50")
+    site.put(18, price="1.00")
+    site.remove(*range(1, 13))
+    run(source, database_url, log_url="javascript:alert(1)")
+
+    page = browser.tab()
+
+    first, second = page.css("#buckets .bar")
+    assert [rect.attrs["class"] for rect in first.css("rect")] == ["column", "fetched"]
+    assert "Not due: 5" in text(second, "title")
+    assert "Alert: deletes_held" in text(second, "title")
+    assert (len(first.css(".alert")), len(second.css(".alert"))) == (0, 1)
+    assert text(page, "#requests-saved") == "5"
+    assert "8 of 12 rows" in text(page, "#held")
+    assert text(page, "#quarantine tbody").startswith("2 price:")
+    assert "~1" in text(page, "#run-2")
+    assert [link.attrs["href"] for link in page.css("#runs a")] == ["/airflow/dags/recrawl_things/runs/first"]
+
+
+def test_a_sampled_key_leads_to_its_explanation(browser, make_source, database_url, server):
+    api = Api(server, [{"a": 'x, "y" & z', "b": "1,2", "n": "many"}])
+    run(make_source(api.yaml("key: [a, b]\nfields: {a: {}, b: {}, n: {type: integer}}")), database_url)
+    link = browser.tab().css_first("#quarantine a").attrs["href"]
+    (question,) = parse_qs(urlsplit(link).query)["q"]
+    assert "in quarantine and has no row" in text(browser.tab(question), "#answer h2")
+
+
+def test_fetched_text_stays_text(browser, make_source, database_url, server):
+    site = Site(server)
+    site.put(1, title=MARKUP)
+    site.put(2, title=MARKUP, price=MARKUP)
+    run(make_source(site.yaml(rest="key: name")), database_url)
+    server.route("/bad", Reply(MARKUP, 403))
+    run(make_source(f"api: {{url: '{server.url}/bad'}}\n{PLAIN}", "other"), database_url)
+
+    for page in (
+        browser.tab(MARKUP),
+        browser.tab("/p/1"),
+        browser.tab(dag_id="recrawl_other"),
+        browser.overview(),
+    ):
+        assert "<script>alert(1)</script> {{ 7*7 }}" in text(page)
+        assert not page.css("script, img")
+    assert browser.tab(MARKUP).css_first("input").attrs["value"] == MARKUP
+
+
+def test_backfill_progress_and_what_an_api_saves(browser, make_source, database_url, server):
+    api = Api(server, [{"id": day, "at": f"2020-01-0{day}T12:00:00Z"} for day in range(1, 5)])
+    cursor = (
+        "params: {since: '${since}', until: '${until}'}, cursor: {field: at, start: 2020-01-01, window: 500d}"
+    )
+    source = make_source(api.yaml(PLAIN, cursor))
+    full, incremental = (run(source, database_url).as_json()["requests"] for _ in range(2))
+    assert text(browser.tab(), "#requests-saved") == str(full - incremental) != "0"
+
+    with Engine(source, database_url) as engine:
+        run_id = engine.acquire(RunRequest.parse(source, "backfill", "2020-01-01", "2023-12-01"))
+        engine.load(run_id, engine.plan(run_id)[0].number)
+        progress = text(browser.tab(), "#backfill")
+        assert "2020-01-01 to 2023-12-01" in progress
+        assert progress.endswith("1 of 3 slices")
+        engine.release(run_id)
+    assert "It is not running" in text(browser.tab(), "#backfill")
+
+    run(source, database_url, "backfill", since="2020-01-01", until="2023-12-01")
+    assert not browser.tab().css("#backfill")
+
+
+def test_a_site_s_backfill_progress(browser, make_source, database_url, server):
+    source = make_source(Site(server, 5).yaml("budget: 3"))
+    for mode in (None, None, "backfill"):
+        run(source, database_url, mode)
+    assert "3 of 5 pages" in text(browser.tab(), "#backfill")
+
+
+def test_a_file_that_breaks_keeps_its_history_and_mends_at_once(browser, make_source, database_url, server):
+    good = Api(server, [{"id": 1}]).yaml(PLAIN)
+    source = make_source(good)
+    run(source, database_url)
+    assert text(browser.tab(), ".badge") == "OK"
+
+    source.path.write_text(good + "shedule: '@daily'")
+    page = browser.tab()
+    assert "Its source file does not load" in text(page, ".problem")
+    assert page.css("#run-1")
+
+    source.path.unlink()
+    assert "the API server has no source file" in text(browser.tab(), ".problem")
+
+    source.path.write_text(good)
+    assert text(browser.tab(), ".badge") == "OK"
+
+
+def test_when_there_is_nothing_to_show(browser, make_source, server):
+    browser.dags = {}
+    assert text(browser.overview(), "h1") == "No sources yet"
+    make_source(Site(server).yaml())
+    assert "It has not run yet" in text(browser.tab())
+    assert "Cannot answer" in text(browser.tab("x" * 9000), "#answer")
+    for dag_id in ("things", "recrawl__watchdog", "recrawl_../things"):
+        assert text(browser.tab(dag_id=dag_id), "h1") == "This DAG is not a recrawl source"
+
+    def missing():
+        raise NoWarehouse
+
+    browser.warehouse_url = missing
+    assert (text(browser.overview(), "h1"), browser.status) == ("Connect the warehouse", 503)
+
+    browser.warehouse_url = lambda: f"postgresql://someone:hunter2@127.0.0.1:{free_port()}/x"
+    assert "cannot connect to the database" in text(browser.tab(), "pre")
+    assert "hunter2" not in browser.html
+
+
+def test_the_folder_is_the_one_that_the_dag_file_reads(tmp_path, monkeypatch):
+    (tmp_path / "bundle/include/sources").mkdir(parents=True)
+    dags = tmp_path / "home/dags"
+    assert find_folder(f"{tmp_path}/bundle/dags/a.py", dags) == tmp_path / "bundle/include/sources"
+    assert find_folder(f"{tmp_path}/elsewhere/dags/a.py", dags) == tmp_path / "home/include/sources"
+    monkeypatch.setenv("RECRAWL_SOURCES", str(tmp_path))
+    assert find_folder(f"{tmp_path}/bundle/dags/a.py", dags) == tmp_path
+
+
+@pytest.mark.slow
+def test_loading_the_plugin_imports_nothing_heavy(tmp_path, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
+    script = (
+        "import sys, airflow.plugins_manager; before = set(sys.modules)\n"
+        "from recrawl.scheduling.ui.plugin import RecrawlPlugin; RecrawlPlugin()\n"
+        "print(*sorted(set(sys.modules) - before))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert [name.removeprefix("recrawl.scheduling") for name in done.stdout.splitlines()[-1].split()] == [
+        *("recrawl", "", ".names", ".ui", ".ui.links", ".ui.plugin")
+    ]
