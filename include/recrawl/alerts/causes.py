@@ -65,8 +65,8 @@ def _lastmod(case: Case, usual: Baseline) -> Cause:
         text = f"The sitemap's lastmod has vanished, or cannot be read, for {run.counts['undated']:,} pages."
         return Cause(text, case.samples("lastmod_noise"), urls)
     if moved >= lost / 2:
-        text = f"The sitemap's lastmod moved on {run.counts['lastmod_noise']:,} pages that had not changed. {LASTMOD_NOISE}"
-        return Cause(text, case.samples("lastmod_noise"))
+        text = f"The sitemap's lastmod moved on {run.counts['lastmod_noise']:,} pages that had not changed. "
+        return Cause(text + LASTMOD_NOISE, case.samples("lastmod_noise"))
     return Cause(
         "An unmoved lastmod no longer spares pages: the audit caught it lying and it is no longer trusted, "
         "or a revisit rule now gives these pages a fixed interval."

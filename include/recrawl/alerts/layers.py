@@ -36,10 +36,11 @@ def lastmod_noisy(case: Case) -> Verdicts:
     if noise > HANDFUL and noise >= NEARLY_ALL * moved and moved >= NEARLY_ALL * dated:
         if not _noise_is_known(case):
             samples = case.samples("lastmod_noise")
-            message = f"The sitemap's lastmod moved on {moved:,} of {run.total:,} pages, yet {noise:,} had not changed. "
-            yield Alert(
-                "lastmod_noisy", message + LASTMOD_NOISE, "", samples, look_into(case.source, samples)
+            message = (
+                f"The sitemap's lastmod moved on {moved:,} of {run.total:,} pages, "
+                f"yet {noise:,} had not changed. {LASTMOD_NOISE}"
             )
+            yield Alert("lastmod_noisy", message, "", samples, look_into(case.source, samples))
     elif noise < moved / 2 and moved < dated / 2:
         yield Clear("lastmod_noisy")
 

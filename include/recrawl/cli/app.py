@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from recrawl import __version__
-from recrawl.cli import inspecting, maintaining, running, terminal
+from recrawl.cli import authoring, inspecting, maintaining, running, terminal
 from recrawl.cli.failures import describe, exit_status
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
+    authoring.init,
+    authoring.check,
+    authoring.preview,
+    authoring.urls,
+    authoring.schema,
     running.run,
     inspecting.status,
     inspecting.why,
