@@ -66,7 +66,7 @@ def _open(reader: Any, stack: ExitStack) -> tuple[io.BufferedReader, str | None]
     head = reader.read(len(ZIP))
     if head != ZIP:
         return stack.enter_context(unpacked(_Rejoined(head, reader), "json", None, MAX_FILE)), None
-    spool = stack.enter_context(tempfile.TemporaryFile())
+    spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     spool.write(head)
     shutil.copyfileobj(reader, spool)
     files = [file for file in zipfile.ZipFile(spool).infolist() if not file.is_dir()]

@@ -79,7 +79,7 @@ def _by_url(sample: Sample) -> Paging | None:
 
 def _by_token(probe: Probe) -> Paging | None:
     sample = probe.sample
-    more = {"while": path for path, value in _named(sample, _MORE) if isinstance(value, bool)}
+    more = next(({"while": path} for path, value in _named(sample, _MORE) if isinstance(value, bool)), {})
     tokens = [(path, value) for path, value in _named(sample, _TOKEN) if not isinstance(value, bool)]
     tokens = [
         (path, value)
@@ -124,17 +124,15 @@ def _by_counter(probe: Probe) -> Paging | None:
         names += ["page", "offset", "skip", "start", "startIndex", "_page"]
     elif not urlsplit(probe.url).path.endswith((".xml", ".gz", ".zip")):
         names += ["page", "offset"]
-    pages = {"pages": path for path, value in _named(sample, _PAGES)[:1] if str(value).isdigit()}
+    pages = next(({"pages": path} for path, value in _named(sample, _PAGES) if str(value).isdigit()), {})
     for name in dict.fromkeys(names):
-        if snake_case(name) in OFFSET_PARAMS:
-            if probe.turns_page({name: str(len(sample.records))}):
-                # Where 1 is the first record, an offset of 1 changes nothing.
-                start = 0 if probe.turns_page({name: "1"}) else 1
-                counter = {"start": start, "step": "records"}
-                return Paging({"counter": counter}, {name: "${page}"}, f"`{name}` moved through the records")
-        elif probe.turns_page({name: "2"}):
-            start = 0 if probe.turns_page({name: "1"}) else 1
-            return Paging(
-                {"counter": {"start": start}, **pages}, {name: "${page}"}, f"`{name}=2` gave another page"
-            )
+        is_offset = snake_case(name) in OFFSET_PARAMS
+        if not probe.turns_page({name: str(len(sample.records) + 1 if is_offset else 2)}):
+            continue
+        # 1 comes first, since a server that counts from 1 often takes 0 for it too.
+        start = probe.first_value(name, 1, 0)
+        if start is not None:
+            counter = {"start": start, "step": "records"} if is_offset else {"start": start}
+            paginate = {"counter": counter} | ({} if is_offset else pages)
+            return Paging(paginate, {name: "${page}"}, f"`{name}` moved through the records")
     return None

@@ -36,6 +36,11 @@ class Probe:
         other = self.ask(extra)
         return other is not None and other.mark != self.sample.mark
 
+    def first_value(self, name: str, *candidates: int) -> int | None:
+        """The value of a counting parameter that gives the first page."""
+        answers = ((value, self.ask({name: str(value)})) for value in candidates)
+        return next((value for value, other in answers if other and other.mark == self.sample.mark), None)
+
     def _get(self, params: Params, like: Sample | None) -> Sample | None:
         try:
             return read_sample(fetch_content(self.client, Request(self.url, params=params)), like)

@@ -38,8 +38,10 @@ class Sample:
 
     @property
     def mark(self) -> str:
-        """Tells one page from another."""
+        """Tells one page from another; by an id if it can, since other values may move between requests."""
         first = self.records[0] if self.records else None
+        if isinstance(first, dict) and "id" in first:
+            return repr(first["id"])
         return repr([(part.text, part.items()) for part in first.iter()] if hasattr(first, "iter") else first)
 
 
@@ -68,10 +70,10 @@ def _json(content: Content, like: Sample | None) -> Sample:
     found = dict(_walk(document, "", 0))
     envelope = {path: value for path, value in found.items() if not isinstance(value, dict | list)}
     if like:
-        records = found.get(like.records_path or "")
-        return Sample(
-            content, like.records_path, records if isinstance(records, list) else [], envelope, document
-        )
+        records = found.get(like.records_path or "", False)
+        if not (records is None or isinstance(records, list)):
+            raise ValueError("it is no listing like the first answer")
+        return Sample(content, like.records_path, records or [], envelope, document)
     lists = {
         path: value
         for path, value in found.items()

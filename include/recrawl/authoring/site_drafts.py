@@ -48,6 +48,7 @@ def draft_site(draft: Draft, content: Content, url: str, client: Client, with_si
     folder = urlsplit(content.url).path.rpartition("/")[0] + "/"
     if "seeds" in draft.keys["site"] and folder != "/":
         draft.set(("site", "follow"), [_pattern(folder)], "stay below the page that was given")
+        draft.set(("site", "include"), [_pattern(folder)])
         urls = [link for link in urls if folder in link]
     pages = [first] if content.kind == "html" else []
     pages += _fetch(client, [link for link in _spread(urls) if link != content.url or not pages])

@@ -20,6 +20,9 @@ def problems_of(source: Source, is_own: Callable[[Problem], bool]) -> Iterator[P
     elif not (source.api or source.site):
         yield Problem("nothing to read; add `api: {url: ...}` or `site: {sitemaps: [...]}`")
     else:
+        shared = Problem("every source would write to this table; set it in each source's file", "table")
+        if source.has("table") and not is_own(shared):
+            yield shared
         yield from _name_problems(source)
         yield from _key_problems(source)
         yield from field_problems(source)

@@ -82,6 +82,7 @@ def _read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SourceError(f"{path}:{line}: not UTF-8; save the file as UTF-8") from None
+    text = re.sub(r"(?m)^\t+$", "", re.sub(r"\r\n?", "\n", text))
     if re.search(r"^ +[^\s#]", text, re.MULTILINE):
         return text
     # YAML forbids indenting with tabs, but where no line is indented with spaces the meaning is clear.
@@ -100,6 +101,8 @@ def _explain(error: yaml.YAMLError, path: Path, text: str) -> str:
     typed = lines[number]
     if "\t" in typed[: len(typed) - len(typed.lstrip())]:
         fix = "indent with spaces, not tabs"
+    elif "nesting" in str(error.problem):
+        fix = f"nest at most {MAX_DEPTH} levels deep"
     elif "escape" in str(error.problem) or "hexdecimal" in str(error.problem):
         fix = "put text with backslashes in 'single quotes'"
     elif "${" in typed and "flow" in str(error.context):

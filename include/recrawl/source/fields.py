@@ -88,6 +88,10 @@ class Field(Section):
         """The key that says where the value is; None for the key spelled like the field."""
         return next((key for key in ORIGINS if getattr(self, key) is not None), None)
 
+    @classmethod
+    def shape(cls) -> str:
+        return "the field's settings, such as {type: integer}, {path: a.b} or {css: h1}"
+
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
         origins = [key for key in ORIGINS if getattr(self, key) is not None]

@@ -42,7 +42,9 @@ def load(own: Node, defaults: Node | None) -> Source:
     try:
         source = Source.model_validate(given)
     except ValidationError as error:
-        raise SourceError(_report(list(map(_problem, error.errors())), root, environment.used)) from None
+        # A union reports each of its arms, but a duration is read before that arm is tried.
+        faults = [_problem(fault) for fault in error.errors() if fault["type"] != "time_delta_type"]
+        raise SourceError(_report(faults, root, environment.used)) from None
     origin = Origin(path, environment.used, environment.templates)
     source.loaded_from(origin)
 
@@ -126,7 +128,7 @@ class _Environment:
 def _problem(error: ErrorDetails) -> Problem:
     context = error.get("ctx", {})
     # pydantic names the arm of a union in the location, as `tuple[...]` or `function-...[...]`.
-    at = [key for key in error["loc"] if not re.match(r"(tuple|function-\w+)\[|timedelta$", str(key))]
+    at = [key for key in error["loc"] if not re.match(r"(tuple|function-\w+)\[", str(key))]
     if isinstance(cause := context.get("error"), Problem):
         return Problem(str(cause), *at, *cause.at)
     fix = _FIXES.get(error["type"])

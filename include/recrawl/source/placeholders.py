@@ -55,8 +55,6 @@ def _value(match: re.Match[str], values: Mapping[str, Any]) -> Any:
         value = values
         for key in name.split("."):
             value = value.get(key) if isinstance(value, Mapping) else None
-    if callable(value):  # It writes itself, given the format or None.
-        return value(match[2])
     return value.strftime(match[2] or "%Y-%m-%d") if isinstance(value, date) else value
 
 

@@ -25,6 +25,11 @@ class Section(pydantic.BaseModel):
     # Keys whose value often starts with #, which YAML takes for a comment unless it is quoted.
     selectors: ClassVar[frozenset[str]] = frozenset()
 
+    @classmethod
+    def shape(cls) -> str:
+        """What to type, for someone who gave a lone value or a list."""
+        return f"`key: value` pairs, with keys from {', '.join(keys_of(cls))}"
+
     def has(self, key: str) -> bool:
         """Whether the file, or the defaults file, sets this key."""
         return key in self.model_fields_set
@@ -40,7 +45,7 @@ class Section(pydantic.BaseModel):
             return {cls.lone_key: given}
         valid = keys_of(cls)
         if not isinstance(given, dict):
-            raise Problem(f"expected `key: value` pairs, with keys from {', '.join(valid)}")
+            raise Problem(f"expected {cls.shape()}")
         for key in given:
             if key not in valid:
                 raise Problem(f"unknown key `{key}`; {_advice(key, cls)}", key)
