@@ -181,11 +181,23 @@ def test_detail_faults(detail, server, reply, raised):
         detail({"id": 1}, RULES)
 
 
-@pytest.mark.parametrize("raw", [{}, {"id": ".."}, {"id": ""}])
+@pytest.mark.parametrize("raw", [{"id": 1}, {"id": 1, "slug": ".."}, {"id": 1, "slug": ""}])
 def test_detail_needs_its_placeholder(detail, server, raw):
-    with pytest.raises(BadAnswer, match=r"record\.id"):
-        detail(raw)
+    with pytest.raises(BadAnswer, match=r"record\.slug"):
+        detail(raw, url="/things/${record.slug}")
     assert not server.log
+
+
+def test_a_record_without_its_key_is_left_for_the_quarantine(detail, server):
+    assert (detail({"name": "x"}), server.log) == ({"name": "x"}, [])
+
+
+def test_detail_at_the_records_own_url(api, server):
+    server.route("/own/1?v=2", {"size": 2})
+    source = api("detail: {url: '${record.links.self}'}")
+    with Client(source) as client:
+        for link in ("/own/1?v=2", f"{server.url}/own/1?v=2"):
+            assert with_detail(source, client, {"id": 1, "links": {"self": link}}, None)["size"] == 2
 
 
 def test_detail_of_xml(detail, api, server):

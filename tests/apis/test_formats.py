@@ -173,6 +173,13 @@ def test_a_ragged_row_fails_the_file_and_spares_the_others(api, server, ragged, 
     assert ids == list(range(1, 6001))
 
 
+def test_notes_and_short_rows_need_their_keys(values):
+    body = BODIES["csv"].replace("NA,", "NA") + "Total,2,\nSource: the registry\n"
+    with pytest.raises(BadAnswer, match=r"2 of its rows.*api\.ignore_rows.*api\.pad_rows"):
+        values(body)
+    assert values(body, "format: csv, pad_rows: true, ignore_rows: '^(Total|Source)'") == VALUES
+
+
 def test_a_header_alone_is_no_records(values):
     assert values("id,full_name,note\n") == [[], [], []]
 

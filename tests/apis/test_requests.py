@@ -114,10 +114,3 @@ def test_a_mapping_is_sent_as_a_form_where_the_header_says_so(post):
     form = "http: {headers: {content-type: application/x-www-form-urlencoded}}"
     seen = post("{q: '${item}', from: '${since}'}", form)
     assert parse_qs(seen.body.decode()) == {"q": [ODD], "from": ["5"]}
-
-
-def test_a_placeholders_own_format_is_rounded_outward_too(api, server):
-    server.route("/things", [])
-    source = api("params: {a: '${since:%d/%m/%Y}', b: '${until:%d/%m/%Y}', c: '${since:epoch}'}, cursor: {}")
-    read(source, Bounds(since=at("2001-09-09T01:46:40Z"), until=at("2001-09-10T12:00Z")))
-    assert server.log[0].query == {"a": "09/09/2001", "b": "11/09/2001", "c": "1000000000"}

@@ -46,19 +46,19 @@ def stride(cursor: Cursor) -> int | None:
     return span - slack if span >= 4 * slack else span
 
 
-def write_since(cursor: Cursor, version: int, spelling: str | None = None) -> str | int:
+def write_since(cursor: Cursor, version: int) -> str | int:
     if cursor.type == "id":
         return version
     # On the watermark itself, or on the seam of two windows, a `>` filter would skip records.
     if version > cursor.start_version and (cursor.window_span or not cursor.overlap_span):
         version -= 1
-    return _write(version, spelling or cursor.format, zone_of(cursor), upward=False)
+    return _write(version, cursor.format, zone_of(cursor), upward=False)
 
 
-def write_until(cursor: Cursor, version: int, spelling: str | None = None) -> str | int:
+def write_until(cursor: Cursor, version: int) -> str | int:
     if cursor.type == "id":
         return version
-    return _write(version, spelling or cursor.format, zone_of(cursor), upward=True)
+    return _write(version, cursor.format, zone_of(cursor), upward=True)
 
 
 def zone_of(cursor: Cursor | None) -> tzinfo:

@@ -8,6 +8,7 @@ from typing import Any
 
 from recrawl.apis.csv_headers import Header, Wanted, find_header
 from recrawl.apis.unpacking import MAX_LINE
+from recrawl.source.api import Api
 
 HEADER_WITHIN = 100  # lines
 SAMPLE_BYTES = 1024 * 1024
@@ -17,15 +18,11 @@ MAX_CELLS = 500_000  # in one batch
 
 
 def read_csv(
-    stream: io.BufferedReader,
-    wanted: Wanted,
-    delimiter: str | None,
-    encoding: str,
-    max_records: int,
-    max_bytes: int,
+    stream: io.BufferedReader, api: Api, wanted: Wanted, max_records: int, max_bytes: int
 ) -> Iterator[list[Any]]:
     """A row with too few or too many cells fails the file, after all the other rows are delivered."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    encoding = api.encoding or "utf-8"
     text = io.TextIOWrapper(stream, encoding, newline="")
     try:
         sample = [text.readline().removeprefix("\ufeff")]
@@ -33,10 +30,10 @@ def read_csv(
             sample.append(line)
             if stream.tell() > SAMPLE_BYTES:
                 break
-        header = find_header(sample, wanted, delimiter)
+        header = find_header(sample, wanted, api.delimiter)
         if max(header.widths) > MAX_COLUMNS:
             raise ValueError(f"it has more than {MAX_COLUMNS:,} columns")
-        sorter = _Sorter(header, sample[header.lines - 1])
+        sorter = _Sorter(api, header, sample[header.lines - 1])
         lines = chain(sample[header.lines :], text)
         for rows in _rows(lines, header, stream, max_records, max_bytes):
             if records := sorter.records(rows):
@@ -103,7 +100,8 @@ class _Lines(io.TextIOBase):
 class _Sorter:
     """Tells records from empty rows, repeated headers and ragged rows."""
 
-    def __init__(self, header: Header, header_line: str) -> None:
+    def __init__(self, api: Api, header: Header, header_line: str) -> None:
+        self._ignored, self._pads = api.ignore_rows, api.pad_rows
         self._header = header
         self._header_cells = next(
             csv.reader([header_line], delimiter=header.delimiter, skipinitialspace=True)
@@ -118,7 +116,7 @@ class _Sorter:
         records = []
         for number, row in enumerate(rows, self._number + 1):
             usual = row[width] is None and row[width - 1] is not None and row[0] and row[0] != first_name
-            if usual or self._is_record(row, number):
+            if (usual and not self._ignored) or self._is_record(row, number):
                 records.append(dict(zip(names, row, strict=False)))
         self._number += len(rows)
         return records
@@ -128,11 +126,18 @@ class _Sorter:
         width = len(self._header.names)
         if not "".join(cells).strip() or (width > 1 and cells == self._header_cells):
             return False
+        text = self._header.delimiter.join(cells)
+        if self._ignored and self._ignored.search(text):
+            return False
+        if self._pads and len(cells) < width:
+            row[len(cells) : width] = [""] * (width - len(cells))
+            return True
         if len(cells) in self._header.widths and not "".join(cells[width:]).strip():
             return True
         self.ragged += 1
         self.first_ragged = self.first_ragged or (
-            f"row {number} has {len(cells)} cells where the header names {width}: "
-            f"{self._header.delimiter.join(cells)[:200]}"
+            f"row {number} has {len(cells)} cells where the header names {width} ({text[:200]}); "
+            "to leave out notes, set `api.ignore_rows`"
+            + ("; to accept short rows, `api.pad_rows`" if len(cells) < width else "")
         )
         return False

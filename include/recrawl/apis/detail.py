@@ -14,7 +14,10 @@ GONE = (404, 410)
 def with_detail(source: Source, client: Client, raw: Any, item: str | None) -> Any | None:
     """The record with its detail merged over it, or None if it is gone. Raises Paused or BadAnswer."""
     assert source.api and source.api.detail
-    with ask(source, client, detail_request(source, raw, item)) as answer:
+    request = detail_request(source, raw, item)
+    if request is None:
+        return raw  # Without its key it is quarantined, and so costs no other record.
+    with ask(source, client, request) as answer:
         if answer.response.status in GONE and not answer.rule:
             return None
         answer.check()

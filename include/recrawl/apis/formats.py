@@ -36,9 +36,7 @@ def _streamed(source: Source, answer: Answer) -> Iterator[list[Any]]:
     with unpacked(answer.response.reader, api.format, api.member, source.max_body) as stream:
         answer.start = stream.peek()[:KEPT_START]
         if api.format == "csv":
-            wanted = wanted_columns(source)
-            encoding = api.encoding or "utf-8"
-            yield from read_csv(stream, wanted, api.delimiter, encoding, BATCH_RECORDS, BATCH_BYTES)
+            yield from read_csv(stream, api, wanted_columns(source), BATCH_RECORDS, BATCH_BYTES)
             return
         for at, records in enumerate(read_jsonl(stream, api.records, BATCH_RECORDS, BATCH_BYTES)):
             if not at and len(records) == 1 and not api.records:

@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Callable
 from datetime import datetime
-from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode, urljoin
 
@@ -29,9 +28,9 @@ def listing_request(
     assert api
     values = _common_values(source, bounds.item) | {"page": page}
     if api.cursor and bounds.since is not None:
-        values["since"] = partial(write_since, api.cursor, bounds.since)
+        values["since"] = write_since(api.cursor, bounds.since)
     if api.cursor and bounds.until is not None:
-        values["until"] = partial(write_until, api.cursor, bounds.until)
+        values["until"] = write_until(api.cursor, bounds.until)
     if api.paginate.next and page is not None:
         url, params = str(page), None
     else:
@@ -46,13 +45,17 @@ def listing_request(
     return Request(url, api.method, params or None, headers, data=data, validators=validators)
 
 
-def detail_request(source: Source, raw: Any, item: str | None) -> Request:
+def detail_request(source: Source, raw: Any, item: str | None) -> Request | None:
+    """None for a record that lacks the key which its URL is made from."""
     assert source.api and source.api.detail
+    keys = {f"record.{source.fields[name].path or name}" for name in source.key_fields}
     template = source.api.detail.url
     values = _common_values(source, item)
     for name in names_in(template):
         if name.partition(".")[0] == "record":
             values[name] = _from_record(raw, name)
+            if values[name] in (None, "") and name in keys:
+                return None
             if values[name] in (None, "", ".", "..") or isinstance(values[name], dict | list):
                 raise BadAnswer(f"a listed record has no usable value for ${{{name}}} in `detail.url`")
     url = urljoin(_url(source.api.url, values), _url(template, values))

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from lxml import etree
@@ -20,10 +21,12 @@ class XmlDocument:
             resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
         )
         try:
-            self.root: Any = etree.fromstring(body.lstrip(), parser)
+            root = etree.fromstring(body.lstrip(), parser)
         except etree.XMLSyntaxError as error:
             raise ValueError(f"it is not well-formed XML ({error.msg})") from None
-        for element in self.root.iter():
+        self.root: Any = root
+        elements: Iterator[Any] = self.root.iter()
+        for element in elements:
             if element.tag is etree.Entity:
                 raise ValueError(f"it uses the XML entity {element.text}, and entities are not expanded")
             element.tag = element.tag.rpartition("}")[2]

@@ -1,0 +1,116 @@
+"""The reader and the engine together, where a fault could hide between them."""
+
+import gzip
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from recrawl.run.engine import Engine
+from recrawl.run.request import RunRequest
+from tests.support.reading import numbered
+from tests.support.server import Reply
+from tests.support.services import ago, zulu
+
+OFFSET = "records: items, params: {at: '${page}'}, paginate: {counter: {step: records}%s}"
+DATED = "id: {type: integer}, at: {type: timestamp}"
+
+
+@pytest.fixture
+def run(database_url):
+    def once(source, mode=None):
+        with Engine(source, database_url) as engine:
+            return engine.run(RunRequest.parse(source, mode))
+
+    return once
+
+
+@pytest.fixture
+def active(sql):
+    return lambda: [number for (number,) in sql("SELECT id::int FROM things WHERE is_active ORDER BY 1")]
+
+
+def test_windows_lose_nothing_to_a_filter_that_excludes_both_ends(api, server, run, active):
+    start = ago(days=25).replace(hour=0, minute=0, second=0)
+    rows = [{"id": day, "at": zulu(start + timedelta(day))} for day in range(1, 24)]
+
+    def answer(seen):
+        since, until = (datetime.fromisoformat(seen.query[end]).replace(tzinfo=UTC) for end in "ab")
+        if until - since > timedelta(10):
+            return Reply("at most ten days", 400)
+        return [row for row in rows if since < datetime.fromisoformat(row["at"]) < until]
+
+    server.route("/things", answer)
+    cursor = f"field: at, start: {start:%Y-%m-%d}, window: 10d, format: '%Y-%m-%d'"
+    source = api(f"params: {{a: '${{since}}', b: '${{until}}'}}, cursor: {{{cursor}}}", fields=DATED)
+    assert run(source).status == "succeeded"
+    assert active() == list(range(1, 24))
+
+
+def test_a_late_record_with_the_watermarks_time_and_no_overlap(api, server, run, active):
+    rows = [{"id": 0, "at": zulu(ago(hours=1))}]
+    server.route("/things", lambda seen: [row for row in rows if row["at"] > seen.query["since"]])
+    source = api("params: {since: '${since}'}, cursor: {field: at, overlap: 0}", fields=DATED)
+    run(source)
+    rows.append(rows[0] | {"id": 1})
+    run(source)
+    assert active() == [0, 1]
+
+
+@pytest.mark.parametrize("total", ["", ", total: total"])
+def test_a_record_shifted_out_of_sight_is_not_flagged(api, server, run, active, total):
+    rows, doomed = numbered(6), []
+
+    def answer(seen):
+        page = {"items": rows[int(seen.query["at"]) :][:2], "total": len(rows)}
+        if doomed:
+            rows.remove(doomed.pop())
+        return page
+
+    server.route("/things", answer)
+    source = api(OFFSET % "" + total)
+    run(source)
+    doomed.append(rows[0])
+    for _ in range(3):
+        assert run(source).status == "succeeded"
+        assert set(active()) >= {1, 2, 3, 4, 5}
+    assert active() == [1, 2, 3, 4, 5]
+
+
+def test_a_pass_of_several_runs_flags_nothing_that_it_saw(api, server, run, active):
+    server.route("/things", lambda seen: {"items": numbered(7)[int(seen.query["at"]) :][:2]})
+    source = api(OFFSET % ", max_pages: 2", more="deletes: {misses: 1}")
+    statuses = [run(source).status for _ in range(6)]
+    assert statuses == ["incomplete", "incomplete", "succeeded"] * 2
+    assert active() == list(range(7))
+
+
+def test_a_short_listing_flags_nothing_and_is_read_from_its_start_next_time(api, server, run, active):
+    served = numbered(6)
+    server.route("/things", lambda seen: {"items": served[int(seen.query["at"]) :][:2], "total": 6})
+    source = api(OFFSET % "" + ", total: total", more="deletes: {misses: 1}")
+    run(source)
+    del served[4:]
+    assert run(source).status == "incomplete"
+    assert active() == list(range(6))
+    served[:] = numbered(10, 11) + numbered(1, 6)
+    assert run(source).status == "succeeded"
+    assert active() == [1, 2, 3, 4, 5, 10]
+
+
+def test_a_cut_off_file_flags_nothing_and_leaves_no_validator(api, server, run, active):
+    whole = gzip.compress("\n".join(["id", *map(str, range(8))]).encode())
+    served = {"body": whole, "tag": '"1"'}
+
+    def answer(seen):
+        unchanged = seen.headers.get("If-None-Match") == served["tag"]
+        return Reply(served["body"], 304 if unchanged else 200, {"ETag": served["tag"]})
+
+    server.route("/things", answer)
+    source = api("format: csv", more="deletes: {misses: 1}")
+    run(source)
+    served.update(body=whole[:-12], tag='"2"')
+    assert [run(source).status for _ in range(2)] == ["failed", "failed"]
+    served.update(body=whole)
+    assert [run(source).status for _ in range(2)] == ["succeeded", "succeeded"]
+    assert [seen.status for seen in server.log] == [200, 200, 200, 200, 304]
+    assert active() == list(range(8))
