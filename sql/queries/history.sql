@@ -5,8 +5,7 @@ UPDATE {history} h
 SET valid_to = greatest(%(at)s, h.valid_from + interval '1us'),
     crawl_ended = CASE WHEN t.is_active THEN 'updated' ELSE 'deleted' END
 FROM ({changed}) t
-WHERE {history_match} AND h.valid_to IS NULL
-  AND (NOT t.is_active OR (h.content_hash <> t.content_hash AND h.run_id <= t.run_id));
+WHERE {history_match} AND h.valid_to IS NULL AND (NOT t.is_active OR h.content_hash <> t.content_hash);
 
 -- name: open
 -- A new version starts where the last one ended; after a delete there is a gap.
@@ -21,9 +20,10 @@ LEFT JOIN LATERAL (
 WHERE t.is_active AND (last.valid_from IS NULL OR last.valid_to IS NOT NULL);
 
 -- name: staged
-SELECT t.* FROM {table} t
-WHERE t.run_id = (SELECT max(id) FROM job_runs WHERE id = t.run_id AND status = 'running')
-  AND EXISTS (SELECT FROM crawl_stage s WHERE {staged_match})
+SELECT t.* FROM {table} t WHERE EXISTS (SELECT FROM crawl_stage s WHERE {staged_match})
+
+-- name: flagged
+SELECT t.* FROM crawl_deletes k JOIN {table} t ON {key_match} WHERE k.source = %(source)s AND NOT t.is_active
 
 -- name: everything
 SELECT * FROM {table}

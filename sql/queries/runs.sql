@@ -2,6 +2,10 @@
 -- The source's write lock. Row locks will not do: they either block heartbeats or miss a change of status.
 SELECT pg_advisory_xact_lock(hashtextextended('recrawl source ' || current_schema() || ' ' || %(source)s, 0));
 
+-- name: lock_planning
+-- Held across requests, so it is a session lock: a retried plan waits for the attempt before it.
+SELECT pg_advisory_lock(hashtextextended('recrawl plan ' || current_schema() || ' ' || %(run_id)s, 0));
+
 -- name: wait_at_most
 SELECT set_config('lock_timeout', %(timeout_ms)s::text, true);
 

@@ -2,9 +2,6 @@
 SELECT attname AS name, format_type(atttypid, NULL) AS sql_type
 FROM pg_attribute WHERE attrelid = to_regclass(%(table)s) AND attnum > 0 AND NOT attisdropped;
 
--- name: spell_types
-SELECT name, format_type(name::regtype, NULL) FROM unnest(%(types)s::text[]) AS name;
-
 -- name: has_unique
 SELECT EXISTS (
     SELECT FROM pg_index i

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any, Self
 
 import psycopg
-from psycopg.rows import namedtuple_row
+from psycopg.rows import namedtuple_row, tuple_row
 
 from recrawl.errors import RecrawlError
 from recrawl.store.migrations import migrate
@@ -66,7 +66,11 @@ class Database:
         return self.connection.transaction()
 
     def execute(self, name: str, parts: Parts = None, /, **params: Any) -> int:
-        return self.connection.execute(query(name, parts), params).rowcount
+        return self.connection.cursor(row_factory=tuple_row).execute(query(name, parts), params).rowcount
+
+    def script(self, name: str, parts: Parts = None) -> None:
+        """Run several statements, which therefore take no parameters."""
+        self.connection.execute(query(name, parts).replace("%%", "%"))
 
     def rows(self, name: str, parts: Parts = None, /, **params: Any) -> list[Any]:
         return self.connection.execute(query(name, parts), params).fetchall()

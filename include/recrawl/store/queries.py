@@ -7,6 +7,10 @@ from pathlib import Path
 SQL_FOLDER = Path(__file__).parent.parent / "sql"
 
 
+class Subquery(str):
+    """A part that is a query itself, so that its `%(name)s` are parameters and not text."""
+
+
 @cache
 def _queries_in(file: str) -> dict[str, str]:
     text = (SQL_FOLDER / "queries" / f"{file}.sql").read_text(encoding="utf-8")
@@ -21,7 +25,12 @@ def query(name: str, parts: dict[str, str] | None = None) -> str:
     text = _queries_in(file)[entry]
     if parts is None:
         return text
-    return re.sub(r"\{([a-z_]+)\}", lambda found: parts[found[1]].replace("%", "%%"), text)
+
+    def filled(found: re.Match[str]) -> str:
+        part = parts[found[1]]
+        return part if isinstance(part, Subquery) else part.replace("%", "%%")
+
+    return re.sub(r"\{([a-z_]+)\}", filled, text)
 
 
 def quote(name: str) -> str:

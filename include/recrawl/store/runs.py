@@ -58,7 +58,9 @@ def acquire(db: Database, source: Source, request: dict[str, Any]) -> int:
         return claim_on(live, request["window"], request["mode"], source.lock_timeout)
 
     def insert() -> int | None:
-        run_id: int | None = db.value("runs.insert", source=source.name, status="running", error=None, **request)
+        run_id: int | None = db.value(
+            "runs.insert", source=source.name, status="running", error=None, **request
+        )
         return run_id
 
     def displace(live: Any) -> None:
@@ -92,7 +94,11 @@ def acquire(db: Database, source: Source, request: dict[str, Any]) -> int:
 
 
 def end_live(
-    db: Database, name: str, must_end: Callable[[Any], bool], end: Callable[[Any], None], patience: timedelta = GRACE
+    db: Database,
+    name: str,
+    must_end: Callable[[Any], bool],
+    end: Callable[[Any], None],
+    patience: timedelta = GRACE,
 ) -> int | None:
     """End the live run between two of its batches. `must_end` is asked under the lock, where it is final."""
     for _ in range(5):

@@ -90,6 +90,10 @@ class Session:
             self.db.execute("session.commit_lazily")
             yield
 
+    def record_plan(self, lane_labels: list[str]) -> None:
+        self.execute("runs.add_lanes", labels=lane_labels)
+        self.execute("runs.mark_planned")
+
     def claim_lane(self, lane: int) -> None:
         with self.fenced():
             self._attempt = self.value("runs.claim_lane", lane=lane)

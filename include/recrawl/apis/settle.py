@@ -1,0 +1,124 @@
+"""An API's part of the commit: the watermark, and what a complete pass shows to be absent."""
+
+from typing import Any
+
+from recrawl.apis.listing import is_single_file
+from recrawl.apis.plan import watermarks
+from recrawl.apis.slices import FINISHED, by_item, finished_prefix, reached
+from recrawl.source.versions import to_time
+from recrawl.store.passes import close_backfill, close_pass
+from recrawl.store.session import Session
+from recrawl.store.verdict import Verdict
+
+
+def settle(session: Session) -> Verdict:
+    mode = session.run.mode
+    if mode == "replay":
+        return Verdict(reasons=["tombstone"])
+    slices = session.rows("slices.all", backfill=mode == "backfill")
+    verdict = verdict_on(slices)
+    verdict.reasons = ["tombstone"]
+    if mode == "backfill":
+        if verdict.status == "succeeded":
+            if close_backfill(session):
+                _advance(session, slices, verdict)
+            session.execute("slices.remove", ids=[piece.id for piece in slices])
+        return verdict
+
+    _advance(session, slices, verdict)
+    full = [piece for piece in slices if piece.kind == "full"]
+    pass_is_complete = mode == "full" and all(piece.state in FINISHED for piece in full)
+    if pass_is_complete:
+        _complete_pass(session, full)
+    if verdict.status == "succeeded":
+        verdict.reasons.append("absent")
+    passed = [piece for own in by_item(slices).values() for piece in finished_prefix(own)]
+    session.execute(
+        "slices.remove", ids=[piece.id for piece in passed if pass_is_complete or piece.kind != "full"]
+    )
+    if mode == "incremental":
+        counts = session.tallies()
+        read = counts["same_hash"] + counts["fetched"] + counts["gone"]
+        session.tally({"not_due": max(session.state().active_rows - read, 0)})
+    return verdict
+
+
+def verdict_on(slices: list[Any]) -> Verdict:
+    """A run fails on an answer that makes no sense, or with no answer at all; else a gap leaves it incomplete."""
+    gaps = [piece for piece in slices if piece.state not in FINISHED]
+    if not gaps:
+        return Verdict()
+    order = ("failed", "cut", "short", "paused", "pending")
+    worst = min(gaps, key=lambda piece: order.index(piece.state))
+    nothing_read = len(gaps) == len(slices) and not any(piece.records for piece in slices)
+    failed = worst.state == "failed" or (worst.state == "cut" and nothing_read)
+    error = (f"{worst.item}: " if worst.item else "") + (worst.reason or "it was not read")
+    if len(slices) > 1:
+        error += f" ({len(gaps):,} of {len(slices):,} slices are unfinished)"
+    return Verdict("failed" if failed else "incomplete", error)
+
+
+def _advance(session: Session, slices: list[Any], verdict: Verdict) -> None:
+    api = session.source.api
+    assert api
+    if api.cursor is None:
+        verdict.watermark = session.run.started_at if verdict.status == "succeeded" else None
+        return
+    before = watermarks(session)
+    after = {
+        item: mark
+        for item, own in by_item(slices).items()
+        if (mark := reached(api.cursor, before.get(item), finished_prefix(own))) is not None
+    }
+    if api.each is not None:
+        session.execute("slices.advance_cursors", items=list(after), watermarks=list(after.values()))
+    # With `each`, the checkpoint speaks for all values, so it waits for the slowest.
+    if after and (api.each is None or verdict.status == "succeeded"):
+        if api.cursor.type == "id":
+            verdict.last_id = max(after.values())
+        else:
+            verdict.watermark = to_time(max(after.values()))
+
+
+def _complete_pass(session: Session, slices: list[Any]) -> None:
+    source, began = session.source, session.state().pass_started_at
+    session.execute("passes.record_reads", began=began, single_file=is_single_file(source))
+    session.execute("passes.clear_quarantine", began=began)
+    session.execute("deletes.cancel_returned")
+    session.execute("passes.create_unseen")
+    session.execute("passes.survey", began=began)
+    outdated = session.row("passes.take_outdated")
+    if outdated.records:
+        session.note(
+            "drift_found",
+            f"The API lists {outdated.records:,} records in an older version than the stored one, which is "
+            f"kept. If the source went back on purpose, as after a restore, run `recrawl reset {source.name}`.",
+            subject="versions",
+            samples=outdated.samples,
+        )
+    _count_misses(session, began)
+    if any(piece.state == "unchanged" for piece in slices):
+        session.tally({"not_modified": session.value("passes.vouch")})
+        # A row that has left one file may be in another, which was not read.
+        if len(slices) > 1 and session.value("passes.has_first_misses", began=began):
+            session.execute("slices.forget_validators")
+    session.execute("sources.recount")
+    close_pass(session)
+
+
+def _count_misses(session: Session, began: Any) -> None:
+    unseen, keyless = session.value("passes.count_unseen"), session.row("passes.keyless")
+    if not unseen or session.value("runs.is_repeat", window=session.run.schedule_window):
+        return
+    if keyless.records:
+        session.tally({"deletes_vetoed": unseen})
+        session.note(
+            "deletes_held",
+            f"{unseen:,} rows are missing from the listing and stay active, because {keyless.records:,} records "
+            f"have no readable key and may be those rows ({keyless.reason}). Fix the key's field in "
+            f"{session.source.path.name}, or drop such records in a `hook`.",
+            subject="keys",
+            samples=keyless.samples,
+        )
+    else:
+        session.execute("passes.add_misses", began=began)

@@ -1,0 +1,26 @@
+"""The one transaction that ends a run."""
+
+from recrawl.run.deletes import flag_deletes
+from recrawl.run.vanished import settle_parked
+from recrawl.run.work import Work
+from recrawl.store import runs
+from recrawl.store.session import Session
+
+
+def commit(session: Session, work: Work, usage: dict[str, int]) -> None:
+    """The watermark, last_seen_at, the soft-delete flags and the run's status move together or not at all."""
+    with session.fenced():
+        session.tally(usage)
+        settle_parked(session)
+        verdict = work.settle(session)
+        flag_deletes(session, verdict.reasons)
+        is_scheduled_kind = session.run.mode in ("incremental", "full")
+        moved = verdict.watermark is not None or verdict.last_id is not None
+        if moved or (is_scheduled_kind and verdict.status == "succeeded"):
+            session.execute(
+                "sources.advance_checkpoint",
+                last_run_at=session.run.started_at if verdict.status == "succeeded" else None,
+                watermark=verdict.watermark,
+                last_id=verdict.last_id,
+            )
+        runs.close(session.db, session.run_id, verdict.status, verdict.error)

@@ -1,0 +1,61 @@
+"""Turning evidence into soft deletes, behind the mass-delete guard."""
+
+from recrawl.store import history
+from recrawl.store.queries import Subquery, query
+from recrawl.store.session import Session
+
+# Up to this many deletes are never a mass delete, however small the table.
+FEW = 10
+
+_CAUSES = {
+    "tombstone": "are marked as deleted by the API",
+    "absent": "are missing from the listing",
+    "gone": "are on pages that answer 404 or 410",
+    "dropped": "are no longer on their pages",
+    "unlisted": "are on pages that left the sitemap",
+}
+
+
+def is_mass_delete(deletes: int, active_rows: int, max_fraction: float) -> bool:
+    return deletes > FEW and deletes > max_fraction * active_rows
+
+
+def flag_deletes(session: Session, reasons: list[str]) -> None:
+    """Flag the rows whose evidence is complete and of these kinds, or hold them. Part of the commit."""
+    if not session.value("deletes.any"):
+        return
+    source, approved = session.source, session.run.approve_deletes
+    session.execute("deletes.cancel_held_by_a_page" if source.site else "deletes.cancel_returned")
+    parts = {**session.table.parts, "ripe": Subquery(query("deletes.ripe", session.table.parts))}
+    params = {
+        "source": source.name,
+        "run_id": session.run_id,
+        "reasons": reasons,
+        "approved": approved,
+        "misses": source.deletes.misses,
+        "grace": source.deletes.grace,
+        "by_url": source.site is not None,
+    }
+    ripe = session.db.row("deletes.survey", parts, **params)
+    active = session.state().active_rows
+    too_many = not approved and is_mass_delete(ripe.sure, active, source.deletes.max_fraction)
+    if not too_many and (deleted := session.db.execute("deletes.flag", parts, **params)):
+        history.catch_up(session, "flagged")
+        session.execute("sources.add_active", rows=-deleted)
+        session.tally({"deleted": deleted})
+    session.execute("deletes.drop_pointless")
+    session.db.execute("deletes.hold", parts, **params)
+    if held := session.value("deletes.count_held"):
+        session.tally({"held": held})
+        if too_many:
+            why = f"{_CAUSES[ripe.reason]}, which is over `deletes.max_fraction` ({source.deletes.max_fraction})"
+        elif ripe.doubtful:
+            why = "are missing from a listing or page that came back empty, as in an outage or behind a block page"
+        else:
+            why = "were found missing by an earlier run"
+        session.note(
+            "deletes_held",
+            f"{held:,} of {active:,} active rows {why}. They stay active. If they are really gone, run "
+            f"`recrawl run {source.name} --approve-deletes`; any that return are cleared without that.",
+            samples=ripe.samples,
+        )

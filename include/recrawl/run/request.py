@@ -1,0 +1,72 @@
+"""What a run is asked to do."""
+
+import re
+import uuid
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Self
+from zoneinfo import ZoneInfo
+
+from recrawl.errors import UsageError
+from recrawl.source import Source
+from recrawl.source.versions import to_version
+
+MODES = ("incremental", "full", "backfill", "replay")
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    window: str
+    mode: str = "incremental"
+    since: int | None = None
+    until: int | None = None
+    approve_deletes: bool = False
+    scheduled_at: datetime | None = None
+    log_url: str | None = None
+
+    @classmethod
+    def parse(
+        cls,
+        source: Source,
+        mode: object = None,
+        since: object = None,
+        until: object = None,
+        approve_deletes: object = False,
+        *,
+        window: str | None = None,
+        scheduled_at: datetime | None = None,
+        log_url: str | None = None,
+    ) -> Self:
+        """Check what a person typed. Runs that share a `window` are attempts at the same run."""
+        chosen = str(mode or "incremental").strip().lower()
+        if chosen not in MODES:
+            raise UsageError(f"mode is {mode!r}; the modes are {', '.join(MODES)}")
+        if approve_deletes not in (True, False, None):
+            raise UsageError(f"approve_deletes is {approve_deletes!r}; it must be true or false")
+        first, last = _bound(source, "since", since), _bound(source, "until", until)
+        if first is not None or last is not None:
+            if chosen != "backfill":
+                raise UsageError(f"since and until are the range of mode backfill, but the mode is {chosen}")
+            if source.api and source.api.cursor is None:
+                raise UsageError(f"{source.name} has no `api.cursor`, so it can only be backfilled whole")
+            if first is not None and last is not None and first > last:
+                raise UsageError(f"since ({since}) is after until ({until})")
+        window = window or f"manual {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {uuid.uuid4().hex[:8]}"
+        return cls(window, chosen, first, last, bool(approve_deletes), scheduled_at, log_url)
+
+
+def _bound(source: Source, name: str, value: object) -> int | None:
+    text = value.isoformat() if isinstance(value, date) else "" if value is None else str(value).strip()
+    if not text:
+        return None
+    cursor = source.api.cursor if source.api else None
+    if cursor and cursor.type == "id":
+        if not re.fullmatch(r"-?[0-9]{1,40}", text):
+            raise UsageError(f"{name} is {text!r}; {source.name} has an id cursor, so give a whole number")
+        return int(text)
+    try:
+        moment = datetime.fromisoformat(re.sub(r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-", text.upper()))
+        zone = ZoneInfo(cursor.timezone) if cursor else UTC
+        return to_version((moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC))
+    except (ValueError, OverflowError):
+        raise UsageError(f"{name} is {text!r}; write it as 2026-01-31 or 2026-01-31T08:00:00Z") from None

@@ -1,0 +1,84 @@
+"""Plan, load and commit, for one live run in this process."""
+
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from recrawl.run.commit import commit
+from recrawl.run.prepare import check_unchanged, prepare
+from recrawl.run.presence import Presence
+from recrawl.run.work import work_for
+from recrawl.source import Source
+from recrawl.store.database import Database
+from recrawl.store.session import Session
+
+# Each lane takes a connection, and a host's concurrency is seldom higher.
+MOST_LANES_AT_ONCE = 8
+
+
+class Lane(NamedTuple):
+    number: int
+    label: str
+
+
+class Steps:
+    """Each step first does any earlier one that is missing, so that any task may be cleared on its own."""
+
+    def __init__(self, db: Database, source: Source, run_id: int, presence: Presence) -> None:
+        self._db, self._source, self._run_id, self._presence = db, source, run_id, presence
+        self._work = work_for(source)
+        self._main = Session(db, source, run_id)
+
+    @contextmanager
+    def _session(self) -> Iterator[Session]:
+        with self._db.another() as db:
+            yield Session(db, self._source, self._run_id)
+
+    def plan(self) -> list[Lane]:
+        self._main.check_live()
+        if self._main.row("runs.get").planned_at is None:
+            with self._session() as session:
+                session.execute("runs.lock_planning")
+                session.run = session.row("runs.get")
+                if session.run.planned_at is None:
+                    prepare(session, self._work)
+                    self._work.plan(session, self._presence.client)
+        self._main.run = self._main.row("runs.get")
+        check_unchanged(self._main)
+        return [Lane(number, label) for number, label, _ in self._main.rows("runs.lanes")]
+
+    def load(self, lane: int) -> Counter[str]:
+        self.plan()
+        return self._load(lane)
+
+    def _load(self, lane: int) -> Counter[str]:
+        with self._session() as session:
+            session.claim_lane(lane)
+            counts = self._work.load(session, self._main, self._presence.client)
+            with session.fenced():
+                session.execute("runs.finish_lane")
+            return counts
+
+    def commit(self) -> None:
+        self.plan()
+        self._load_all([lane.lane for lane in self._main.rows("runs.lanes") if not lane.done])
+        if self._work.follow_up(self._main, self._presence.client):
+            self._load(0)
+        commit(self._main, self._work, self._presence.client.take_usage())
+
+    def _load_all(self, lanes: list[int]) -> None:
+        if len(lanes) <= 1:
+            for lane in lanes:
+                self._load(lane)
+            return
+        with ThreadPoolExecutor(MOST_LANES_AT_ONCE, "recrawl-lane") as pool:
+            loads = [pool.submit(self._load, lane) for lane in lanes]
+            try:
+                for load in wait(loads, return_when=FIRST_EXCEPTION).done:
+                    load.result()
+            except BaseException:
+                self._presence.cancel()
+                pool.shutdown(cancel_futures=True)
+                raise

@@ -1,0 +1,18 @@
+"""`history: true`: every version of a row, in `<table>_history`."""
+
+import time
+from typing import Literal
+
+from recrawl.store.queries import Subquery, query
+from recrawl.store.session import Session
+
+
+def catch_up(session: Session, rows: Literal["staged", "flagged", "everything"]) -> None:
+    """Close and open versions until the history agrees with these rows of the table."""
+    if not session.source.history:
+        return
+    db, parts = session.db, session.table.parts
+    parts = {**parts, "changed": Subquery(query(f"history.{rows}", parts))}
+    at = db.time_of(time.monotonic())
+    db.execute("history.close", parts, at=at, source=session.source.name)
+    db.execute("history.open", parts, at=at, source=session.source.name)

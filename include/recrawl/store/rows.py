@@ -1,0 +1,66 @@
+"""Writing records: COPY into a stage, then one set-based merge."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from recrawl.records.batch import Key
+from recrawl.store import history
+from recrawl.store.session import Session
+from recrawl.store.staging import Delivery
+
+
+class RowWriter:
+    """Both steps belong in one `Session.batch`: `stage` before the fence, `write` after it."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._in_pass = session.source.api is not None and session.run.mode == "full"
+        session.db.script("rows.create_stage", session.table.parts)
+
+    def stage(self, deliveries: Sequence[Delivery]) -> None:
+        if blocks := [delivery.rows for delivery in deliveries if delivery.rows]:
+            self._session.db.copy_text("rows.copy", blocks)
+
+    def write(self, deliveries: Sequence[Delivery]) -> Counter[str]:
+        """Returns the counts; `parked` and `news` (rejections not seen before) are for the caller."""
+        session = self._session
+        counts = self.merge() if any(delivery.rows for delivery in deliveries) else Counter()
+        rejected, tombstones, seen = [], [], []
+        for delivery in deliveries:
+            counts.update(delivery.fill)
+            counts["unchanged"] += len(delivery.unchanged)
+            url, fetched_at, item, page_id = delivery.origin
+            where = {"url": url, "seen_at": fetched_at.isoformat(), "item": item, "page_id": page_id}
+            rejected += [where | record._asdict() for record in delivery.rejected]
+            tombstones += [where | tombstone._asdict() for tombstone in delivery.tombstones]
+            keys = [*delivery.unchanged, *(record.key for record in delivery.rejected if record.key)]
+            seen += [where | {"key": key} for key in keys]
+        if rejected:
+            counts["quarantined"], counts["news"] = session.row(
+                "quarantine.add", records=json.dumps(rejected)
+            )
+        if seen:
+            session.execute("rows.mark_seen", records=json.dumps(seen))
+        if tombstones:
+            counts["gone"] = len(tombstones)
+            session.execute("deletes.add_tombstones", records=json.dumps(tombstones))
+        return counts
+
+    def merge(self) -> Counter[str]:
+        session = self._session
+        verdicts = session.rows("rows.merge", started_at=session.run.started_at, in_pass=self._in_pass)
+        counts = Counter[str](dict(verdicts))
+        counts["stale"] = counts.pop("outdated", 0) + counts.pop("late", 0)
+        counts["unchanged"] += counts["stale"]
+        if gained := counts["inserted"] + counts["restored"]:
+            session.execute("sources.add_active", rows=gained)
+        history.catch_up(session, "staged")
+        return counts
+
+
+def listed_hashes(session: Session, keys: Sequence[Key | None]) -> dict[int, str]:
+    """By position in `keys`, the digest of the listing's record that each active row was last read with."""
+    asked: list[dict[str, Any]] = [{"place": place, "key": key} for place, key in enumerate(keys) if key]
+    return dict(session.rows("rows.listed_hashes", records=json.dumps(asked))) if asked else {}

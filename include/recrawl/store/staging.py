@@ -1,0 +1,96 @@
+"""Batches, written out as COPY text while the one before is being stored."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import repeat
+from typing import NamedTuple, cast
+
+from recrawl.records import json
+from recrawl.records.batch import Batch, Key, Rejected, Tombstone
+from recrawl.source.versions import to_version
+from recrawl.store.counts import MISSING
+
+NULL = "\\N"
+_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
+# More than any skew. A later date is a typo, and as a version it would block the record's correction.
+_FUTURE = timedelta(days=1)
+
+
+class Origin(NamedTuple):
+    """Where and when records were read."""
+
+    url: str
+    fetched_at: datetime
+    item: str | None = None
+    page_id: int | None = None
+
+
+@dataclass(slots=True)
+class Delivery:
+    """One batch, ready to store."""
+
+    origin: Origin
+    rows: bytes = b""
+    rejected: list[Rejected] = field(default_factory=list)
+    tombstones: list[Tombstone] = field(default_factory=list)
+    unchanged: list[Key] = field(default_factory=list)  # known to be so without their content
+    fill: Counter[str] = field(default_factory=Counter)
+
+
+def deliver(
+    batch: Batch,
+    origin: Origin,
+    watched: Collection[str],
+    *,
+    dated: bool = False,
+    listed_hash: str | None = None,
+) -> Delivery:
+    """`watched` are the fields that nearly always have a value; `dated` says that versions are times."""
+    latest = to_version(origin.fetched_at + _FUTURE) if dated else None
+
+    def believed(version: int | None) -> int | None:
+        return None if latest is not None and version is not None and version > latest else version
+
+    fill = Counter({MISSING + name: count for name, count in batch.missing.items()})
+    fill["records"] = len(batch) + len(batch.rejected)
+    delivery = Delivery(
+        origin,
+        rejected=[record._replace(version=believed(record.version)) for record in batch.rejected],
+        tombstones=[Tombstone(key, believed(version)) for key, version in batch.tombstones],
+        fill=fill,
+    )
+    if len(batch):
+        versions = [
+            NULL if v is None or (latest is not None and v > latest) else str(v) for v in batch.versions
+        ]
+        columns = [*map(copy_column, batch.values), batch.hashes, versions, _blanks(batch, watched)]
+        shared = (origin.url, origin.fetched_at.isoformat(), origin.item, origin.page_id, listed_hash)
+        ending = "\t" + "\t".join(copy_column([None if v is None else str(v) for v in shared])) + "\n"
+        delivery.rows = (ending.join(map("\t".join, zip(*columns, strict=True))) + ending).encode()
+    return delivery
+
+
+def copy_column(values: Sequence[str | None]) -> Sequence[str]:
+    """The values as COPY's text format writes them. One scan of the column shows if any needs escaping."""
+    text = "".join(filter(None, values))
+    if "\\" in text or "\t" in text or "\n" in text or "\r" in text:
+        return [NULL if value is None else value.translate(_ESCAPES) for value in values]
+    if None in values:
+        return [NULL if value is None else value for value in values]
+    return cast("Sequence[str]", values)
+
+
+def _blanks(batch: Batch, watched: Collection[str]) -> Sequence[str]:
+    """For each row that lacks a watched field, what the quarantine needs if it has to hold that row."""
+    lacking: dict[int, list[str]] = {}
+    for name in batch.blanks.keys() & watched:
+        for row in batch.blanks[name]:
+            lacking.setdefault(row, []).append(name)
+    column: list[str] = list(repeat(NULL, len(batch)))
+    for row, names in lacking.items():
+        column[row] = f'{{"fields":{json.dumps(sorted(names))},"record":{batch.raw(row)}}}'.translate(
+            _ESCAPES
+        )
+    return column

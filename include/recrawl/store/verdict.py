@@ -1,0 +1,14 @@
+"""What the reading of a source comes to, for the commit to act on."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+
+@dataclass
+class Verdict:
+    status: str = "succeeded"
+    error: str | None = None
+    watermark: datetime | None = None
+    last_id: int | None = None
+    # The kinds of evidence, as crawl_deletes names them, on which this run may flag rows.
+    reasons: list[str] = field(default_factory=list)

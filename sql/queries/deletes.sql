@@ -1,0 +1,69 @@
+-- name: add_tombstones
+INSERT INTO crawl_deletes AS d (source, key, reason, evidence_at, version)
+SELECT DISTINCT ON (2) %(source)s, {spelled_key}, 'tombstone', k.seen_at, k.version
+FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[], version numeric, seen_at timestamptz)
+ORDER BY 2, k.version DESC NULLS LAST, k.seen_at DESC
+ON CONFLICT (source, key) DO UPDATE
+SET reason = 'tombstone', evidence_at = excluded.evidence_at, version = excluded.version, doubtful = false
+WHERE (excluded.version < d.version) IS NOT TRUE;
+
+-- name: cancel_returned
+-- An API's record has returned if it is newer than its tombstone, or was seen since the evidence.
+DELETE FROM crawl_deletes k USING {table} t
+WHERE k.source = %(source)s AND {key_match}
+  AND (t.crawl_version > k.version OR (t.last_seen_at > k.evidence_at AND (t.crawl_version < k.version) IS NOT TRUE));
+
+-- name: cancel_held_by_a_page
+-- A site's record has moved if some page holds it. Its row then names that page.
+WITH moved AS (
+    DELETE FROM crawl_deletes k
+    WHERE k.source = %(source)s AND EXISTS (SELECT FROM crawl_holdings h WHERE (h.source, h.key) = (k.source, k.key))
+    RETURNING k.key
+), holders AS (
+    SELECT h.key, array_agg(h.address ORDER BY h.address) AS addresses
+    FROM moved m JOIN crawl_holdings h ON (h.source, h.key) = (%(source)s, m.key) GROUP BY 1
+)
+UPDATE {table} t SET source_url = k.addresses[1]
+FROM holders k WHERE {key_match} AND t.source_url <> ALL (k.addresses);
+
+-- name: drop_pointless
+-- Evidence against a row that is flagged already, or was never stored. Its rejected successor goes too.
+WITH dropped AS (
+    DELETE FROM crawl_deletes k
+    WHERE k.source = %(source)s AND NOT EXISTS (SELECT FROM {table} t WHERE {key_match} AND t.is_active)
+    RETURNING k.key, k.version, k.evidence_at
+)
+DELETE FROM crawl_quarantine q USING dropped d
+WHERE q.source = %(source)s AND q.identity = md5(d.key::text)
+  AND (q.version < d.version OR ((q.version > d.version) IS NOT TRUE AND q.last_seen_at <= d.evidence_at));
+
+-- name: ripe
+-- The evidence that is complete. Absence needs enough misses, and a row last seen before the grace period.
+SELECT k.key, k.doubtful, k.reason, k.version, t.source_url
+FROM crawl_deletes k JOIN {table} t ON {key_match}
+WHERE k.source = %(source)s AND t.is_active
+  AND (k.reason = ANY (%(reasons)s) OR (%(approved)s AND k.held))
+  AND (k.reason <> 'absent' OR k.misses >= %(misses)s OR k.doubtful)
+  AND (k.reason IN ('tombstone', 'gone') OR t.last_seen_at <= clock_timestamp() - %(grace)s)
+
+-- name: survey
+SELECT count(*) FILTER (WHERE NOT doubtful) AS sure, count(*) FILTER (WHERE doubtful) AS doubtful,
+       mode() WITHIN GROUP (ORDER BY reason) AS reason,
+       ARRAY(SELECT CASE WHEN %(by_url)s THEN source_url ELSE array_to_string(key, ', ') END
+             FROM ({ripe}) few ORDER BY doubtful DESC LIMIT 5) AS samples
+FROM ({ripe}) ripe;
+
+-- name: flag
+UPDATE {table} t
+SET is_active = false, deleted_at = now(), last_changed_at = now(), run_id = %(run_id)s,
+    crawl_version = greatest(t.crawl_version, k.version)
+FROM ({ripe}) k WHERE {key_match} AND (%(approved)s OR NOT k.doubtful);
+
+-- name: hold
+UPDATE crawl_deletes d SET held = true FROM ({ripe}) k WHERE (d.source, d.key) = (%(source)s, k.key) AND NOT d.held;
+
+-- name: count_held
+SELECT count(*) FROM crawl_deletes WHERE source = %(source)s AND held;
+
+-- name: any
+SELECT EXISTS (SELECT FROM crawl_deletes WHERE source = %(source)s);

@@ -1,0 +1,71 @@
+-- The end of an API's complete full pass. A row should have been seen since the pass began, or, if its
+-- file answered 304, since the pass that last read that file.
+
+-- name: record_reads
+INSERT INTO crawl_cursors AS c (source, item, etag, last_modified, read_at)
+SELECT DISTINCT ON (item) source, item, etag, last_modified, %(began)s FROM crawl_slices
+WHERE source = %(source)s AND kind = 'full' AND state = 'done' AND %(single_file)s ORDER BY item, id DESC
+ON CONFLICT (source, item) DO UPDATE
+SET etag = excluded.etag, last_modified = excluded.last_modified, read_at = excluded.read_at;
+
+-- name: clear_quarantine
+DELETE FROM crawl_quarantine q
+WHERE q.source = %(source)s AND q.last_seen_at < coalesce(
+    (SELECT read_at FROM crawl_cursors c WHERE c.source = q.source AND c.item = coalesce(q.item, '')), %(began)s
+);
+
+-- name: keyless
+-- A record whose key is unreadable looks absent, whichever row it is.
+SELECT count(*) AS records, min(reason) AS reason, (array_agg(source_url))[1:5] AS samples
+FROM crawl_quarantine WHERE source = %(source)s AND key IS NULL;
+
+-- name: create_unseen
+CREATE TEMPORARY TABLE crawl_unseen (key text[], item text) ON COMMIT DROP;
+
+-- name: survey
+INSERT INTO crawl_unseen
+SELECT {key_array} AS key, coalesce(t.crawl_item, '') AS item
+FROM {table} t LEFT JOIN crawl_cursors c ON c.source = %(source)s AND c.item = coalesce(t.crawl_item, '')
+WHERE t.is_active AND t.last_seen_at < coalesce(c.read_at, %(began)s);
+
+-- name: take_outdated
+-- These were listed, but only in a version older than the stored one.
+WITH met AS (DELETE FROM crawl_outdated WHERE source = %(source)s RETURNING key),
+     listed AS (DELETE FROM crawl_unseen u USING met WHERE u.key = met.key RETURNING u.key)
+SELECT count(*) AS records, (array_agg(array_to_string(key, ', ')))[1:5] AS samples FROM listed;
+
+-- name: count_unseen
+SELECT count(*) FROM crawl_unseen;
+
+-- name: add_misses
+-- An empty listing is no evidence, so it counts no miss and its deletes need approval. One value of `each`
+-- may well run empty, if it had few rows.
+WITH listings AS (
+    SELECT item, sum(records) = 0 AND bool_and(state = 'done') AS is_empty
+    FROM crawl_slices WHERE source = %(source)s AND kind = 'full' GROUP BY 1
+), judged AS (
+    SELECT u.key, coalesce((SELECT bool_and(is_empty) FROM listings), true)
+                  OR (l.is_empty IS TRUE AND count(*) OVER (PARTITION BY u.item) > 10) AS doubtful
+    FROM crawl_unseen u LEFT JOIN listings l USING (item)
+)
+INSERT INTO crawl_deletes AS d (source, key, reason, evidence_at, misses, doubtful)
+SELECT %(source)s, key, 'absent', %(began)s, (NOT doubtful)::integer, doubtful FROM judged
+ON CONFLICT (source, key) DO UPDATE
+SET misses = d.misses + excluded.misses, doubtful = excluded.doubtful, held = d.held AND d.doubtful = excluded.doubtful
+WHERE d.reason = 'absent';
+
+-- name: has_first_misses
+SELECT EXISTS (SELECT FROM crawl_deletes WHERE source = %(source)s AND reason = 'absent' AND evidence_at = %(began)s);
+
+-- name: vouch
+-- A 304 lists all that the file held. Returns how many rows that is.
+WITH files AS (
+    SELECT c.item, c.read_at FROM crawl_slices s JOIN crawl_cursors c USING (source, item)
+    WHERE s.source = %(source)s AND s.kind = 'full' AND s.state = 'unchanged'
+), moved AS (
+    UPDATE {table} t SET last_seen_at = now() FROM files f
+    WHERE coalesce(t.crawl_item, '') = f.item AND t.is_active
+      AND t.last_seen_at >= f.read_at AND t.last_seen_at < now() - interval '1 day'
+)
+SELECT count(*) FROM {table} t JOIN files f ON coalesce(t.crawl_item, '') = f.item
+WHERE t.is_active AND t.last_seen_at >= f.read_at;

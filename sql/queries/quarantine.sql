@@ -1,0 +1,63 @@
+-- name: add
+-- One entry for each key. A version older than the stored row is no news. Returns how many entries are.
+WITH incoming AS (
+    SELECT DISTINCT ON (identity) * FROM (
+        SELECT CASE WHEN k.key IS NULL THEN md5(coalesce(k.page_id::text, '') || k.record::jsonb::text)
+                    ELSE md5({spelled_key}::text) END AS identity,
+               CASE WHEN k.key IS NOT NULL THEN {spelled_key} END AS key,
+               k.version, k.record::jsonb AS record, k.reason, k.url, k.item, k.page_id, k.seen_at
+        FROM jsonb_to_recordset(%(records)s::jsonb) AS k (
+            key text[], version numeric, record text, reason text, url text, item text, page_id bigint,
+            seen_at timestamptz
+        )
+        WHERE NOT EXISTS (SELECT FROM {table} t WHERE {key_match} AND t.crawl_version > k.version)
+    ) spelled
+    ORDER BY identity, version DESC NULLS LAST, seen_at DESC
+), written AS (
+    INSERT INTO crawl_quarantine AS q (source, run_id, source_url, record, reason, identity, key, version, item,
+                                       page_id, first_seen_at, last_seen_at)
+    SELECT %(source)s, %(run_id)s, url, record, reason, identity, key, version, item, page_id, seen_at, seen_at
+    FROM incoming
+    ON CONFLICT (source, identity) DO UPDATE
+    SET (run_id, source_url, record, reason, version, item, page_id, last_seen_at, blank_fields, parked_row)
+      = (excluded.run_id, excluded.source_url, excluded.record, excluded.reason, excluded.version, excluded.item,
+         excluded.page_id, excluded.last_seen_at, NULL, NULL)
+    WHERE (excluded.version < q.version) IS NOT TRUE
+)
+SELECT count(*) AS rejected, count(*) FILTER (WHERE q.record IS DISTINCT FROM i.record) AS news
+FROM incoming i LEFT JOIN crawl_quarantine q ON q.source = %(source)s AND q.identity = i.identity;
+
+-- name: parked_counts
+SELECT field, count(*) AS records, (array_agg(source_url))[1:5] AS samples
+FROM crawl_quarantine, unnest(blank_fields) AS field
+WHERE source = %(source)s AND blank_fields IS NOT NULL GROUP BY 1;
+
+-- name: unpark
+-- Back to the stage, for a merge that does not watch them.
+WITH released AS (
+    DELETE FROM crawl_quarantine
+    WHERE source = %(source)s AND blank_fields IS NOT NULL AND NOT blank_fields && %(vanished)s::text[]
+    RETURNING parked_row
+)
+INSERT INTO crawl_stage SELECT s.* FROM released, jsonb_populate_record(NULL::crawl_stage, parked_row) s;
+
+-- name: count_parked
+SELECT count(*) FROM crawl_quarantine WHERE source = %(source)s AND blank_fields IS NOT NULL AND run_id = %(run_id)s;
+
+-- name: drop_parked_rows
+-- They were made with fields that have changed since. The records are read again.
+UPDATE crawl_quarantine SET blank_fields = NULL, parked_row = NULL
+WHERE source = %(source)s AND blank_fields IS NOT NULL;
+
+-- name: after
+SELECT identity, record::text, source_url, item, last_seen_at FROM crawl_quarantine
+WHERE source = %(source)s AND identity > %(identity)s AND run_id <> %(run_id)s ORDER BY identity LIMIT 500;
+
+-- name: remove
+DELETE FROM crawl_quarantine WHERE source = %(source)s AND identity = ANY (%(identities)s);
+
+-- name: clear_pages
+-- What these pages hold now is added afterwards.
+DELETE FROM crawl_quarantine q
+USING unnest(%(page_ids)s::bigint[], %(read_at)s::timestamptz[]) AS p (id, read_at)
+WHERE q.page_id = p.id AND (q.last_seen_at < p.read_at OR q.run_id <> %(run_id)s);

@@ -1,0 +1,96 @@
+-- name: create_stage
+DROP TABLE IF EXISTS pg_temp.crawl_stage;
+CREATE TEMPORARY TABLE crawl_stage (
+    {definitions}
+    content_hash      text,
+    crawl_version     numeric,
+    crawl_blank       jsonb,
+    source_url        text,
+    fetched_at        timestamptz,
+    crawl_item        text,
+    crawl_page_id     bigint,
+    crawl_listed_hash text
+) ON COMMIT DELETE ROWS;
+
+-- name: copy
+COPY crawl_stage FROM STDIN;
+
+-- name: merge
+-- Each staged row gets one verdict, and only changed rows are rewritten: ON CONFLICT would lock and log
+-- them all. The LIMIT keeps the lookup on the index, so that the cost follows the batch and not the table.
+WITH judged AS MATERIALIZED (
+    SELECT s.*, t.run_id AS crawl_run_id,
+           CASE WHEN t.is_active IS NULL THEN CASE WHEN s.crawl_blank IS NULL THEN 'inserted' ELSE 'parked' END
+                WHEN s.crawl_version < t.crawl_version THEN 'outdated'
+                WHEN s.fetched_at < {observed_at} AND (s.crawl_version > t.crawl_version) IS NOT TRUE THEN 'late'
+                WHEN t.is_active AND ((t.content_hash = s.content_hash AND {same_gaps}) OR {same_values})
+                    THEN 'unchanged'
+                WHEN s.crawl_blank IS NOT NULL THEN 'parked'
+                WHEN t.is_active THEN 'updated'
+                ELSE 'restored'
+           END AS crawl_verdict
+    FROM (
+        SELECT DISTINCT ON ({key}) * FROM crawl_stage
+        ORDER BY {key}, crawl_version DESC NULLS LAST, fetched_at DESC, ctid DESC
+    ) s
+    LEFT JOIN LATERAL (SELECT * FROM {table} t WHERE {staged_match} LIMIT 1) t ON true
+), inserted AS (
+    INSERT INTO {table} ({columns} source_url, fetched_at, content_hash, run_id, first_seen_at, last_seen_at,
+                         last_changed_at, crawl_version, crawl_item, crawl_listed_hash)
+    SELECT {columns} source_url, fetched_at, content_hash, %(run_id)s, fetched_at, fetched_at,
+           greatest(fetched_at, %(started_at)s), crawl_version, crawl_item, crawl_listed_hash
+    FROM judged WHERE crawl_verdict = 'inserted'
+), updated AS (
+    UPDATE {table} t
+    SET {assignments} source_url = s.source_url, fetched_at = s.fetched_at, content_hash = s.content_hash,
+        run_id = %(run_id)s, last_seen_at = greatest(t.last_seen_at, s.fetched_at),
+        last_changed_at = greatest(s.fetched_at, %(started_at)s), is_active = true, deleted_at = NULL,
+        crawl_version = coalesce(s.crawl_version, t.crawl_version), crawl_item = s.crawl_item,
+        crawl_listed_hash = s.crawl_listed_hash
+    FROM judged s WHERE s.crawl_verdict IN ('updated', 'restored') AND {staged_match}
+), touched AS (
+    UPDATE {table} t
+    SET {volatile_assignments} last_seen_at = greatest(t.last_seen_at, s.fetched_at),
+        content_hash = s.content_hash, crawl_version = coalesce(s.crawl_version, t.crawl_version),
+        crawl_item = s.crawl_item, crawl_listed_hash = s.crawl_listed_hash
+    FROM judged s WHERE s.crawl_verdict = 'unchanged' AND {staged_match}
+), seen AS (
+    UPDATE {table} t SET last_seen_at = greatest(t.last_seen_at, s.fetched_at), crawl_item = s.crawl_item
+    FROM judged s WHERE s.crawl_verdict = 'parked' AND {staged_match} AND t.is_active
+), parked AS (
+    INSERT INTO crawl_quarantine AS q (source, run_id, source_url, record, reason, identity, key, version, item,
+                                       page_id, blank_fields, parked_row, first_seen_at, last_seen_at)
+    SELECT %(source)s, %(run_id)s, s.source_url, s.crawl_blank -> 'record',
+           (s.crawl_blank -> 'fields' ->> 0) || ': empty, though it nearly always has a value',
+           md5({staged_key_array}::text), {staged_key_array}, s.crawl_version, s.crawl_item, s.crawl_page_id,
+           ARRAY(SELECT jsonb_array_elements_text(s.crawl_blank -> 'fields')),
+           to_jsonb(s.*) - 'crawl_blank', s.fetched_at, s.fetched_at
+    FROM judged s WHERE s.crawl_verdict = 'parked'
+    ON CONFLICT (source, identity) DO UPDATE
+    SET (run_id, source_url, record, reason, version, item, page_id, blank_fields, parked_row, last_seen_at)
+      = (excluded.run_id, excluded.source_url, excluded.record, excluded.reason, excluded.version, excluded.item,
+         excluded.page_id, excluded.blank_fields, excluded.parked_row, excluded.last_seen_at)
+    WHERE (excluded.version < q.version) IS NOT TRUE
+), passed AS (
+    DELETE FROM crawl_quarantine q USING judged s
+    WHERE EXISTS (SELECT FROM crawl_quarantine WHERE source = %(source)s)
+      AND s.crawl_verdict IN ('inserted', 'updated', 'restored', 'unchanged')
+      AND q.source = %(source)s AND q.identity = md5({staged_key_array}::text)
+      AND (s.crawl_version > q.version OR ((s.crawl_version < q.version) IS NOT TRUE AND s.fetched_at >= q.last_seen_at))
+), outdated AS (
+    INSERT INTO crawl_outdated (source, key)
+    SELECT %(source)s, {staged_key_array} FROM judged s WHERE s.crawl_verdict = 'outdated' AND %(in_pass)s
+    ON CONFLICT DO NOTHING
+)
+SELECT crawl_verdict, count(*) FROM judged GROUP BY 1;
+
+-- name: mark_seen
+-- For records that were listed but not written: rejected ones, and those whose detail was not needed.
+UPDATE {table} t SET last_seen_at = k.seen_at, crawl_item = k.item
+FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[], seen_at timestamptz, item text)
+WHERE {key_match} AND t.is_active AND t.last_seen_at < k.seen_at;
+
+-- name: listed_hashes
+SELECT k.place, t.crawl_listed_hash
+FROM jsonb_to_recordset(%(records)s::jsonb) AS k (place integer, key text[])
+JOIN {table} t ON {key_match} WHERE t.is_active;

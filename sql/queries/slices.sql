@@ -1,0 +1,78 @@
+-- name: all
+SELECT * FROM crawl_slices WHERE source = %(source)s AND (kind = 'backfill') = %(backfill)s ORDER BY id;
+
+-- name: remove
+DELETE FROM crawl_slices WHERE id = ANY (%(ids)s::bigint[]);
+
+-- name: add
+INSERT INTO crawl_slices (source, kind, item, since, until, horizon, whole_window, lane)
+SELECT %(source)s, kind, item, since, until, horizon, whole_window, 0
+FROM ROWS FROM (
+    jsonb_to_recordset(%(slices)s::jsonb)
+    AS (kind text, item text, since numeric, until numeric, horizon numeric, whole_window boolean)
+) WITH ORDINALITY AS s (kind, item, since, until, horizon, whole_window, place)
+ORDER BY place;
+
+-- name: reopen
+-- A slice that ended short has no position worth keeping.
+UPDATE crawl_slices
+SET state = 'pending', reason = NULL,
+    position = CASE WHEN state <> 'short' AND (resumable OR kind = 'backfill') THEN position END,
+    resumable = resumable AND state <> 'short'
+WHERE source = %(source)s AND (kind = 'backfill') = %(backfill)s AND state NOT IN ('done', 'unchanged');
+
+-- name: deal
+-- In turn, so that the earliest windows, which the watermark waits for, finish first.
+WITH dealt AS (
+    UPDATE crawl_slices s SET lane = numbered.place %% %(lanes)s
+    FROM (
+        SELECT id, row_number() OVER (ORDER BY id) - 1 AS place FROM crawl_slices
+        WHERE source = %(source)s AND (kind = 'backfill') = %(backfill)s AND state = 'pending'
+    ) numbered
+    WHERE s.id = numbered.id RETURNING s.*
+)
+SELECT DISTINCT ON (lane) lane, item, since, until, count(*) OVER (PARTITION BY lane) AS slices
+FROM dealt ORDER BY lane, id;
+
+-- name: pending
+SELECT s.id, s.item, s.since, s.until, s.horizon, s.position, c.etag, c.last_modified
+FROM crawl_slices s LEFT JOIN crawl_cursors c USING (source, item)
+WHERE s.source = %(source)s AND (s.kind = 'backfill') = %(backfill)s AND s.lane = %(lane)s AND s.state = 'pending'
+ORDER BY s.id;
+
+-- name: advance
+UPDATE crawl_slices
+SET position = %(position)s::jsonb, newest = greatest(newest, %(newest)s::numeric), records = records + %(records)s
+WHERE id = %(id)s;
+
+-- name: end
+UPDATE crawl_slices
+SET state = %(state)s, reason = %(reason)s, etag = %(etag)s, last_modified = %(last_modified)s,
+    resumable = resumable OR (%(state)s = 'paused' AND position IS NOT NULL)
+WHERE id = %(id)s;
+
+-- name: cursors
+SELECT item, watermark FROM crawl_cursors WHERE source = %(source)s;
+
+-- name: keep_cursors
+-- A value that leaves `each` and comes back starts again from cursor.start.
+DELETE FROM crawl_cursors c
+WHERE source = %(source)s AND NOT EXISTS (SELECT FROM unnest(%(items)s::text[]) AS item WHERE item = c.item);
+
+-- name: advance_cursors
+INSERT INTO crawl_cursors AS c (source, item, watermark)
+SELECT %(source)s, * FROM unnest(%(items)s::text[], %(watermarks)s::numeric[])
+ON CONFLICT (source, item) DO UPDATE SET watermark = greatest(c.watermark, excluded.watermark);
+
+-- name: forget
+-- What was read so far was read with another source file.
+WITH slices AS (DELETE FROM crawl_slices WHERE source = %(source)s),
+     outdated AS (DELETE FROM crawl_outdated WHERE source = %(source)s)
+DELETE FROM crawl_cursors WHERE source = %(source)s;
+
+-- name: forget_last_id
+-- Another listing may count its ids from anywhere.
+UPDATE crawl_checkpoints SET last_successful_id = NULL WHERE source = %(source)s;
+
+-- name: forget_validators
+UPDATE crawl_cursors SET etag = NULL, last_modified = NULL WHERE source = %(source)s;
