@@ -19,12 +19,12 @@ WITH picked AS (
 )
 SELECT r.id, r.mode, r.status, r.started_at, r.error, r.log_url,
        to_jsonb(r) - 'details' || r.details AS counts,
-       r.details ? 'first' OR (r.mode = 'full' AND coalesce(r.id <= (
+       coalesce(r.details ->> 'first', '0') <> '0' OR (r.mode = 'full' AND coalesce(r.id <= (
            SELECT min(id) FROM job_runs
            WHERE source = %(source)s AND status = 'succeeded' AND mode IN ('incremental', 'full')
              AND (mode = 'incremental' OR deferred = 0)), true)) AS first,
        r.started_at - previous.started_at AS gap,
-       coalesce(previous.deferred + previous.failed > 0, false) AS catching_up,
+       coalesce(previous.failed + CASE WHEN previous.deferred > 0 THEN r.inserted ELSE 0 END, 0) AS backlog,
        (SELECT coalesce(jsonb_agg(jsonb_build_array(a.rule, a.subject, a.id)), '[]')
         FROM crawl_firings f JOIN crawl_alerts a ON a.id = f.alert_id
         WHERE f.run_id = r.id AND NOT a.accepted) AS fired
@@ -60,6 +60,13 @@ SELECT kind, subject, message, samples FROM crawl_notes WHERE run_id = %(run_id)
 -- The commonest reason first.
 SELECT reason, count(*) AS records, min(source_url) AS url
 FROM crawl_quarantine WHERE source = %(source)s GROUP BY reason ORDER BY 2 DESC, 1 LIMIT 1000;
+
+-- name: stuck_pages
+-- However few they are, their rows grow stale behind runs that succeed.
+SELECT url FROM crawl_urls
+WHERE source = %(source)s AND outcome = 'failed' AND strikes >= 3 AND holds > 0
+  AND checked_at < clock_timestamp() - interval '1 day'
+ORDER BY checked_at LIMIT 1000;
 
 -- name: active_rows
 -- To weigh the quarantine against the table.

@@ -90,7 +90,7 @@ def test_growth_is_no_collapse_of_a_layer():
     grown = HONEST | {"fetched": 200, "inserted": 200}
     [alert] = fired(case(grown, HONEST)).values()
     assert alert.rule == "fetched_share_high" and "200 rows are new" in alert.message
-    assert fired(case(run(grown, catching_up=True), HONEST)) == {}
+    assert fired(case(run(grown, backlog=200), HONEST)) == {}
 
 
 def test_a_declared_change_rate_needs_no_history():

@@ -9,6 +9,8 @@ from tests.support.commands import invoke
 from tests.support.mailbox import Mailbox
 from tests.support.server import Reply
 
+pytestmark = pytest.mark.slow
+
 LONG_AGO = datetime(2025, 1, 1, tzinfo=UTC)
 RECIPIENT = "alerts: {email: [data@example.com], stale_after: 1h}\n"
 
@@ -222,6 +224,18 @@ def test_failing_pages(run, shop, site, server, mailbox):
         server.route(f"/product/{number}", Reply("oops", 500))
     assert "10 of the 50 pages" in run()["errors_high"]
     assert f"recrawl why shop {server.url}/product/" in mailbox.text()
+
+
+def test_one_page_that_keeps_failing(run, shop, site, server, sql):
+    site()
+    assert run() == {}
+    sql("UPDATE crawl_urls SET checked_at = checked_at - interval '2 days'")
+    shop.edit(7)
+    server.route("/product/7", Reply("oops", 500))
+    assert [list(run()) for _ in range(3)] == [[], [], ["errors_high"]]
+    server.route("/product/7", shop.product)
+    assert run() == {}
+    assert sql("SELECT count(*) FROM crawl_alerts WHERE cleared_at IS NULL") == [(0,)]
 
 
 def test_throttling(run, shop, site, server):

@@ -40,6 +40,7 @@ def waiting(number):
         ({"not_due": 9000, "failed": 2}, {}, []),
         ({"not_modified": 9000, "failed": 10}, {}, []),
         ({"failed": 3}, {}, ["errors_high"]),
+        ({"not_due": 9000, "failed": 1}, {"stuck_pages": ["https://shop.example.com/1"]}, ["errors_high"]),
         ({"not_due": 90, "failed": 20}, {"accepted": {("errors_high", ""): {"count": 10}}}, []),
         ({"not_due": 90, "failed": 21}, {"accepted": {("errors_high", ""): {"count": 10}}}, ["errors_high"]),
         ({"requests": 100, "throttled": 3}, {}, ["rate_limited"]),

@@ -37,6 +37,8 @@ def load_case(db: Database, source: Source, run_id: int, mode: str) -> Case:
             active_rows=db.value("alerts.active_rows", source=name) or 0,
             rejections=db.rows("alerts.rejections", source=name),
         )
+    if case.is_site and (run.counts["failed"] or ("errors_high", "") in case.open):
+        case = replace(case, stuck_pages=[url for (url,) in db.rows("alerts.stuck_pages", source=name)])
     if not changed_rows(case):
         quiet = db.row("alerts.changes", source=name, run_id=run_id, since=since)
         case = replace(case, changes=quiet.changes, quiet_runs=quiet.quiet_runs)
@@ -54,6 +56,6 @@ def _run(row: Any) -> Run:
         log_url=row.log_url,
         first=row.first,
         gap=row.gap,
-        catching_up=row.catching_up,
+        backlog=row.backlog,
         fired={(rule, subject): alert_id for rule, subject, alert_id in row.fired},
     )

@@ -26,8 +26,7 @@ def fetched_share_high(case: Case) -> Verdicts:
         rate, origin = usual["rate"], "that recent runs make plausible"
     else:
         return
-    # New pages that an earlier run's budget left over are no news.
-    fetched = run.counts["fetched"] - (run.counts["inserted"] if run.catching_up else 0)
+    fetched = run.counts["fetched"] - run.backlog
     plausible = rate * baselines.lateness(run, usual) * run.total
     if fetched > 2 * plausible and fetched > plausible + HANDFUL:
         cause = cause_of_changes(case)

@@ -7,7 +7,7 @@ FEW = 5
 MAX_FAILED = 0.05
 FEW_THROTTLED = 3
 MAX_THROTTLED = 0.01
-ENDINGS = {"failed": "failed", "incomplete": "was incomplete", "expired": "died or froze, and was taken over"}
+ENDINGS = {"failed": "failed", "incomplete": "was incomplete", "expired": "expired"}
 NOTED = ("deletes_held", "field_vanished", "drift_found")
 
 
@@ -58,20 +58,28 @@ def invalid_share_high(case: Case) -> Verdicts:
 
 def errors_high(case: Case) -> Verdicts:
     run = case.run
-    failed = run.counts["failed"]
+    failed, stuck = run.counts["failed"], len(case.stuck_pages)
     tried = run.total - run.counts["not_due"] + run.counts["gone"] + failed
-    many = failed >= FEW and failed > MAX_FAILED * tried
-    if (many or failed > run.total) and failed > _tolerated(case, "errors_high"):
-        kinds = "; ".join(note.subject for note in case.noted("failed_pages")[:3])
-        message = (
-            f"{failed:,} of the {tried:,} {case.unit} requested ({percent(failed / tried)}) failed"
-            f"{': ' if kinds else ''}{kinds}. They keep their rows and are tried again. "
-            "The server is in trouble, or is blocking the crawler."
-        )
+    many = (failed >= FEW and failed > MAX_FAILED * tried) or failed > run.total
+    tolerated = _tolerated(case, "errors_high")
+    kinds = "; ".join(note.subject for note in case.noted("failed_pages")[:3])
+    kinds = f": {kinds}" if kinds else ""
+    if many and failed > tolerated:
         samples = case.samples("failed_pages")
-        yield Alert("errors_high", message, "", samples, look_into(case.source, samples), {"count": failed})
-    elif run.is_routine and (tried or not case.is_site):
-        yield Clear("errors_high")
+        message = (
+            f"{failed:,} of the {tried:,} {case.unit} requested ({percent(failed / tried)}) failed{kinds}. "
+            "They keep their rows and are tried again. The server is in trouble, or is blocking the crawler."
+        )
+    elif failed and stuck > tolerated:
+        samples = list(case.stuck_pages[:5])
+        message = (
+            f"Rows are growing stale behind {counted(stuck, 'page')} that failed visit after visit{kinds}."
+        )
+    else:
+        if run.is_routine and (tried or not case.is_site) and stuck <= tolerated:
+            yield Clear("errors_high")
+        return
+    yield Alert("errors_high", message, "", samples, look_into(case.source, samples), {"count": failed})
 
 
 def rate_limited(case: Case) -> Verdicts:

@@ -59,7 +59,7 @@ class Run:
     log_url: str | None = None
     first: bool = False  # part of a first load
     gap: timedelta | None = None  # since the successful run before it
-    catching_up: bool = False  # the run before it left work undone
+    backlog: int = 0  # of `fetched`, how many that run may have left undone
     fired: Mapping[Problem, int] = field(default_factory=dict)  # the alerts' ids
 
     @property
@@ -95,6 +95,7 @@ class Case:
     max_invalid: float = 0.05
     active_rows: int = 0
     rejections: Sequence[tuple[str, int, str]] = ()  # the quarantine now: reason, records, a URL
+    stuck_pages: Sequence[str] = ()  # they hold rows, and have failed visit after visit
     changes: Sequence[datetime] = ()  # when earlier runs changed rows, newest first
     quiet_runs: int = 0  # since the last of those, this run included
 

@@ -1,7 +1,10 @@
 """The `recrawl` command."""
 
+from recrawl.cli.startup import importing
+
 
 def main() -> None:
-    from recrawl.cli.app import start
+    with importing():
+        from recrawl.cli.app import start
 
     start()

@@ -7,6 +7,7 @@ import typer
 
 from recrawl.cli.arguments import AsJson, Name
 from recrawl.cli.failures import FAILED, LOCKED, describe
+from recrawl.cli.startup import importing
 from recrawl.cli.terminal import plain, progress_bar
 from recrawl.errors import UsageError
 
@@ -58,10 +59,11 @@ def run(
       recrawl run shop --mode full --json
       recrawl run companies --mode backfill --since 2026-01-01 --until 2026-02-01
     """
-    from recrawl.run.engine import Engine
-    from recrawl.run.request import RunRequest
-    from recrawl.source import load_source
-    from recrawl.store.location import database_url
+    with importing():
+        from recrawl.run.engine import Engine
+        from recrawl.run.request import RunRequest
+        from recrawl.source import load_source
+        from recrawl.store.location import database_url
 
     source = load_source(name)
     request = RunRequest.parse(source, mode, since, until, approve_deletes)
