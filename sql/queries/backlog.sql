@@ -18,13 +18,11 @@ GROUP BY reason ORDER BY deletes DESC, reason;
 SELECT key, reason, evidence_at FROM crawl_deletes WHERE source = %(source)s AND held ORDER BY key LIMIT %(limit)s;
 
 -- name: backfill
--- An unfinished backfill, with the range that its latest run was given.
-SELECT s.backfill_started_at AS started_at, r.since, r.until
-FROM crawl_sources s LEFT JOIN (
-    SELECT since, until FROM job_runs WHERE source = %(source)s AND mode = 'backfill' AND status <> 'skipped'
-    ORDER BY id DESC LIMIT 1
-) r ON true
-WHERE s.source = %(source)s AND s.backfill_range IS NOT NULL;
+-- The range is kept as "since..until"; an open end is empty.
+SELECT backfill_started_at AS started_at, nullif(split_part(backfill_range, '..', 1), '')::numeric AS since,
+       nullif(split_part(backfill_range, '..', 2), '')::numeric AS until,
+       EXISTS (SELECT FROM crawl_urls WHERE source = %(source)s) AS is_site
+FROM crawl_sources WHERE source = %(source)s AND backfill_range IS NOT NULL;
 
 -- name: backfill_slices
 -- An API's progress.
@@ -33,6 +31,13 @@ SELECT count(*) FILTER (WHERE state IN ('done', 'unchanged')) AS done, count(*) 
 FROM crawl_slices WHERE source = %(source)s AND kind = 'backfill';
 
 -- name: backfill_pages
--- A site's progress. This reads its whole frontier, but only while a backfill is open.
-SELECT count(*) FILTER (WHERE wanted IS DISTINCT FROM 'backfill') AS done, count(*) AS total, NULL AS stopped
-FROM crawl_urls WHERE source = %(source)s AND (wanted = 'backfill' OR checked_at >= %(since)s);
+-- A site's progress, over the pages that frontier.want picks. The queue will not do: other runs replace it.
+SELECT count(*) FILTER (WHERE checked_at >= %(began)s) AS done, count(*) AS total, NULL AS stopped
+FROM crawl_urls
+WHERE source = %(source)s AND state <> 'unlisted' AND CASE
+    WHEN %(since)s::timestamptz IS NULL AND %(until)s::timestamptz IS NULL THEN true
+    WHEN lastmod NOT LIKE '?%%' THEN tstzrange(%(since)s::timestamptz, %(until)s::timestamptz, '[]') && tstzrange(
+        lastmod::timestamptz,
+        lastmod::timestamptz + CASE WHEN length(lastmod) = 10 THEN interval '1 day' ELSE '1us' END
+    )
+END;

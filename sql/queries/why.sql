@@ -14,29 +14,32 @@ SELECT t.source_url, t.run_id, t.first_seen_at, t.last_seen_at, t.last_changed_a
 FROM (SELECT %(key)s::text[] AS key) k JOIN {table} t ON {key_match};
 
 -- name: quarantined
--- A rejected record's key never went through its columns' types.
+-- The entry for a key is filed under its digest.
 SELECT reason, first_seen_at, left(record::text, 1000) AS record
-FROM crawl_quarantine WHERE source = %(source)s AND key IN (%(key)s::text[], %(typed)s::text[])
-ORDER BY last_seen_at DESC LIMIT 1;
+FROM crawl_quarantine WHERE source = %(source)s AND identity = md5(%(key)s::text[]::text);
 
 -- name: pending_delete
 -- Evidence against a row that is not flagged yet.
 SELECT reason, evidence_at, misses, held FROM crawl_deletes WHERE source = %(source)s AND key = %(key)s::text[];
 
 -- name: page
--- The first of several spellings that the frontier knows.
-SELECT * FROM crawl_urls WHERE source = %(source)s AND url = ANY (%(urls)s::text[])
-ORDER BY array_position(%(urls)s::text[], url) LIMIT 1;
+-- The first of several spellings that the frontier knows. Python has no time for '-infinity'.
+SELECT id, url, address, depth, listed_in, lastmod, read_lastmod, feed_entry IS NOT NULL AS in_feed, unlisted_at,
+       wanted, state, outcome, note, run_id, visited_at, checked_at, changed_at, strikes, vouched, learns,
+       reread, suspect, history, etag, last_modified, body_size, title, holds,
+       CASE WHEN next_due = '-infinity' THEN 'epoch' ELSE next_due END AS next_due,
+       EXISTS (SELECT FROM crawl_deletes WHERE source = %(source)s AND page_id = u.id AND held)
+       OR EXISTS (SELECT FROM crawl_quarantine WHERE page_id = u.id AND blank_fields IS NOT NULL) AS troubled
+FROM crawl_urls u WHERE source = %(source)s AND url = ANY (%(urls)s::text[])
+ORDER BY array_position(%(urls)s::text[], url::text) LIMIT 1;
 
--- name: page_redirecting_to
+-- name: url_redirecting_to
 -- Reads the source's whole frontier, so it is the last resort.
-SELECT * FROM crawl_urls WHERE source = %(source)s AND address = %(url)s LIMIT 1;
+SELECT url FROM crawl_urls WHERE source = %(source)s AND address = %(url)s LIMIT 1;
 
--- name: page_holding
--- For a row whose source_url is where a redirect ended. As slow as the one above.
-SELECT * FROM crawl_urls
-WHERE source = %(source)s
-  AND id = (SELECT min(page_id) FROM crawl_holdings WHERE source = %(source)s AND key = %(key)s::text[]);
+-- name: stored_page
+-- For its title.
+SELECT body, content_type FROM crawl_pages WHERE source = %(source)s AND url = %(url)s;
 
 -- name: listings
 -- The sitemaps that name a page.

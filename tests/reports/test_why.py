@@ -58,7 +58,7 @@ def test_a_site_keyed_by_url(db, site, load):
 
 def test_a_page_by_where_it_redirects(db, site, load):
     site.server.route("/new", Reply("<p id=sku>S1<h1>Moved</h1>"))
-    site.answer(1, Reply("", 302, {"Location": "/new"}))
+    site.answer(1, Reply("", 301, {"Location": "/new"}))
     source = load(site.yaml())
     facts = dict(explain(db, source, f"{site.url}/new").facts)
     assert (facts["URL"], facts["Field name"]) == (f"{site.url}/p/1", "Moved")
@@ -164,3 +164,10 @@ def test_questions_that_cannot_be_answered(db, site, make_source, load, sql):
     sql("DROP TABLE things")
     with pytest.raises(RecrawlError, match="cannot read things"):
         explain(db, source, "S1")
+
+
+def test_a_skipped_page_that_is_due_after_a_change_to_the_file(db, site, load):
+    site.server.route("/robots.txt", Reply("User-agent: *\nDisallow: /p/3"))
+    source = load(site.yaml())
+    db.execute("frontier.reread_all", source=source.name)
+    assert dict(explain(db, source, "/p/3").facts)["Next due"] == "in the next run"

@@ -149,9 +149,12 @@ def test_backfill_progress_and_what_an_api_saves(browser, make_source, database_
 
 def test_a_site_s_backfill_progress(browser, make_source, database_url, server):
     source = make_source(Site(server, 5).yaml("budget: 3"))
-    for mode in (None, None, "backfill"):
-        run(source, database_url, mode)
-    assert "3 of 5 pages" in text(browser.tab(), "#backfill")
+    run(source, database_url)
+    run(source, database_url)
+    run(source, database_url, "backfill", since="2020-01-01T00:00:02Z")
+    assert "3 of 4 pages" in text(browser.tab(), "#backfill")
+    run(source, database_url)
+    assert "3 of 4 pages" in text(browser.tab(), "#backfill")
 
 
 def test_a_file_that_breaks_keeps_its_history_and_mends_at_once(browser, make_source, database_url, server):

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from recrawl.source.versions import to_time
 from recrawl.store.database import Database
 
 EVIDENCE = {
@@ -73,7 +74,10 @@ def backfill(db: Database, source: str) -> Backfill | None:
     if opened is None:
         return None
     since, until = (None if end is None else int(end) for end in (opened.since, opened.until))
-    unit, progress = "slice", db.row("backlog.backfill_slices", source=source)
-    if not progress.total:
-        unit, progress = "page", db.row("backlog.backfill_pages", source=source, since=opened.started_at)
-    return Backfill(opened.started_at, since, until, unit, *progress)
+    if not opened.is_site:
+        return Backfill(
+            opened.started_at, since, until, "slice", *db.row("backlog.backfill_slices", source=source)
+        )
+    first, last = (None if end is None else to_time(end) for end in (since, until))
+    pages = db.row("backlog.backfill_pages", source=source, began=opened.started_at, since=first, until=last)
+    return Backfill(opened.started_at, since, until, "page", *pages)

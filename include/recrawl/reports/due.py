@@ -4,7 +4,9 @@ from datetime import datetime
 from typing import Any
 
 from recrawl.reports.wording import count, moment, relative, span
+from recrawl.sites.revisit import change_rate, interval
 from recrawl.source import Source
+from recrawl.source.site import Revisit
 
 _OUTCOMES = {
     "cache_hit": "served from the response cache",
@@ -17,13 +19,14 @@ _OUTCOMES = {
     "deferred": "left for a later run",
 }
 _WANTED = {
-    "new": "it is new",
+    "new": "it has not been read yet",
     "lastmod": "its lastmod moved",
     "unlisted": "it left the sitemap",
     "due": "its revisit interval is over",
     "full": "a full pass reads every page",
     "audit": "the audit drew it",
     "reread": "the source file changed what is extracted",
+    "search": "a record that left another page may be on it",
     "backfill": "a backfill covers it",
 }
 
@@ -38,23 +41,22 @@ def last_visit(page: Any, now: datetime) -> str:
 
 
 def for_page(source: Source, state: Any, page: Any) -> str:
+    """The rules are those of the query `frontier.want`."""
     assert source.site
-    if page.wanted:
-        return f"now: it is queued because {_WANTED[page.wanted]}"
-    if page.state == "new":
-        return "in the next run, as it has not been read yet"
-    if page.state == "live" and page.lastmod and page.lastmod != page.read_lastmod:
-        return "in the next run, as its lastmod has moved since it was read"
-    if page.vouched and page.lastmod and "lastmod" not in state.distrusted:
-        return "when its lastmod in the sitemap moves" + _or_full_pass(source, state)
+    budget = f", if the budget of {source.site.budget:,} pages reaches it" if source.site.budget else ""
+    if page.state == "unlisted":
+        return "when a sitemap names it again"
+    if reason := _reason_to_visit(state, page):
+        return f"at once{budget}: {reason}"
     if page.next_due is None:
-        if page.state in ("gone", "unlisted"):
+        if page.state == "gone":
             return "when a listing or a link names it anew"
-        return "not scheduled" + (": its `revisit` rule says never" if _read_once(source, page) else "")
+        return "only if its lastmod moves: its `revisit` rule says never"
+    if page.vouched and "lastmod" not in state.distrusted:
+        return "when its lastmod in the sitemap moves" + _or_full_pass(source, state)
     if page.next_due <= state.now:
-        budget = f", if the budget of {source.site.budget:,} pages reaches it" if source.site.budget else ""
-        return f"in the next run{budget}; it fell due {relative(page.next_due, state.now)}"
-    return f"{moment(page.next_due, state.now)}{_interval(page)}"
+        return f"in the next run{budget}"
+    return moment(page.next_due, state.now) + _interval(source.site.revisit_for(page.url), page)
 
 
 def for_record(source: Source, state: Any) -> str:
@@ -64,15 +66,25 @@ def for_record(source: Source, state: Any) -> str:
     return "when the API reports it as changed after the watermark" + _or_full_pass(source, state)
 
 
-def _read_once(source: Source, page: Any) -> bool:
-    return source.site is not None and source.site.revisit_for(page.url).every == "never"
+def _reason_to_visit(state: Any, page: Any) -> str | None:
+    if page.wanted:
+        return _WANTED.get(page.wanted, "it is in the queue")
+    reasons = {
+        _WANTED["new"]: page.checked_at is None,
+        _WANTED["unlisted"]: page.unlisted_at and page.unlisted_at > (page.checked_at or state.now),
+        _WANTED["lastmod"]: page.lastmod != page.read_lastmod,
+        _WANTED["reread"]: page.reread,
+        "every run asks again while its records or deletes are held": page.troubled,
+    }
+    return next((reason for reason, holds in reasons.items() if holds), None)
 
 
-def _interval(page: Any) -> str:
-    if page.state != "live" or page.strikes or not page.scheduled_at:
+def _interval(rule: Revisit, page: Any) -> str:
+    every = interval(change_rate(page.history), rule)
+    if page.state != "live" or every is None:
         return ""
     origin = "learned from how often it changes" if page.learns else "set by `revisit`"
-    return f"; its interval of {span(page.next_due - page.scheduled_at)} is {origin}"
+    return f"; its interval of {span(every)} is {origin}"
 
 
 def _or_full_pass(source: Source, state: Any) -> str:

@@ -1,12 +1,12 @@
 """Why a page or a row is as it is, and when it is next due."""
 
-from typing import Any
 from urllib.parse import urljoin
 
 from recrawl.errors import UsageError
 from recrawl.records.text import clean
 from recrawl.reports import keys, why_page, why_row
 from recrawl.reports.explanation import Explanation
+from recrawl.reports.lookup import find_moved_page, find_page
 from recrawl.sites.scope import Scope
 from recrawl.source import Source
 from recrawl.store.database import Database
@@ -32,16 +32,16 @@ def explain(db: Database, source: Source, url_or_key: str) -> Explanation:
             f"{', '.join(source.key_columns)}. `recrawl check {source.name}` gives the steps to take.",
         )
     urls = _urls(source, typed)
+    page = find_page(db, source, urls)
     # An absolute URL is likelier a page than a key; anything else is likelier a key than a path.
-    if "://" in typed and (page := _page(db, source, state, urls)):
-        return page
-    if row := why_row.explain(db, source, state, keys.candidates(source, typed)):
+    if not (page and "://" in typed) and (
+        row := why_row.explain(db, source, state, keys.candidates(source, typed))
+    ):
         return row
-    if page := _page(db, source, state, urls if "://" not in typed else []):
-        return page
-    if urls:
-        return _moved_page(db, source, state, urls[0]) or why_page.never_seen(source, urls[0])
-    return why_row.never_seen(source, state, typed)
+    if not urls:
+        return why_row.never_seen(source, state, typed)
+    page = page or find_moved_page(db, source, urls[0])
+    return why_page.explain(db, source, state, page) if page else why_page.never_seen(source, urls[0])
 
 
 def _urls(source: Source, typed: str) -> list[str]:
@@ -66,13 +66,3 @@ def _urls(source: Source, typed: str) -> list[str]:
         for host in (path, other_host)
         for place in (host, host.removesuffix("/") if host.endswith("/") else f"{host}/")
     ]
-
-
-def _page(db: Database, source: Source, state: Any, urls: list[str]) -> Explanation | None:
-    page = db.row("why.page", source=source.name, urls=urls) if urls else None
-    return None if page is None else why_page.explain(db, source, state, page)
-
-
-def _moved_page(db: Database, source: Source, state: Any, url: str) -> Explanation | None:
-    page = db.row("why.page_redirecting_to", source=source.name, url=url)
-    return None if page is None else why_page.explain(db, source, state, page)

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from recrawl.reports import due, keys, why_row
 from recrawl.reports.explanation import Explanation, Fact
-from recrawl.reports.lookup import find_row
+from recrawl.reports.lookup import find_row, title_of
 from recrawl.reports.wording import count, moment, relative, size
 from recrawl.sites.scope import Scope
 from recrawl.source import Source
@@ -96,7 +96,7 @@ def _page_facts(db: Database, source: Source, state: Any, page: Any) -> list[Fac
         if (value := getattr(page, name))
     ]
     facts = {
-        "Page title": page.title,
+        "Page title": title_of(db, source, page),
         "Redirects to": page.address,
         "Found": _origin(page, listings),
         "Left the sitemap": page.unlisted_at and moment(page.unlisted_at, now),
@@ -113,7 +113,7 @@ def _page_facts(db: Database, source: Source, state: Any, page: Any) -> list[Fac
 def _origin(page: Any, listings: list[str]) -> str | None:
     if listings:
         return "in " + ", ".join(listings)
-    if page.feed_entry:
+    if page.in_feed:
         return "in a feed"
     return f"{count(page.depth, 'link')} away from a start page" if page.depth else None
 

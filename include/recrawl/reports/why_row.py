@@ -1,13 +1,12 @@
 """Why a row is as it is: stored, flagged, waiting in quarantine, or held for deletion."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from recrawl.reports import due, keys
 from recrawl.reports.backlog import EVIDENCE
 from recrawl.reports.explanation import Explanation, Fact
-from recrawl.reports.lookup import find_row, stored_spelling
+from recrawl.reports.lookup import find_moved_page, find_page, find_row, stored_spelling
 from recrawl.reports.wording import count, moment, relative, shorten
 from recrawl.source import Source
 from recrawl.store.database import Database
@@ -21,11 +20,11 @@ def explain(db: Database, source: Source, state: Any, candidates: list[keys.Key]
         if key is None:
             continue
         row = find_row(db, source, key)
-        rejected = db.row("why.quarantined", source=source.name, key=list(key), typed=list(typed))
+        rejected = db.row("why.quarantined", source=source.name, key=list(key))
         if row or rejected:
             pending = db.row("why.pending_delete", source=source.name, key=list(key))
             facts = [("Key", keys.describe(source, key))]
-            facts += _row_facts(db, source, state, key, row) if row else []
+            facts += _row_facts(db, source, state, row) if row else []
             if pending and row and row.is_active:
                 facts.append(("Evidence of deletion", evidence(pending, state.now)))
             facts += quarantine_facts(rejected, state.now) if rejected else []
@@ -92,7 +91,7 @@ def never_seen(source: Source, state: Any, typed: str) -> Explanation:
     return Explanation(False, f"No row and no quarantined record has this key. {cause}", facts)
 
 
-def _row_facts(db: Database, source: Source, state: Any, key: Sequence[str], row: Any) -> list[Fact]:
+def _row_facts(db: Database, source: Source, state: Any, row: Any) -> list[Fact]:
     now = state.now
     facts = [
         ("First seen", moment(row.first_seen_at, now)),
@@ -105,10 +104,7 @@ def _row_facts(db: Database, source: Source, state: Any, key: Sequence[str], row
         facts.append(("Flagged as deleted", moment(row.deleted_at, now)))
     if source.site is None:
         return [*facts, ("Next due", due.for_record(source, state))]
-    page = db.row("why.page", source=source.name, urls=[row.source_url])
-    page = page or db.row("why.page_holding", source=source.name, key=list(key))
-    if page:
-        facts += [("Page title", page.title)] if page.title else []
+    if page := find_page(db, source, [row.source_url]) or find_moved_page(db, source, row.source_url):
         facts += [("Page's last visit", due.last_visit(page, now))]
         facts += [("Next due", due.for_page(source, state, page))]
     return facts
