@@ -116,7 +116,7 @@ class AirflowApi:
         path = f"{_run_path(dag_id, run_id)}/taskInstances/{task_id}"
         latest = self.call("GET", path if map_index < 0 else f"{path}/{map_index}")["try_number"]
         lines = self.call("GET", f"{path}/logs/{latest}", map_index=map_index, full_content=True)["content"]
-        return "\n".join(f"{line['event']} {line.get('error_detail', '')}".rstrip() for line in lines)
+        return "\n".join(map(_message, lines))
 
     def xcom(self, dag_id: str, run_id: str, task_id: str) -> Any:
         """What the task returned."""
@@ -137,3 +137,8 @@ class AirflowApi:
 
 def _run_path(dag_id: str, run_id: str) -> str:
     return f"dags/{dag_id}/dagRuns/{quote(run_id, safe='')}"
+
+
+def _message(line: Mapping[str, Any]) -> str:
+    errors = (f"{error['exc_type']}: {error['exc_value']}" for error in line.get("error_detail", ()))
+    return "\n".join([line["event"], *errors])

@@ -68,6 +68,7 @@ class AirflowStack(AirflowApi):
         self.env = {
             name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "RECRAWL"))
         }
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # each task would compile recrawl anew
         self.env |= LEAN | self._settings(executor, smtp_port) | dict(env or {})
 
     def __enter__(self) -> Self:
@@ -88,7 +89,7 @@ class AirflowStack(AirflowApi):
         self.env.setdefault("AIRFLOW_CONN_RECRAWL_WAREHOUSE", self.warehouse_url)
         self.airflow("db", "migrate")
         self._create_administrator()
-        # The scheduler need not wait for the API server, since no DAG is unpaused yet.
+        # The scheduler need not wait for the API server: no source is unpaused yet, and tasks retry it.
         self.spawn("api-server", "api-server")
         self.spawn("dag-processor", "dag-processor")
         self.spawn("scheduler", "scheduler", "--skip-serve-logs")

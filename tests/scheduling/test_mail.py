@@ -1,5 +1,8 @@
 """Alerts, from a real scheduler to a real SMTP server."""
 
+from contextlib import contextmanager
+
+import psycopg
 import pytest
 
 from demo.mailbox import part
@@ -22,6 +25,16 @@ def run_outside_airflow(airflow, name):
     source = load_source(name, airflow.sources)
     with Engine(source, airflow.warehouse_url) as engine:
         assert engine.run(RunRequest.parse(source)).status == "succeeded"
+
+
+@contextmanager
+def closed_warehouse(airflow):
+    with psycopg.connect(airflow.cluster.start(), autocommit=True) as admin:
+        admin.execute("ALTER DATABASE warehouse ALLOW_CONNECTIONS false")
+        try:
+            yield
+        finally:
+            admin.execute("ALTER DATABASE warehouse ALLOW_CONNECTIONS true")
 
 
 @pytest.fixture
@@ -75,6 +88,21 @@ def test_a_missing_connection_is_mailed_by_name(airflow, mailbox, ledger):
     assert "no connection `nowhere`" in part(mail, "plain")
 
 
+def test_a_fault_that_no_retry_can_cure_fails_at_once_and_is_mailed_with_its_cause(airflow, mailbox, ledger):
+    text = ledger.source("alerts: {email: [retyped@example.com]}")
+    airflow.add_source("retyped", text)
+    run_outside_airflow(airflow, "retyped")
+    dag = airflow.add_source("retyped", text.replace("text: {}", "text: {type: boolean}"))
+    run = airflow.trigger(dag)
+
+    assert airflow.wait(dag, run) == "failed"
+    assert [(t["state"], t["try_number"]) for t in airflow.tasks(dag, run) if t["task_id"] == "plan"] == [
+        ("failed", 1)
+    ]
+    [mail] = mailbox.to("retyped@example.com")
+    assert "boolean" in part(mail, "plain")
+
+
 def test_the_watchdog_tells_of_a_paused_source_once_even_if_the_mail_server_was_down(
     airflow, mail_server, ledger
 ):
@@ -93,9 +121,15 @@ def test_the_watchdog_tells_of_a_paused_source_once_even_if_the_mail_server_was_
     # A file that no longer loads names no recipient either, so the watchdog has to remember them.
     (airflow.sources / "asleep.yml").write_text("api: [")
     try:
-        airflow.run(WATCHDOG)
+        with closed_warehouse(airflow):
+            assert airflow.wait(WATCHDOG, airflow.trigger(WATCHDOG)) == "failed"
         airflow.run(WATCHDOG)
     finally:
         (airflow.sources / "asleep.yml").unlink()
-    _, broken = mail_server.to("asleep@example.com")
-    assert "asleep.yml:" in part(broken, "plain")
+    _, *mails = mail_server.to("asleep@example.com")
+    assert [mail["Subject"] for mail in mails] == [
+        "[recrawl] asleep: its source file does not load",
+        "[recrawl] the warehouse cannot be reached",
+        "[recrawl] Cleared: the warehouse cannot be reached",
+    ]
+    assert "asleep.yml:" in part(mails[0], "plain")

@@ -56,7 +56,7 @@ def test_of_overlapping_windows_one_writes_the_next_is_skipped_and_a_manual_run_
 def test_a_backfill_reads_its_range_in_labelled_tasks_and_any_task_can_be_cleared(airflow, ledger):
     dag = airflow.add_source("ranged", ledger.source(cursor="window: 5d"))
     run = airflow.run(
-        dag, {"mode": "backfill", "since": "2024-01-11T00:00:00Z", "until": "2024-01-21T00:00:00Z"}
+        dag, {"mode": "backfill", "since": "2024-01-11T00:00:00Z", "until": "2024-01-20T18:00:00Z"}
     )
 
     assert table(airflow, "ranged") == ledger.rows()[10:20]

@@ -19,7 +19,7 @@ from recrawl.scheduling.operators import (
 from recrawl.source import Source
 
 # Requests have their own retries. These are for a lost worker or a database that restarts.
-RETRIES = {"retries": 3, "retry_delay": timedelta(seconds=20), "retry_exponential_backoff": 2}
+RETRIES = {"retries": 3, "retry_delay": timedelta(seconds=10), "retry_exponential_backoff": 2}
 WATCH_EVERY = timedelta(minutes=10)
 MODES = {
     "incremental": "incremental: what is new or due",
