@@ -35,6 +35,7 @@ lint: install  ## Check style, formatting, types and import directions
 	$(BIN)/lint-imports --no-cache
 
 bench: install  ## Run the benchmarks
+	@scripts/install-python --group bench
 	@scripts/install-programs postgresql nginx
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
 
