@@ -159,7 +159,7 @@ def quiet(hours, changes):
 def test_gone_quiet():
     assert fired(quiet(4, range(6))) == {}
     assert "No row has changed for 6 hours (6 runs)" in fired(quiet(6, range(6)))["gone_quiet", ""].message
-    assert fired(quiet(500, range(2))) == {}, "it never used to change"
+    assert fired(quiet(500, range(4))) == {}, "it never used to change"
 
 
 def test_nights_and_weekends_are_not_quiet():

@@ -134,6 +134,15 @@ def test_lastmod_becomes_the_build_time_and_is_mended(run, shop, site, mailbox):
     ]
 
 
+@pytest.mark.parametrize("ahead", [timedelta(0), timedelta(days=400)])
+def test_lastmod_becomes_the_time_of_the_request(run, shop, site, ahead):
+    site(audit=0.002)
+    settle(run, shop)
+    shop.lastmod = lambda number: datetime.now(UTC) + ahead
+    for _ in range(2):
+        assert "lastmod moved on 50 pages" in run()["suppression_dropped"]
+
+
 def test_lastmod_vanishes(run, shop, site):
     site()
     settle(run, shop)
@@ -186,16 +195,21 @@ def test_an_api_ignores_its_since_parameter(run, shop, api):
     assert "since-parameter" in run()["suppression_dropped"]
 
 
-def test_ordinary_operations_raise_no_alert(run, shop, site, mailbox, capsys):
+def test_ordinary_operations_raise_no_alert(run, shop, site, mailbox):
     site()
     settle(run, shop)
     for mode in ("full", "full", "full", "backfill", "replay"):
         assert run("--mode", mode) == {}, mode
     site(fields="title: {css: h1}")
     assert run() == {}
-    assert invoke(capsys, "reset", "shop").status == 0
-    assert run() == run() == {}
     assert mailbox.messages == []
+
+
+def test_the_run_after_a_reset_is_a_first_run(run, site, capsys):
+    site()
+    assert [run("--mode", "full") for _ in range(4)] == [{}] * 4
+    assert invoke(capsys, "reset", "shop").status == 0
+    assert run() == {}
 
 
 def test_pages_that_come_due_together_raise_no_alert(run, shop, site, sql):
@@ -280,7 +294,7 @@ def test_gone_quiet(run, shop, api, sql, mailbox):
         return list(run())
 
     run()
-    for number in range(4):
+    for number in range(5):
         shop.edit(number)
         assert a_day_later() == []
     assert [a_day_later() for _ in range(6)] == [[]] * 4 + [["gone_quiet"]] * 2

@@ -79,6 +79,7 @@ def test_metrics_are_well_formed(recrawl, things, make_source):
     assert samples[r'recrawl_source_file_valid{source="a\"b\\c"}'] == 0
 
 
+@pytest.mark.slow
 def test_reset_keeps_the_rows_and_asks_only_a_terminal(recrawl, things, sql):
     recrawl("run", "things")
     ours, theirs = pty.openpty()

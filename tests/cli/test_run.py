@@ -91,6 +91,7 @@ def test_a_database_out_of_reach_still_gives_an_object(recrawl, things, monkeypa
     assert "error: cannot connect to the database" in result.err
 
 
+@pytest.mark.slow
 def test_the_lock(recrawl, stalled):
     result = recrawl("run", "things", "--json")
     assert (result.status, result.json()["status"]) == (75, "skipped")
@@ -103,6 +104,7 @@ def test_the_lock(recrawl, stalled):
     assert "Traceback" not in err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_closes_the_run_even_while_a_request_hangs(stalled, sql, number):
     stalled.send_signal(number)
@@ -112,6 +114,7 @@ def test_a_signal_closes_the_run_even_while_a_request_hangs(stalled, sql, number
     assert "Traceback" not in err
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar(recrawl, things):
     ours, theirs = pty.openpty()
     with spawn("run", "things", "--json", stderr=theirs, env=os.environ | {"TERM": "xterm"}) as process:
@@ -122,6 +125,7 @@ def test_a_terminal_gets_a_progress_bar(recrawl, things):
     assert "━" in shown
 
 
+@pytest.mark.slow
 def test_a_run_imports_no_library_that_it_does_not_use(recrawl, things):
     with spawn("run", "things", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}) as process:
         _, err = process.communicate(timeout=60)

@@ -11,7 +11,7 @@ from recrawl.alerts.wording import command, counted, percent, span
 HIGH = ("fetched_share_high", "")
 LOWEST_LEARNED_RATE = 0.01
 QUIET = ("gone_quiet", "")
-MIN_QUIET_RUNS = 5
+ENOUGH_RUNS = 5  # with changes, and then without
 LONG_WEEKEND = timedelta(days=4)
 
 
@@ -76,7 +76,7 @@ def changed_rows(case: Case) -> bool:
 
 
 def _unusual_silence(case: Case) -> Baseline | None:
-    if len(case.changes) < baselines.MIN_RUNS or case.quiet_runs < MIN_QUIET_RUNS:
+    if min(len(case.changes), case.quiet_runs) < ENOUGH_RUNS:
         return None
     last, earliest = case.changes[0], case.changes[-1]
     pause = max(later - earlier for later, earlier in pairwise(case.changes))
