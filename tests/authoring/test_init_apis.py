@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from tests.support.server import Reply
+from tests.support.server import Reply, Server
 
 ITEMS = [
     {
@@ -157,6 +157,31 @@ def test_a_filter_by_creation_is_not_taken_for_one_by_change(server, drafted):
         "/api", lambda seen: [item for item in items if item["created_at"] >= seen.query.get("since", "")]
     )
     assert drafted(f"{server.url}/api")[0].api.cursor is None
+
+
+@pytest.mark.parametrize(("changed", "has_cursor"), [("1999-01-01T00:00:00Z", True), (None, False)])
+def test_a_cursor_hides_no_record_beyond_the_sample(server, drafted, changed, has_cursor):
+    def api(seen):
+        since = seen.query.get("since", "")
+        found = [
+            item
+            for item in [*ITEMS, {"id": 26, "updated_at": changed}]
+            if (item["updated_at"] or "") >= since
+        ]
+        return {"total": len(found), "items": paged(found, seen)[0]}
+
+    server.route("/api", api)
+    source, rows = drafted(f"{server.url}/api")
+    assert (len(rows), source.api.cursor is not None) == (26, has_cursor)
+
+
+def test_a_redirect_to_another_host_is_followed_only_when_allowed(server, recrawl, drafted):
+    with Server(host="127.0.0.2") as storage:
+        storage.route("/file", ITEMS)
+        server.route("/api", Reply(status=302, headers={"Location": f"{storage.url}/file"}))
+        assert f"--host {storage.host}" in recrawl("init", "things", f"{server.url}/api").err
+        assert storage.log == []
+        assert len(drafted(f"{server.url}/api", "--host", storage.host)[1]) == 25
 
 
 def test_epoch_cursor_named_in_the_url(server, drafted):

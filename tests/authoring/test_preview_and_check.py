@@ -8,9 +8,8 @@ GOOD = "api: {url: 'http://127.0.0.1/'}\nkey: id\nfields: {id: }\n"
 def test_values_are_exact_and_rejections_explained(server, write, recrawl, tmp_path):
     tags = r'["a,b", "say \"hi\"", "back\\slash", "NULL", "{x}", "two\nlines"]'
     server.route("/", f'[{{"id": 1, "sum": 12345678901234567.89, "tags": {tags}}}, {{"id": "x"}}]'.encode())
-    write(
-        f"api: {{url: {server.url}}}\nkey: id\nfields: {{id: {{type: integer}}, sum: {{type: decimal}}, tags: {{many: true}}}}"
-    )
+    fields = "{id: {type: integer}, sum: {type: decimal}, tags: {many: true}}"
+    write(f"api: {{url: {server.url}}}\nkey: id\nfields: {fields}")
     shown = recrawl("preview", "things", "--json")
     assert '"sum": 12345678901234567.89' in shown.out
     assert shown.lines[0]["tags"] == ["a,b", 'say "hi"', "back\\slash", "NULL", "{x}", "two\nlines"]

@@ -24,7 +24,7 @@ def product(n):
     offer = {"@type": "Offer", "price": f"{n}.50", "priceCurrency": "EUR"}
     graph = [{"@type": "WebSite", "name": "Shop"}, {"@type": "Product", "sku": f"0{n}", "offers": [offer]}]
     data = json.dumps({"@graph": graph})
-    return f"<html><title>P{n}</title><script type='application/ld+json'>{data}</script><h1>Thing {n}</h1></html>"
+    return f"<html><script type='application/ld+json'>{data}</script><h1>Thing {n}</h1></html>"
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def test_a_feed(shop, drafted):
 
 def test_editing_a_selector_costs_no_request(shop, write, recrawl):
     head = f"site: {{sitemaps: {shop.url}/robots.txt, include: /product/}}\n"
-    write(head + "fields: {name: {css: h2, required: true}, title: {css: title}}")
+    write(head + "fields: {name: {css: h2, required: true}, heading: {css: h1}}")
     broken = recrawl("preview", "things", "--limit", "2")
     assert "2 rejected: name: is required" in broken.err
     assert not shop.seen("/product/3")

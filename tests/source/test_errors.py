@@ -95,6 +95,7 @@ FAULTS = [
     (SITE + "  include:\n  - /a\n  - '*.html'", "write .*"),
     (SITE + "  revisit: [{every: 1h, max: 2h}]", "unless `every` is `auto`"),
     ("site: {include: a}", "nowhere to start"),
+    ("schedule:\xa01h\nkey: id", "no-break space"),
     ("- a", "`key: value`"),
     ("a: " + "[" * 100_000, "levels deep"),
     (BOMB.rstrip(), "aliases expanded"),

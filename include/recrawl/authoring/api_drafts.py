@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from recrawl.authoring.address import Params, snake_case
 from recrawl.authoring.columns import Column, columns_of, likely_key
 from recrawl.authoring.content import Refusal
-from recrawl.authoring.cursors import SINCE_PARAM, change_time, guess_since
+from recrawl.authoring.cursors import DEFAULT_START, SINCE_PARAM, change_time, guess_since
 from recrawl.authoring.draft import Draft
 from recrawl.authoring.paging import OFFSET_PARAMS, PAGE_PARAMS, SIZE_PARAMS, find_total, guess_paging
 from recrawl.authoring.probe import Probe
@@ -125,8 +125,8 @@ def _draft_cursor(draft: Draft, probe: Probe, columns: Sequence[Column], given: 
         return
     draft.set(("api", "params", since.param), "${since}", "a future time brought no records")
     cursor = {"field": column.name} | ({} if since.format == "iso" else {"format": since.format})
-    if any(str(value) < "2000" for value in column.filled if "format" not in column.settings):
-        cursor["start"] = "1900-01-01"
+    if since.start != DEFAULT_START:
+        cursor["start"] = since.start.date().isoformat()
     draft.set(("api", "cursor"), cursor, "named like a time of change")
     if not since.total_follows:
         draft.keys["api"].pop("total", None)

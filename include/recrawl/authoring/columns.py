@@ -124,7 +124,7 @@ def _of_elements(elements: list[Any], label: str, path: str, depth: int) -> Iter
         values = [None if element is None else element.get(name) for element in elements]
         yield Column(f"{label}{name}", f"{path}@{name}", values)
     for tag in dict.fromkeys(child.tag for element in present for child in element):
-        matches = [[] if element is None else element.findall(tag) for element in elements]
+        matches: list[list[Any]] = [[] if element is None else element.findall(tag) for element in elements]
         texts = [["".join(match.itertext()).strip() for match in found] for found in matches]
         if any(len(found) > 1 for found in matches):
             yield Column(label + tag, path + tag, texts)
@@ -137,7 +137,7 @@ def _of_elements(elements: list[Any], label: str, path: str, depth: int) -> Iter
 
 
 def guess_type(column: Column, *, textual: bool, nested: bool) -> None:
-    """`textual`: the format has only text, so digits may be numbers. `nested`: a null may become an object."""
+    """`textual`: the format has only text, so digits may be numbers. `nested`: a null may hide an object."""
     values = column.filled
     if not values:
         is_list = any(isinstance(value, list) for value in column.values)

@@ -15,6 +15,8 @@ SINCE_PARAM = re.compile(
     r"(?:^|_)since$|(?:update|modif|change|edit|last_?mod)\w*(?:after|from|gte?|min|start_date)$"
 )
 _CHANGED = re.compile(r"update|modif|change|edited|lastmod|datestamp")
+DEFAULT_START = datetime(2000, 1, 1, tzinfo=UTC)
+_EARLY_START = datetime(1900, 1, 1, tzinfo=UTC)
 _SCALES = {"epoch": 1, "epoch_ms": 1000}
 
 
@@ -23,14 +25,16 @@ class Since(NamedTuple):
     format: str
     # Whether the server's total counts only the records that pass the filter.
     total_follows: bool
+    start: datetime
 
 
 def change_time(columns: Sequence[Column]) -> Column | None:
+    """Not one that some records lack: no filter on it would ever bring those."""
     times = [
         column for column in columns if column.type in ("timestamp", "date") and "many" not in column.settings
     ]
-    changed = [column for column in times if column.filled and _CHANGED.search(column.name)]
-    return min(changed, key=lambda column: (column.path.count("."), -len(column.filled)), default=None)
+    changed = [column for column in times if all(column.values) and _CHANGED.search(column.name)]
+    return min(changed, key=lambda column: column.path.count("."), default=None)
 
 
 def guess_since(probe: Probe, column: Column, preferred: Sequence[str]) -> Since | None:
@@ -58,7 +62,22 @@ def guess_since(probe: Probe, column: Column, preferred: Sequence[str]) -> Since
         recent = probe.ask({name: _write(newest - timedelta(days=1), spelling)})
         if recent and any(time >= newest - timedelta(days=1) for time in _times_in(recent, column)):
             total = find_total(answer)
-            return Since(name, spelling, total is None or total[1] == len(answer.records))
+            start = _start(probe, column, name, spelling)
+            return start and Since(name, spelling, total is None or total[1] == len(answer.records), start)
+    return None
+
+
+def _start(probe: Probe, column: Column, name: str, spelling: str) -> datetime | None:
+    """A time from which the filter hides no record, as far as the sample and the server's total tell."""
+
+    def size(sample: Sample) -> int:
+        total = find_total(sample)
+        return total[1] if total else len(sample.records)
+
+    for start in (DEFAULT_START, _EARLY_START):
+        answer = probe.ask({name: _write(start, spelling)}) if start <= min(_times(column)) else None
+        if answer and size(answer) >= size(probe.sample):
+            return start
     return None
 
 

@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from recrawl.authoring.address import Address, read_address, snake_case
 from recrawl.authoring.api_drafts import draft_api
@@ -19,6 +19,7 @@ from recrawl.authoring.site_drafts import draft_site
 from recrawl.errors import UsageError
 from recrawl.fetch.auth import Credentials, from_environment
 from recrawl.fetch.client import Client, Request
+from recrawl.fetch.errors import OutOfScope
 from recrawl.fetch.pacer import MemoryPacer
 from recrawl.source import Source, source_files, sources_folder
 from recrawl.source.folder import load_draft
@@ -33,14 +34,16 @@ class Drafted(NamedTuple):
     exports: list[str]
 
 
-def init_source(name: str, url: str, auth: dict[str, Any] | None = None) -> Drafted:
+def init_source(
+    name: str, url: str, auth: dict[str, Any] | None = None, hosts: Sequence[str] = ()
+) -> Drafted:
     """Writes the draft, or nothing. `auth` is an `http.auth` to sign in with."""
     path = _new_path(re.sub(r"\.ya?ml$", "", name))
     address = read_address(url, snake_case(path.stem), auth)
     variables = {param: snake_case(f"{path.stem}_{param}").upper() for param in address.other_secrets}
     placeholders = {param: f"${{env.{variable}}}" for param, variable in variables.items()}
     with _environment({variables[param]: secret for param, secret in address.other_secrets.items()}):
-        draft = _draft(path, address, placeholders)
+        draft = _draft(path, address, placeholders, {"hosts": list(hosts)} if hosts else {})
         if not load_draft(draft.text(), path).alerts.email:
             draft.hints.append("alerts: {email: [you@example.com]}")
     text = f"# yaml-language-server: $schema={SCHEMA_FILE}\n{draft.text()}"
@@ -63,7 +66,7 @@ def _new_path(name: str) -> Path:
     return sources_folder() / f"{name}.yml"
 
 
-def _draft(path: Path, address: Address, placeholders: dict[str, str]) -> Draft:
+def _draft(path: Path, address: Address, placeholders: dict[str, str], scope: dict[str, Any]) -> Draft:
     http = {"auth": address.auth} if address.auth else {}
     pacer = MemoryPacer()
 
@@ -77,18 +80,25 @@ def _draft(path: Path, address: Address, placeholders: dict[str, str]) -> Draft:
     draft = Draft()
     draft.set(("schedule",), "@daily")
     params = address.params | address.other_secrets
-    bare = source_of(api={"url": address.url, "params": placeholders}, key="id", fields={"id": {}})
+    bare = source_of(api={"url": address.url, "params": placeholders, **scope}, key="id", fields={"id": {}})
     with Client(bare, pacer, credentials=credentials) as client:
-        content = fetch_content(client, Request(address.url, params=params))
+        try:
+            content = fetch_content(client, Request(address.url, params=params))
+        except OutOfScope as error:
+            host = urlsplit(error.url or "").netloc
+            raise UsageError(f"the URL redirects to another host; to allow that, add --host {host}") from None
         if content.kind in ("json", "jsonl", "csv", "xml"):
             draft_api(draft, Probe(client, address.url, params, read_sample(content)))
             draft.keys["api"].get("params", {}).update(placeholders)
     if "api" not in draft.keys:
+        if urlsplit(content.url).path.rstrip("/") != urlsplit(address.url).path.rstrip("/"):
+            draft.hints.append(f"The URL led to {content.url}; if that is a login page, use --connection.")
         if placeholders:
             raise UsageError("the URL holds several secrets; a site can sign in with one, by --connection")
         url = f"{address.url}?{urlencode(address.params, doseq=True)}".removesuffix("?")
-        with Client(source_of(site={"seeds": [url, content.url]}), pacer, credentials=credentials) as client:
-            draft_site(draft, content, url, client, lambda site: source_of(site=site))
+        with Client(source_of(site={"seeds": [url], **scope}), pacer, credentials=credentials) as client:
+            draft_site(draft, content, url, client, lambda site: source_of(site=site | scope))
+    draft.keys["api" if "api" in draft.keys else "site"] |= scope
     if http:
         draft.set(("http",), http)
     if "schedule" in bare.model_fields_set:

@@ -14,7 +14,8 @@ from recrawl.records.batch import Batch
 from recrawl.records.convert import Converter
 from recrawl.records.page import Page
 from recrawl.source import Source, load_source
-from recrawl.source.api import Cursor, EachRows, Paginate
+from recrawl.source.api import EachRows, Paginate
+from recrawl.source.cursor import Cursor
 from recrawl.source.versions import to_version
 
 log = logging.getLogger(__name__)

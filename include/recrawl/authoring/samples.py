@@ -39,7 +39,7 @@ class Sample:
     @property
     def mark(self) -> str:
         """Tells one page from another; by an id if it can, since other values may move between requests."""
-        first = self.records[0] if self.records else None
+        first: Any = self.records[0] if self.records else None
         if isinstance(first, dict) and "id" in first:
             return repr(first["id"])
         return repr([(part.text, part.items()) for part in first.iter()] if hasattr(first, "iter") else first)

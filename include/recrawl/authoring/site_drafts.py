@@ -69,7 +69,7 @@ def _starts(kind: str, url: str, page: Page) -> Iterator[tuple[str, str, str | N
 def _hint_at_hosts(draft: Draft, outside: list[str]) -> None:
     if hosts := sorted({urlsplit(url).hostname or "" for url in outside})[:5]:
         draft.hints.append(
-            f"Entries on {', '.join(hosts)} are skipped unless `site.hosts` names those hosts."
+            f"Entries on {', '.join(hosts)} are skipped unless `site.hosts` (or --host) names them."
         )
 
 

@@ -31,6 +31,10 @@ def init(
         str | None,
         typer.Option("--as", metavar="HOW", help="bearer (the default), basic, header:NAME or query:NAME."),
     ] = None,
+    hosts: Annotated[
+        list[str] | None,
+        typer.Option("--host", metavar="HOST", help="Another host that the URL may lead to."),
+    ] = None,
 ) -> None:
     """Draft a source file from what a URL serves, and the DAG files where there are none.
 
@@ -54,7 +58,7 @@ def init(
 
         style, _, key = (send_as or "bearer").partition(":")
         auth = {"connection": connection, "as": style} | ({"name": key} if key else {})
-        drafted = init_source(name, url, auth if connection else None)
+        drafted = init_source(name, url, auth if connection else None, hosts or ())
         print(plain(drafted.text), end="")
         log.info("Wrote %s; read the lines marked `guess`", drafted.path)
         steps = [f"export {variable}" for variable in drafted.exports]

@@ -16,7 +16,7 @@ from recrawl.source.cursor import Cursor
 from recrawl.source.document import is_null
 from recrawl.source.problems import Problem
 from recrawl.source.section import Section, setting
-from recrawl.source.values import Many, Name, Parameter, RecordPath, Regex, Text, Url
+from recrawl.source.values import Host, Many, Name, Parameter, RecordPath, Regex, Text, Url
 
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 
@@ -188,6 +188,9 @@ class Api(Section):
     )
     detail: Detail | None = setting(None, "A further request per new or changed record, merged over it.")
     deleted_if: RecordPath | None = setting(None, "A condition that marks a record as deleted.")
+    hosts: Many[Host] = setting(
+        (), "Other hosts, or globs, that redirects and next pages may lead to. They get no credentials."
+    )
     rules: Many[Rule] = setting((), "What to do about errors that hide in a body or a 4xx.")
 
     @model_validator(mode="after")

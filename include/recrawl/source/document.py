@@ -101,6 +101,10 @@ def _explain(error: yaml.YAMLError, path: Path, text: str) -> str:
     typed = lines[number]
     if "\t" in typed[: len(typed) - len(typed.lstrip())]:
         fix = "indent with spaces, not tabs"
+    elif "\xa0" in "".join(lines[max(0, number - 1) : number + 1]):
+        fix = "this line or the one above has a no-break space, as copied from a web page; retype it"
+    elif typed.startswith("```"):
+        fix = "remove the ``` lines"
     elif "nesting" in str(error.problem):
         fix = f"nest at most {MAX_DEPTH} levels deep"
     elif "escape" in str(error.problem) or "hexdecimal" in str(error.problem):

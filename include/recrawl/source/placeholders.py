@@ -9,10 +9,10 @@ PLACEHOLDER = re.compile(r"\$\{\s*([^{}:\s][^{}:]*)(?::([^{}]*))?\}")
 
 
 def fill(template: Any, values: Mapping[str, Any]) -> Any:
-    """The template with its placeholders filled; what is filled in is never read for placeholders again.
+    """The template with its placeholders filled. What is filled in is not searched for more.
 
     A lone placeholder keeps its value's type. Text with a placeholder that has no value (absent or None)
-    is left out of its mapping or list, and is None by itself. `${record.a.b}` looks inside `values["record"]`.
+    is left out of its mapping or list, and is None by itself. `${record.a.b}` looks into `record`.
     """
     if isinstance(template, str):
         return _fill_text(template, values)

@@ -1,6 +1,5 @@
 """The `site:` section."""
 
-import re
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -11,20 +10,13 @@ from recrawl.source import values
 from recrawl.source.problems import Problem
 from recrawl.source.section import Section, setting
 from recrawl.source.transport import redis_url
-from recrawl.source.values import Css, Duration, Many, Name, Regex, Share, Url
+from recrawl.source.values import Css, Duration, Host, Many, Name, Regex, Share, Url
 
 Every = Annotated[
     timedelta | Literal["auto", "never"],
     PlainValidator(values.duration_or("auto", "never")),
     values.shown_as("duration, `auto` or `never`", "string", "integer"),
 ]
-
-
-def _host(value: str) -> str:
-    host = re.sub(r"^https?://", "", value.strip().lower()).removesuffix("/")
-    if not host or re.search(r"[/\s@\\]", host):
-        raise Problem(f"`{value}` is not a host; write one such as cdn.example.com or '*.example.com'")
-    return host
 
 
 class Revisit(Section):
@@ -61,9 +53,9 @@ class Site(Section):
     max_depth: int = setting(1000, "How many links away from a seed to go.", ge=0, le=1_000_000_000)
     include: Many[Regex] = setting((), "The pages that yield records.", shown="all")
     exclude: Many[Regex] = setting((), "URLs that are never requested.")
-    hosts: Many[Annotated[Name, AfterValidator(_host)]] = setting(
+    hosts: Many[Host] = setting(
         (),
-        "Hosts allowed besides those in the file and their `www.` twins. Globs never admit a private address.",
+        "Hosts besides those in the file and their `www.` twins. A glob admits no private address.",
     )
     strip_params: Many[Name] = setting(
         ("utm_*", "gclid", "fbclid"),

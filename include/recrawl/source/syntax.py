@@ -39,7 +39,7 @@ def jmespath(expression: str) -> str:
         if expression.startswith("$"):
             fix = "leave out the leading `$.`"
         else:
-            fix = """write a.b[0].c, with odd names in double quotes ('"first-name"') and numbers in `backticks`"""
+            fix = """put odd names in double quotes, as '"first-name"', and numbers in `backticks`"""
         raise Problem(f"`{expression}` is not JMESPath; {fix}") from None
     return expression
 
@@ -51,7 +51,7 @@ def _check_calls(node: Any) -> None:
     if not isinstance(node, dict):
         return
     if node["type"] == "function_expression":
-        table: dict[str, Any] = Functions.FUNCTION_TABLE  # type: ignore[attr-defined]
+        table: dict[str, Any] = Functions.FUNCTION_TABLE
         name, given = node["value"], len(node["children"])
         if name not in table:
             raise Problem(f"JMESPath has no function {name}(); it has {', '.join(sorted(table))}")

@@ -143,6 +143,13 @@ def _parameter(value: object) -> str | tuple[str, ...]:
     return tuple(map(text, value)) if isinstance(value, list) else text(value)
 
 
+def _host(value: str) -> str:
+    host = re.sub(r"^https?://", "", value.strip().lower()).removesuffix("/")
+    if not host or re.search(r"[/\s@\\]", host):
+        raise Problem(f"`{value}` is not a host; write one such as cdn.example.com or '*.example.com'")
+    return host
+
+
 def _filled(value: str) -> str:
     if not value.strip():
         raise Problem("is empty; give it a value or remove it")
@@ -154,6 +161,7 @@ SCALARS = ("string", "number", "boolean")
 Many = Annotated[tuple[T, ...], BeforeValidator(listed)]
 Text = Annotated[str, BeforeValidator(text), shown_as("text", *SCALARS)]
 Name = Annotated[Text, AfterValidator(_filled)]
+Host = Annotated[Name, AfterValidator(_host)]
 Duration = Annotated[timedelta, PlainValidator(duration), shown_as("duration", "string", "number")]
 Interval = Annotated[timedelta, PlainValidator(positive_duration), shown_as("duration")]
 Size = Annotated[int, PlainValidator(size), shown_as("size", "string", "integer")]
