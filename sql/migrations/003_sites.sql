@@ -32,13 +32,13 @@ CREATE TABLE crawl_urls (
     unlisted_misses integer NOT NULL DEFAULT 0,
 
     -- The queue: why the current plan wants it, and the lane that has claimed it.
-    wanted          text CHECK (wanted IN ('new', 'lastmod', 'unlisted', 'due', 'full', 'audit', 'reread', 'backfill')),
+    wanted          text,  -- new, lastmod, unlisted, due, full, audit, search, reread or backfill
+    audit           boolean NOT NULL DEFAULT false,  -- request it unconditionally
     priority        integer NOT NULL DEFAULT 0,  -- lowest first
     lane            integer,
 
     -- The last visit.
-    state           text NOT NULL DEFAULT 'new'
-        CHECK (state IN ('new', 'live', 'blank', 'gone', 'unlisted', 'skipped')),
+    state           text NOT NULL DEFAULT 'new',  -- or live, blank, gone, unlisted, skipped
     outcome         text,         -- the bucket that it was counted in
     note            text,         -- why it failed or was skipped
     run_id          bigint,
@@ -62,7 +62,8 @@ CREATE TABLE crawl_urls (
     body_hash       text,
     body_size       integer,
     records_hash    text,
-    title           text,
+    title           text,  -- these two as of the last body that held records
+    frame           text,
     holds           integer NOT NULL DEFAULT 0,
     links           bytea,
     PRIMARY KEY (source, url)

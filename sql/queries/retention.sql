@@ -18,7 +18,7 @@ WHERE r.id = ranked.id AND ranked.place > %(least)s
 -- Pages that are long gone and that no sitemap names. A link would bring one back.
 WITH dead AS (
     DELETE FROM crawl_urls u
-    WHERE source = %(source)s AND state IN ('gone', 'unlisted') AND listed_in = '{}' AND depth > 0
+    WHERE source = %(source)s AND state IN ('gone', 'unlisted') AND listed_in = '{}'
       AND coalesce(changed_at, visited_at) < now() - %(age)s AND wanted IS NULL
       AND NOT EXISTS (SELECT FROM crawl_deletes d WHERE d.source = %(source)s AND d.page_id = u.id)
     RETURNING url

@@ -35,8 +35,10 @@ SELECT DISTINCT ON (lane) lane, item, since, until, count(*) OVER (PARTITION BY 
 FROM dealt ORDER BY lane, id;
 
 -- name: pending
+-- A file is read whole once in each full_pass, in case its validators never change.
 SELECT s.id, s.item, s.since, s.until, s.horizon, s.position, c.etag, c.last_modified
-FROM crawl_slices s LEFT JOIN crawl_cursors c USING (source, item)
+FROM crawl_slices s LEFT JOIN crawl_cursors c
+  ON (c.source, c.item) = (s.source, s.item) AND (c.read_at < now() - %(trusted_for)s::interval) IS NOT TRUE
 WHERE s.source = %(source)s AND (s.kind = 'backfill') = %(backfill)s AND s.lane = %(lane)s AND s.state = 'pending'
 ORDER BY s.id;
 

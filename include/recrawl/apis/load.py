@@ -14,6 +14,7 @@ from recrawl.records.batch import Batch, Tombstone
 from recrawl.records.convert import Converter
 from recrawl.store import runs
 from recrawl.store.fill import watched_fields
+from recrawl.store.passes import validators_trusted_for
 from recrawl.store.rows import RowWriter, listed_hashes
 from recrawl.store.session import Session
 from recrawl.store.staging import Delivery, Origin, deliver
@@ -48,7 +49,11 @@ class LaneLoader:
         self.counts: Counter[str] = Counter()
 
     def load(self) -> None:
-        slices = self._session.rows("slices.pending", backfill=self._backfill)
+        slices = self._session.rows(
+            "slices.pending",
+            backfill=self._backfill,
+            trusted_for=validators_trusted_for(self._session.source),
+        )
         stopped_items: set[str] = set()
         unanswered = 0
         with GroupWriter(self._write) as writer:

@@ -44,7 +44,7 @@ def settle(session: Session) -> Verdict:
 
 
 def verdict_on(slices: list[Any]) -> Verdict:
-    """A run fails on an answer that makes no sense, or with no answer at all; else a gap leaves it incomplete."""
+    """A gap leaves a run incomplete. It fails on an answer that makes no sense, or with none at all."""
     gaps = [piece for piece in slices if piece.state not in FINISHED]
     if not gaps:
         return Verdict()
@@ -92,7 +92,7 @@ def _complete_pass(session: Session, slices: list[Any]) -> None:
         session.note(
             "drift_found",
             f"The API lists {outdated.records:,} records in an older version than the stored one, which is "
-            f"kept. If the source went back on purpose, as after a restore, run `recrawl reset {source.name}`.",
+            f"kept. If the source was rolled back on purpose, run `recrawl reset {source.name}`.",
             subject="versions",
             samples=outdated.samples,
         )
@@ -114,9 +114,9 @@ def _count_misses(session: Session, began: Any) -> None:
         session.tally({"deletes_vetoed": unseen})
         session.note(
             "deletes_held",
-            f"{unseen:,} rows are missing from the listing and stay active, because {keyless.records:,} records "
-            f"have no readable key and may be those rows ({keyless.reason}). Fix the key's field in "
-            f"{session.source.path.name}, or drop such records in a `hook`.",
+            f"{unseen:,} rows are missing from the listing and stay active, because "
+            f"{keyless.records:,} records have no readable key and may be those rows ({keyless.reason}). "
+            f"Fix the key's field in {session.source.path.name}, or drop such records in a `hook`.",
             subject="keys",
             samples=keyless.samples,
         )

@@ -31,7 +31,7 @@ def cut(cursor: Cursor | None, kind: str, item: str, since: int | None, until: i
     if length and until is not None:
         if (until - since) // length > MAX_SLICES:
             raise RecrawlError(
-                f"`cursor.window` cuts the range into over {MAX_SLICES:,} slices: widen it, or set `cursor.start`"
+                f"`cursor.window` makes over {MAX_SLICES:,} slices: widen it, or set `cursor.start`"
             )
         while since + length < until:
             yield Slice(kind, item, since, since + length, since + length, True)

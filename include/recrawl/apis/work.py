@@ -11,6 +11,9 @@ from recrawl.store.verdict import Verdict
 
 
 class ApiWork:
+    # Each lane takes a connection, and a host's concurrency is seldom higher.
+    lanes_at_once = 8
+
     def forget(self, session: Session, changes: set[str]) -> None:
         if changes & {"extraction", "listing"}:
             session.execute("slices.forget")

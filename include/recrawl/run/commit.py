@@ -13,7 +13,7 @@ def commit(session: Session, work: Work, usage: dict[str, int]) -> None:
         session.tally(usage)
         settle_parked(session)
         verdict = work.settle(session)
-        flag_deletes(session, verdict.reasons)
+        flag_deletes(session, verdict)
         is_scheduled_kind = session.run.mode in ("incremental", "full")
         moved = verdict.watermark is not None or verdict.last_id is not None
         if moved or (is_scheduled_kind and verdict.status == "succeeded"):

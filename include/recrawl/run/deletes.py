@@ -3,6 +3,7 @@
 from recrawl.store import history
 from recrawl.store.queries import Subquery, query
 from recrawl.store.session import Session
+from recrawl.store.verdict import Verdict
 
 # Up to this many deletes are never a mass delete, however small the table.
 FEW = 10
@@ -20,8 +21,8 @@ def is_mass_delete(deletes: int, active_rows: int, max_fraction: float) -> bool:
     return deletes > FEW and deletes > max_fraction * active_rows
 
 
-def flag_deletes(session: Session, reasons: list[str]) -> None:
-    """Flag the rows whose evidence is complete and of these kinds, or hold them. Part of the commit."""
+def flag_deletes(session: Session, verdict: Verdict) -> None:
+    """Flag the rows whose evidence is complete, or hold them. Part of the commit."""
     if not session.value("deletes.any"):
         return
     source, approved = session.source, session.run.approve_deletes
@@ -30,7 +31,8 @@ def flag_deletes(session: Session, reasons: list[str]) -> None:
     params = {
         "source": source.name,
         "run_id": session.run_id,
-        "reasons": reasons,
+        "reasons": verdict.reasons,
+        "searched_until": verdict.searched_until,
         "approved": approved,
         "misses": source.deletes.misses,
         "grace": source.deletes.grace,
@@ -48,9 +50,9 @@ def flag_deletes(session: Session, reasons: list[str]) -> None:
     if held := session.value("deletes.count_held"):
         session.tally({"held": held})
         if too_many:
-            why = f"{_CAUSES[ripe.reason]}, which is over `deletes.max_fraction` ({source.deletes.max_fraction})"
+            why = f"{_CAUSES[ripe.reason]}, which is more than `deletes.max_fraction` allows"
         elif ripe.doubtful:
-            why = "are missing from a listing or page that came back empty, as in an outage or behind a block page"
+            why = "are missing from a listing or page that came back empty, as in an outage or a block"
         else:
             why = "were found missing by an earlier run"
         session.note(

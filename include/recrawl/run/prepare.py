@@ -46,6 +46,8 @@ def prepare(session: Session, work: Work) -> None:
             session.note("info", reason, subject="changed file")
             session.tally({"reread": 1})
             session.execute("quarantine.drop_parked_rows")
+        elif state.last_full_at is None:
+            session.tally({"first": 1})
         work.forget(session, changes)
         if source.history and not state.keeps_history:
             history.catch_up(session, "everything")

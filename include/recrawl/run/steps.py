@@ -14,9 +14,6 @@ from recrawl.source import Source
 from recrawl.store.database import Database
 from recrawl.store.session import Session
 
-# Each lane takes a connection, and a host's concurrency is seldom higher.
-MOST_LANES_AT_ONCE = 8
-
 
 class Lane(NamedTuple):
     number: int
@@ -69,11 +66,11 @@ class Steps:
         commit(self._main, self._work, self._presence.client.take_usage())
 
     def _load_all(self, lanes: list[int]) -> None:
-        if len(lanes) <= 1:
+        if min(len(lanes), self._work.lanes_at_once) <= 1:
             for lane in lanes:
                 self._load(lane)
             return
-        with ThreadPoolExecutor(MOST_LANES_AT_ONCE, "recrawl-lane") as pool:
+        with ThreadPoolExecutor(self._work.lanes_at_once, "recrawl-lane") as pool:
             loads = [pool.submit(self._load, lane) for lane in lanes]
             try:
                 for load in wait(loads, return_when=FIRST_EXCEPTION).done:

@@ -25,9 +25,9 @@ def settle_parked(session: Session) -> None:
             session.note(
                 "field_vanished",
                 f"`{name}` had a value in {before.filled / before.seen:.0%} of records and is now empty in "
-                f"{max(missing, waiting):,}, as after a redesign or a renamed key. They are quarantined and the "
-                f"stored values stay. Fix the field in {source.path.name}; if it is really gone, run "
-                f"`recrawl run {source.name} --approve-deletes` or set `may_vanish: true`.",
+                f"{max(missing, waiting):,}, as after a redesign or a renamed key. They are quarantined "
+                f"and the stored values stay. Fix the field in {source.path.name}; if it is really gone, "
+                f"run `recrawl run {source.name} --approve-deletes` or set `may_vanish: true`.",
                 subject=name,
                 samples=parked[name].samples if name in parked else (),
             )

@@ -10,6 +10,9 @@ from recrawl.store.verdict import Verdict
 
 
 class Work(Protocol):
+    lanes_at_once: int
+    """How many lanes one process runs side by side."""
+
     def forget(self, session: Session, changes: set[str]) -> None:
         """Drop the crawl state that these changed fingerprints make untrue. The caller holds the fence."""
 
@@ -34,4 +37,4 @@ def work_for(source: Source) -> Work:
         return ApiWork()
     from recrawl.sites.work import SiteWork
 
-    return SiteWork()
+    return SiteWork(source)

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 from typing import Any
 
+from recrawl.source import Source
 from recrawl.store.session import Session
 
 
@@ -22,8 +23,14 @@ def due_after(last: datetime, every: timedelta) -> datetime:
     return last + every - min(every / 100, timedelta(minutes=5))
 
 
+def validators_trusted_for(source: Source) -> timedelta | None:
+    """How long 304s may stand for a listing or a file. No audit covers these, so it is then read whole."""
+    every = source.full_pass_every
+    return None if every is None else max(every, timedelta(days=1))
+
+
 def pass_for(state: Any, every: timedelta | None, now: datetime, *, asked: bool, paused: bool) -> Pass:
-    """`paused`: the open pass was stopped on purpose. One that broke off is only worth finishing for a while."""
+    """`paused`: the open pass was stopped on purpose. One that broke off is begun anew in time."""
     if state.pass_started_at is not None:
         return (
             Pass.BEGIN

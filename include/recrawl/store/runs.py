@@ -85,7 +85,7 @@ def acquire(db: Database, source: Source, request: dict[str, Any]) -> int:
             return int(live.id)
         elif claim(live) == "wait":
             raise LockHeld(
-                f"run {live.id} of {source.name} ({live.mode}, since {live.started_at:%Y-%m-%d %H:%M:%S} UTC) "
+                f"run {live.id} of {source.name} ({live.mode}, since {live.started_at:%F %T} UTC) "
                 f"holds the lock; if it is dead, `recrawl unlock {source.name}` ends it"
             )
         else:

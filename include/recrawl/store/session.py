@@ -34,7 +34,7 @@ class Session:
         self.table = Table(source)
         self.run_id = run_id
         self.lane: int | None = None
-        self._attempt: int | None = None
+        self.attempt: int | None = None
         self._logged: set[tuple[str, str]] = set()
         db.execute("session.join_run", run_id=run_id, timeout_ms=patience_ms(source))
         self.run = db.row("runs.get", run_id=run_id)
@@ -74,7 +74,7 @@ class Session:
             raise runs.GaveWay(f"run {self.run_id} gave way to another run")
         if standing.status != "running":
             raise runs.RunLost(f"run {self.run_id} is {standing.status}, and may write nothing more")
-        if standing.attempt != self._attempt:
+        if standing.attempt != self.attempt:
             raise runs.LaneLost(f"a later attempt has taken over this task of run {self.run_id}")
 
     @contextmanager
@@ -96,7 +96,7 @@ class Session:
 
     def claim_lane(self, lane: int) -> None:
         with self.fenced():
-            self._attempt = self.value("runs.claim_lane", lane=lane)
+            self.attempt = self.value("runs.claim_lane", lane=lane)
         self.lane = lane
 
     def tally(self, counts: Mapping[str, int]) -> None:

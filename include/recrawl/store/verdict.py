@@ -12,3 +12,5 @@ class Verdict:
     last_id: int | None = None
     # The kinds of evidence, as crawl_deletes names them, on which this run may flag rows.
     reasons: list[str] = field(default_factory=list)
+    # Records that left their page by this time have been looked for on all the others.
+    searched_until: datetime | None = None

@@ -1,0 +1,62 @@
+"""How a sitemap or feed differs from its last version. Only the difference reaches the frontier."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from recrawl.records import json
+from recrawl.sites.entries import Entry, Listing
+from recrawl.sites.packing import digest
+from recrawl.sites.scope import Scope, host_of
+from recrawl.store.staging import copy_column
+
+
+class Delta(NamedTuple):
+    lines: list[str]  # what to keep of this version: each URL, then what would show a change in its entry
+    rows: bytes  # the new and changed entries, as COPY text
+    removed: list[str]
+    overlap: int  # URLs in both versions
+
+
+def in_scope(listing: Listing, scope: Scope) -> tuple[dict[str, Entry], list[str]]:
+    """The entries that the source wants, by normalised URL, and the URLs that it must never request."""
+    wanted: dict[str, Entry] = {}
+    skipped = []
+    for entry in listing.entries:
+        url = scope.normalise(entry.url)
+        if url is None or scope.skipped(url):
+            skipped.append(entry.url)
+        elif listing.kind == "index" or scope.yields_records(url) or scope.follows(url):
+            earlier = wanted.setdefault(url, entry)
+            if earlier is not entry and (entry.lastmod or "") > (earlier.lastmod or ""):
+                wanted[url] = entry
+    return wanted, skipped
+
+
+def url_of(line: str) -> str:
+    return line.partition(" ")[0]
+
+
+def compare(before: Sequence[str], entries: dict[str, Entry], *, is_whole: bool) -> Delta:
+    """What a listing that was cut off no longer shows is still listed."""
+    lines = [
+        f"{url} {lastmod}" if feed is None else f"{url} {lastmod} {digest(json.dumps(feed).encode())}"
+        for url, (_, lastmod, feed) in entries.items()
+    ]
+    known = set(before)
+    changed = [url for url, line in zip(entries, lines, strict=True) if line not in known]
+    known.difference_update(lines)
+    unseen = sorted(line for line in known if url_of(line) not in entries)
+    overlap = len(before) - len(unseen)
+    rows = _as_rows(changed, entries)
+    if is_whole:
+        return Delta(lines, rows, list(map(url_of, unseen)), overlap)
+    return Delta(lines + unseen, rows, [], overlap)
+
+
+def _as_rows(urls: list[str], entries: dict[str, Entry]) -> bytes:
+    if not urls:
+        return b""
+    _, lastmods, feeds = zip(*map(entries.__getitem__, urls), strict=True)
+    feed_texts = [None if feed is None else json.dumps(feed) for feed in feeds]
+    columns = map(copy_column, (urls, list(map(host_of, urls)), lastmods, feed_texts))
+    return ("\n".join(map("\t".join, zip(*columns, strict=True))) + "\n").encode()

@@ -1,0 +1,109 @@
+"""Loading one lane of a site: claim pages by host, visit them, and store the visits in batches."""
+
+import zlib
+from collections import Counter
+
+from recrawl.fetch.client import Client
+from recrawl.sites.discovery import Discovery
+from recrawl.sites.plan import UNCHOSEN
+from recrawl.sites.queues import Queues
+from recrawl.sites.record import Visit, VisitWriter
+from recrawl.sites.scope import Scope
+from recrawl.sites.seen import Seen
+from recrawl.sites.visit import Visitor
+from recrawl.store.session import Session
+
+MOST_THREADS = 64
+
+
+class LaneLoader:
+    def __init__(self, session: Session, client: Client, scope: Scope, seen: Seen) -> None:
+        source = session.source
+        assert source.site
+        self._session, self._client = session, client
+        self._budget = None if session.run.mode == "replay" else source.site.budget
+        self._discovery = Discovery(session, scope, seen)
+        self._writer = VisitWriter(session, self._discovery.depth_matters)
+        concurrency = max(source.http.concurrency, source.http.revalidate_concurrency or 0)
+        self._queues = Queues(Visitor(session, client, scope).visit, min(concurrency, MOST_THREADS))
+        self._most_hosts = max(MOST_THREADS // concurrency, 1)
+        self._lanes = max(len(session.rows("runs.lanes")), 1)
+        self._told: set[str] = set()
+        self.counts: Counter[str] = Counter()
+
+    def load(self) -> None:
+        if self._session.attempt != 1:
+            self._unclaim()
+        try:
+            self._step([])
+            while self._queues.hosts:
+                self._step(self._queues.collect())
+        finally:
+            self._queues.close()
+        if self._queues.stopped:
+            self._unclaim()
+
+    def _unclaim(self) -> None:
+        with self._session.fenced():
+            self._session.execute("frontier.unclaim")
+
+    def _step(self, visits: list[Visit]) -> None:
+        """One transaction: the visits, the links that they found, and the next claims."""
+        session, queues = self._session, self._queues
+        if (
+            not visits
+            and queues.hosts
+            and all(
+                queue.threads and not (queue.is_low and queue.has_more) for queue in queues.hosts.values()
+            )
+        ):
+            return
+        self._discovery.gather(visits)
+        with session.batch():
+            if visits:
+                self._writer.stage(visits)
+            session.pass_fence()
+            counts = self._writer.write(visits) if visits else Counter()
+            counts["queued"] = self._discovery.write()
+            counts.update(self._client.take_usage())
+            # A claim is charged one request; a visit may have needed none, or more.
+            counts["spent"] = counts.pop("page_requests", 0) - len(visits)
+            del counts["unanswered"]
+            for host in queues.stopped.keys() - self._told:
+                self._told.add(host)
+                session.note("gap", f"{host} was left for the next run: {queues.stopped[host]}", subject=host)
+            claims = self._claim(counts)
+            session.tally(counts)
+        self._discovery.committed()
+        for host, (pages, has_more) in claims.items():
+            if pages and host not in queues.hosts:
+                queues.open(host)
+            if host in queues.hosts:
+                queues.add(host, pages, has_more=has_more)
+        self.counts.update(counts)
+
+    def _claim(self, counts: Counter[str]) -> dict[str, tuple[list[object], bool]]:
+        """For each host that needs them, more pages, and whether there may be others still."""
+        session, queues = self._session, self._queues
+        asked = {
+            host: queue.claim
+            for host, queue in queues.hosts.items()
+            if queue.is_low and host not in queues.stopped
+        }
+        if (seats := self._most_hosts - len(queues.hosts)) > 0:
+            waiting = [host for (host,) in session.rows("frontier.hosts", unchosen=UNCHOSEN)]
+            # Each lane starts with its own share of the hosts, and helps with the others' afterwards.
+            waiting.sort(key=lambda host: (zlib.crc32(host.encode()) - (session.lane or 0)) % self._lanes)
+            others = [host for host in waiting if host not in queues.hosts and host not in queues.stopped]
+            asked |= dict.fromkeys(others[:seats], session.source.http.concurrency)
+        left = None if self._budget is None else self._budget - session.tallies()["spent"] - counts["spent"]
+        claims = {}
+        for host, most in asked.items():
+            size = most if left is None else min(most, left)
+            pages = (
+                session.rows("frontier.claim", host=host, pages=size, unchosen=UNCHOSEN) if size > 0 else []
+            )
+            claims[host] = pages, len(pages) == most
+            counts["spent"] += len(pages)
+            left = None if left is None else left - len(pages)
+        return claims

@@ -1,0 +1,92 @@
+"""A site's part of the commit: what was spared, what left the listings, and what the audit found."""
+
+from collections import Counter
+from typing import Any
+
+from recrawl.sites.audit import drift_message, wilson
+from recrawl.sites.plan import trusts_lastmod
+from recrawl.store import retention
+from recrawl.store.passes import close_backfill, close_pass
+from recrawl.store.session import Session
+from recrawl.store.verdict import Verdict
+
+# Pages that wait for their learned time are expected to be stale now and then, but not surely above this share.
+TOLERATED_DRIFT = 0.05
+
+
+def settle(session: Session) -> Verdict:
+    run, state, site = session.run, session.state(), session.source.site
+    assert site
+    if run.mode == "replay":
+        return Verdict()
+    notes = session.rows("runs.notes")
+    gaps = [note for note in notes if note.kind == "gap"]
+    trusts = trusts_lastmod(state)
+    began = state.backfill_started_at if run.mode == "backfill" else run.started_at
+    census = session.row(
+        "frontier.census", began=began, pass_began=state.pass_started_at, trusts_lastmod=trusts
+    )
+    counted = ("not_due", "deferred", "skipped", "vouched", "undated", "bytes_saved")
+    session.tally({name: int(getattr(census, name)) for name in counted})
+    verdict = Verdict()
+    if gaps:
+        verdict = Verdict("incomplete", "; ".join(note.message for note in gaps[:3]))
+    elif census.note and not census.known and not state.active_rows:
+        verdict = Verdict("incomplete", f"no page could be read: {census.note}")
+    is_finished = verdict.status == "succeeded" and not census.owed
+
+    if run.mode == "backfill":
+        if is_finished and close_backfill(session):
+            verdict.watermark = run.started_at
+    else:
+        _weigh_evidence(session, verdict, census, trusts)
+        if run.mode == "full" and is_finished:
+            close_pass(session)
+            retention.drop_dead_urls(session.db, session.source.name)
+    _settle_audit(session, notes, census, session.tallies())
+    return verdict
+
+
+def _weigh_evidence(session: Session, verdict: Verdict, census: Any, trusts: bool) -> None:
+    source = session.source
+    assert source.site
+    verdict.reasons = ["gone"]
+    if verdict.status == "succeeded":
+        verdict.reasons += ["dropped", "unlisted"]
+        verdict.watermark = session.run.started_at
+        session.execute("frontier.vouch")
+        if census.unlisted and not session.value("runs.is_repeat", window=session.run.schedule_window):
+            session.execute("frontier.count_unlisted", misses=source.deletes.misses)
+            if source.deletes.unlisted == "gone":
+                session.execute("frontier.drop_unlisted", misses=source.deletes.misses)
+    if session.value("deletes.any"):
+        session.execute("frontier.reweigh_held")
+        searched = "frontier.searched_until" if source.site.records else "session.now"
+        verdict.searched_until = session.value(searched, trusts_lastmod=trusts)
+
+
+def _settle_audit(session: Session, notes: list[Any], census: Any, counts: Counter[str]) -> None:
+    measured = ""
+    if audited := counts["audited"]:
+        low, high = wilson(counts["audit_stale"], audited)
+        measured = (
+            f"The audit found {counts['audit_stale']:,} of {audited:,} spared pages stale: drift is "
+            f"{counts['audit_stale'] / audited:.1%} (95% interval {low:.1%} to {high:.1%})."
+        )
+        session.note("info", measured, subject="audit")
+        session.execute("sources.confirm_lastmod", audits=counts["audited_vouched"])
+        if wilson(counts["audit_stale_by_schedule"], audited)[0] > TOLERATED_DRIFT:
+            samples = next((n.samples for n in notes if (n.kind, n.subject) == ("changed", "audit")), [])
+            cure = "Pages change sooner than they are due: shorten `revisit`, or raise `budget`."
+            session.note("drift_found", f"{measured} {cure}", subject="schedule", samples=samples)
+    for note in notes:
+        if note.kind == "drift_found":
+            session.note("drift_found", f"{note.message} {measured}".strip(), subject=note.subject)
+            session.execute("sources.distrust", signal=note.subject)
+    if census.suspects:
+        suspects = session.row("frontier.suspects")
+        if suspects.pages:
+            message = f"{drift_message('lastmod')} {measured}".strip()
+            session.note("drift_found", message, subject="lastmod", samples=suspects.samples)
+            session.execute("sources.distrust", signal="lastmod")
+        session.execute("frontier.clear_suspects")

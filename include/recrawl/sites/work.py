@@ -1,0 +1,66 @@
+"""The steps of a run, for a site."""
+
+from collections import Counter
+
+from recrawl.fetch.client import Client
+from recrawl.sites.load import LaneLoader
+from recrawl.sites.plan import plan, reschedule, trusts_lastmod
+from recrawl.sites.scope import Scope
+from recrawl.sites.seen import open_seen
+from recrawl.sites.settle import settle
+from recrawl.sites.walk import ListingWalk
+from recrawl.source import Source
+from recrawl.store.session import Session
+from recrawl.store.verdict import Verdict
+
+
+class SiteWork:
+    # A lane has threads of its own, and takes any page that is left.
+    lanes_at_once = 1
+
+    def __init__(self, source: Source) -> None:
+        assert source.site
+        self._site = source.site
+        self._scope = Scope(source)
+
+    def forget(self, session: Session, changes: set[str]) -> None:
+        if changes & {"extraction", "listing"}:
+            session.execute("frontier.reread_all")
+        if "listing" in changes:
+            session.execute("listings.forget_validators")
+        if "revisits" in changes:
+            reschedule(session)
+
+    def plan(self, session: Session, client: Client) -> None:
+        if session.run.mode != "replay":
+            self._read_listings(session, client)
+        with session.fenced():
+            session.record_plan(plan(session, self._scope))
+            session.tally(client.take_usage())
+
+    def _read_listings(self, session: Session, client: Client) -> None:
+        with session.db.another() as db:
+            ListingWalk(session, Session(db, session.source, session.run_id), client, self._scope).walk()
+
+    def load(self, session: Session, reader: Session, client: Client) -> Counter[str]:
+        seen = open_seen(session.source, f"{session.run_id}:{session.run.started_at.timestamp()}")
+        loader = LaneLoader(session, client, self._scope, seen)
+        loader.load()
+        return loader.counts
+
+    def follow_up(self, session: Session, client: Client) -> bool:
+        if session.tallies()["suspects"]:
+            # The page may have changed after its sitemap was read, in which case its lastmod has moved by now.
+            self._read_listings(session, client)
+        if not self._site.records or session.run.mode not in ("incremental", "full"):
+            return False
+        with session.fenced():
+            dropped_at = session.value("frontier.latest_drop")
+            trusts = trusts_lastmod(session.state())
+            return bool(
+                dropped_at
+                and session.execute("frontier.search", dropped_at=dropped_at, trusts_lastmod=trusts)
+            )
+
+    def settle(self, session: Session) -> Verdict:
+        return settle(session)

@@ -1,0 +1,62 @@
+-- name: get
+SELECT *, (read_at < now() - %(trusted_for)s::interval) IS TRUE AS is_old
+FROM crawl_listings WHERE source = %(source)s AND url = %(url)s;
+
+-- name: urls
+SELECT url FROM crawl_listings WHERE source = %(source)s;
+
+-- name: keep
+INSERT INTO crawl_listings AS l (source, url, kind, address, etag, last_modified, body_hash, entry_count, entries)
+VALUES (%(source)s, %(url)s, %(kind)s, %(address)s, %(etag)s, %(last_modified)s, %(body_hash)s, %(entry_count)s,
+        %(entries)b)
+ON CONFLICT (source, url) DO UPDATE
+SET (kind, address, etag, last_modified, body_hash, entry_count, entries, read_at)
+  = (excluded.kind, excluded.address, excluded.etag, excluded.last_modified, excluded.body_hash,
+     excluded.entry_count, excluded.entries, excluded.read_at)
+RETURNING id;
+
+-- name: keep_validators
+UPDATE crawl_listings SET etag = %(etag)s, last_modified = %(last_modified)s, read_at = clock_timestamp()
+WHERE source = %(source)s AND url = %(url)s;
+
+-- name: remove
+DELETE FROM crawl_listings WHERE source = %(source)s AND url = %(url)s RETURNING id;
+
+-- name: forget_validators
+UPDATE crawl_listings SET etag = NULL, last_modified = NULL, body_hash = NULL WHERE source = %(source)s;
+
+-- name: create_stage
+CREATE TEMPORARY TABLE IF NOT EXISTS crawl_listed (
+    url text COLLATE "C", host text COLLATE "C", lastmod text COLLATE "C", feed_entry jsonb
+) ON COMMIT DELETE ROWS;
+
+-- name: copy
+COPY crawl_listed FROM STDIN;
+
+-- name: add_entries
+-- The stage holds only entries that are new or changed. A page that is listed again starts afresh.
+WITH known AS (
+    UPDATE crawl_urls u
+    SET listed_in = CASE WHEN u.listed_in @> %(listed_in)s::integer[] THEN u.listed_in
+                         ELSE u.listed_in || %(listed_in)s::integer[] END,
+        lastmod = CASE WHEN %(is_feed)s THEN coalesce(s.lastmod, u.lastmod) ELSE s.lastmod END,
+        feed_entry = coalesce(s.feed_entry, u.feed_entry),
+        reread = u.reread OR (%(reads_feed)s AND s.feed_entry IS NOT NULL AND s.feed_entry IS DISTINCT FROM u.feed_entry),
+        unlisted_at = NULL, unlisted_misses = 0, depth = 0,
+        state = CASE WHEN u.state IN ('gone', 'unlisted') THEN 'new' ELSE u.state END,
+        checked_at = CASE WHEN u.state NOT IN ('gone', 'unlisted') THEN u.checked_at END
+    FROM crawl_listed s WHERE u.source = %(source)s AND u.url = s.url
+    RETURNING u.url
+)
+INSERT INTO crawl_urls (source, url, host, listed_in, lastmod, feed_entry, wanted)
+SELECT %(source)s, url, host, %(listed_in)s::integer[], lastmod, feed_entry, 'new'
+FROM crawl_listed s WHERE NOT EXISTS (SELECT FROM known WHERE known.url = s.url);
+
+-- name: remove_entries
+-- With its last sitemap a page loses its lastmod, and so comes due.
+UPDATE crawl_urls u
+SET listed_in = array_remove(u.listed_in, %(id)s),
+    lastmod = CASE WHEN array_remove(u.listed_in, %(id)s) <> '{}' THEN u.lastmod END,
+    unlisted_at = CASE WHEN array_remove(u.listed_in, %(id)s) = '{}' AND %(is_evidence)s THEN clock_timestamp() END
+FROM unnest(%(urls)s::text[]) AS removed (url)
+WHERE u.source = %(source)s AND u.url = removed.url AND u.listed_in @> ARRAY[%(id)s::integer];

@@ -1,0 +1,78 @@
+-- name: create_stage
+CREATE TEMPORARY TABLE IF NOT EXISTS crawl_visits (
+    url text COLLATE "C", depth integer, state text, outcome text, note text, visited_at timestamptz,
+    scheduled_at timestamptz, checked_at timestamptz, changed_at timestamptz, strikes integer,
+    next_due timestamptz, vouched boolean, learns boolean, reread boolean, suspect boolean, history bytea,
+    address text, read_lastmod text, etag text, last_modified text, body_hash text, body_size integer,
+    records_hash text, title text, frame text, holds integer, links bytea
+) ON COMMIT DELETE ROWS;
+
+-- name: copy
+COPY crawl_visits FROM STDIN;
+
+-- name: record
+-- A page that came nearer to a seed while it was being read offers its links again.
+UPDATE crawl_urls u
+SET (state, outcome, note, visited_at, scheduled_at, checked_at, changed_at, strikes, next_due, vouched, learns,
+     reread, suspect, history, address, read_lastmod, etag, last_modified, body_hash, body_size, records_hash,
+     title, frame, holds, links)
+  = (v.state, v.outcome, v.note, v.visited_at, v.scheduled_at, v.checked_at, v.changed_at, v.strikes, v.next_due,
+     v.vouched, v.learns, v.reread, v.suspect, v.history, v.address, v.read_lastmod, v.etag, v.last_modified,
+     v.body_hash, v.body_size, v.records_hash, v.title, v.frame, v.holds, v.links),
+    run_id = %(run_id)s, lane = NULL, audit = false,
+    wanted = CASE WHEN %(depth_matters)s AND u.depth < v.depth AND v.state = 'live' THEN 'reread' END
+FROM crawl_visits v WHERE u.source = %(source)s AND u.url = v.url;
+
+-- name: keep_bodies
+INSERT INTO crawl_pages AS p (source, url, fetched_at, content_type, compression, body)
+SELECT %(source)s, url, fetched_at, content_type, 'zstd', body
+FROM unnest(%(urls)s::text[], %(fetched_at)s::timestamptz[], %(content_types)s::text[], %(bodies)b::bytea[])
+     AS b (url, fetched_at, content_type, body)
+ON CONFLICT (source, url) DO UPDATE
+SET (fetched_at, content_type, compression, body)
+  = (excluded.fetched_at, excluded.content_type, excluded.compression, excluded.body);
+
+-- name: drop_bodies
+-- With store_pages off, a body kept from before would be replayed over newer rows.
+DELETE FROM crawl_pages WHERE source = %(source)s AND url = ANY (%(urls)s::text[]);
+
+-- name: release_keys
+-- What a page no longer holds becomes evidence. So does all that it holds under a new address, so that the
+-- commit, in finding the record again, corrects its source_url.
+WITH pages AS (
+    SELECT * FROM jsonb_to_recordset(%(pages)s::jsonb)
+    AS p (page_id bigint, address text, reason text, doubtful boolean, read_at timestamptz)
+), kept AS (
+    SELECT k.page_id, {spelled_key} AS key FROM jsonb_to_recordset(%(keys)s::jsonb) AS k (page_id bigint, key text[])
+), released AS (
+    DELETE FROM crawl_holdings h USING pages p
+    WHERE h.page_id = p.page_id AND h.page_id = ANY (ARRAY(SELECT page_id FROM pages))
+      AND (h.address <> p.address OR (h.page_id, h.key) NOT IN (SELECT page_id, key FROM kept))
+    RETURNING h.key, p.*
+)
+INSERT INTO crawl_deletes (source, key, reason, evidence_at, page_id, doubtful)
+SELECT DISTINCT ON (key) %(source)s, key, reason, read_at, page_id, doubtful FROM released ORDER BY key, doubtful DESC
+ON CONFLICT (source, key) DO UPDATE
+SET (reason, evidence_at, page_id, doubtful) = (excluded.reason, excluded.evidence_at, excluded.page_id, excluded.doubtful);
+
+-- name: confirm_gone
+-- Deletes that a blank page left in doubt are certain once it answers 404.
+UPDATE crawl_deletes SET reason = 'gone', doubtful = false
+WHERE source = %(source)s AND page_id = ANY (%(page_ids)s::bigint[]) AND reason = 'dropped' AND doubtful;
+
+-- name: hold_keys
+INSERT INTO crawl_holdings (source, key, page_id, address)
+SELECT %(source)s, {spelled_key}, k.page_id, k.address
+FROM jsonb_to_recordset(%(keys)s::jsonb) AS k (page_id bigint, key text[], address text)
+ON CONFLICT DO NOTHING;
+
+-- name: mark_seen
+-- For pages that were not parsed, because they answered 304 or with the same bytes.
+UPDATE {table} t SET last_seen_at = k.seen_at
+FROM (
+    SELECT h.key, max(p.seen_at) AS seen_at
+    FROM unnest(%(page_ids)s::bigint[], %(seen_at)s::timestamptz[]) AS p (id, seen_at),
+         LATERAL (SELECT key FROM crawl_holdings WHERE page_id = p.id OFFSET 0) h
+    GROUP BY 1
+) k
+WHERE {key_match} AND t.is_active AND t.last_seen_at < k.seen_at;

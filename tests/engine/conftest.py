@@ -1,0 +1,49 @@
+import pytest
+
+from recrawl.run.engine import Engine
+from recrawl.run.request import RunRequest
+from tests.support.sources import FakeApi, FakeSite
+
+
+@pytest.fixture
+def run(database_url, server):
+    """`run(source, mode, ...)` gives the report, and leaves only that run's requests in the server's log."""
+
+    def run(source, mode=None, *range_, **options):
+        server.log.clear()
+        with Engine(source, database_url) as engine:
+            return engine.run(RunRequest.parse(source, mode, *range_, **options))
+
+    return run
+
+
+@pytest.fixture
+def api(server):
+    return FakeApi(server, 25)
+
+
+@pytest.fixture
+def site(server):
+    return FakeSite(server, 20)
+
+
+@pytest.fixture
+def active(sql):
+    return lambda columns: dict(sql(f"SELECT {columns} FROM things WHERE is_active"))
+
+
+@pytest.fixture
+def notes(sql):
+    """The messages of one kind that a run left, as one text."""
+
+    def notes(report, kind):
+        found = sql("SELECT message FROM crawl_notes WHERE run_id = %s AND kind = %s", report.run_id, kind)
+        return "\n".join(message for (message,) in found)
+
+    return notes
+
+
+@pytest.fixture
+def pages(server):
+    """The paths of the last run's requests for pages, sorted."""
+    return lambda: sorted(seen.path for seen in server.log if not seen.path.endswith((".xml", ".txt")))

@@ -1,0 +1,226 @@
+"""What counts as evidence that a page's record is gone."""
+
+import pytest
+
+from tests.support.server import Reply
+
+BLOCK_PAGE = "<html><title>Just a moment</title><body><h2>Checking your browser</h2></body></html>"
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        lambda whole: Reply("<urlset></urlset>"),
+        lambda whole: Reply("oops", 500),
+        lambda whole: Reply("not found", 404),
+        lambda whole: Reply(whole[: len(whole) * 9 // 10]),
+        lambda whole: Reply(BLOCK_PAGE),
+    ],
+    ids=["empty", "500", "404", "cut off", "block page"],
+)
+def test_a_broken_sitemap_flags_nothing(site, make_source, run, active, pages, sql, broken):
+    source = make_source(site.yaml(rest="deletes: {unlisted: gone, misses: 1}"))
+    run(source)
+    checkpoint = sql("SELECT * FROM crawl_checkpoints")
+    site.intercept = lambda seen: broken(site.sitemap()) if seen.path == "/sitemap.xml" else None
+    for _ in range(2):
+        assert (run(source).status, pages(), active("sku, price")) == ("incomplete", [], site.truth())
+    assert sql("SELECT * FROM crawl_checkpoints") == checkpoint
+    site.intercept = lambda seen: None
+    assert (run(source).status, pages()) == ("succeeded", [])
+
+
+def test_an_unlisted_page_that_answers_stays(site, make_source, run, active, pages):
+    source = make_source(site.yaml())
+    run(source)
+    site.unlisted.add(1)
+    assert (run(source).rows["deleted"], pages()) == (0, ["/product/1"])
+    for _ in range(2):
+        run(source)
+    assert (pages(), active("sku, price")) == ([], site.truth())
+
+
+def test_unlisted_gone_flags_after_the_misses_and_listing_restores(site, make_source, run, active):
+    source = make_source(site.yaml(rest="deletes: {unlisted: gone}"))
+    run(source)
+    site.unlisted.add(1)
+    assert [run(source, window="a").rows["deleted"], run(source, window="a").rows["deleted"]] == [0, 0]
+    assert run(source).rows["deleted"] == 1
+    assert run(source, "full").rows["restored"] == 0
+    site.unlisted.clear()
+    assert (run(source).rows["restored"], active("sku, price")) == (1, site.truth())
+
+
+def test_a_listed_page_that_returns_is_active_again(site, make_source, run, active):
+    source = make_source(site.yaml())
+    run(source)
+    price = site.prices.pop(1)
+    assert run(source, "full").rows["deleted"] == 1
+    site.prices[1] = price
+    assert (run(source).rows["restored"], active("sku, price")) == (1, site.truth())
+
+
+def test_an_outage_of_404s_is_held_and_cancelled(site, make_source, run, active, notes):
+    source = make_source(site.yaml())
+    run(source)
+    site.intercept = lambda seen: seen.path.startswith("/product/") and Reply("", 404)
+    for mode in ["full"] + [None] * 5:
+        report = run(source, mode)
+        assert (report.rows["held"], active("sku, price")) == (20, site.truth())
+    assert "--approve-deletes" in notes(report, "deletes_held")
+
+    del site.prices[1]
+    site.intercept = lambda seen: seen.path == "/product/2" and Reply("", 500)
+    report = run(source)
+    assert (report.rows["deleted"], report.rows["held"], active("sku, price")) == (1, 1, site.truth())
+    site.intercept = lambda seen: None
+    assert (run(source).rows["held"], active("sku, price")) == (0, site.truth())
+
+
+def test_held_deletes_are_flagged_on_approval(site, make_source, run, active):
+    source = make_source(site.yaml())
+    run(source)
+    for number in range(1, 16):
+        site.remove(number)
+    assert [run(source).rows["held"], run(source).rows["held"]] == [15, 15]
+    report = run(source, approve_deletes=True)
+    assert (report.rows["deleted"], report.rows["held"], active("sku, price")) == (15, 0, site.truth())
+
+
+@pytest.mark.parametrize("key", ["key: sku", ""])
+def test_a_block_page_neither_deletes_nor_hides_the_real_one(site, make_source, run, active, sql, key):
+    source = make_source(site.yaml().replace("key: sku", key))
+    run(source)
+    before = site.truth()
+    site.etag = lambda body: '"by lastmod"' + site.lastmods[1]
+    site.put(1, 100)
+    site.intercept = lambda seen: seen.path == "/product/1" and BLOCK_PAGE
+    for _ in range(4):
+        assert (run(source).rows["quarantined"], active("sku, price")) == (1, before)
+    site.intercept = lambda seen: None
+    run(source)
+    assert (active("sku, price"), sql("SELECT * FROM crawl_quarantine")) == (site.truth(), [])
+
+
+def test_a_block_page_on_the_first_crawl_is_asked_again(site, make_source, run, active):
+    source = make_source(site.yaml())
+    site.intercept = lambda seen: seen.path.startswith("/product/") and BLOCK_PAGE
+    run(source)
+    site.intercept = lambda seen: None
+    run(source)
+    assert active("sku, price") == site.truth()
+
+
+def test_an_invalid_record_keeps_its_good_predecessor(site, make_source, run, active, sql):
+    source = make_source(site.yaml())
+    run(source)
+    site.put(1, "call us")
+    for mode in (None, "full", "backfill"):
+        run(source, mode)
+        assert (active("sku, price")[1], sql("SELECT count(*) FROM crawl_quarantine")) == (1, [(1,)])
+    site.put(1, 5)
+    run(source)
+    assert (active("sku, price")[1], sql("SELECT * FROM crawl_quarantine")) == (5, [])
+
+
+@pytest.mark.parametrize("old_answer", [Reply("", 301, {"Location": "/product/new"}), Reply("", 404)])
+@pytest.mark.parametrize("key", ["key: sku", ""])
+def test_a_product_that_moves_is_one_active_row(site, make_source, run, sql, server, old_answer, key):
+    source = make_source(site.yaml().replace("key: sku", key))
+    run(source)
+    site.intercept = lambda seen: {
+        "/sitemap.xml": site.sitemap().replace("/product/1<", "/product/new<"),
+        "/product/new": site.page(1),
+        "/product/1": old_answer,
+    }.get(seen.path)
+    run(source)
+    assert sql("SELECT source_url FROM things WHERE sku = 1 AND is_active") == [
+        (f"{server.url}/product/new",)
+    ]
+
+
+def test_a_redirect_to_the_home_page_needs_approval(site, make_source, run, active):
+    source = make_source(site.yaml())
+    run(source)
+    site.remove(1)
+    answers = {"/product/1": Reply("", 301, {"Location": "/"}), "/": "<html><h1>Welcome</h1></html>"}
+    site.intercept = lambda seen: answers.get(seen.path)
+    assert run(source).rows["held"] == 1
+    assert (run(source, approve_deletes=True).rows["deleted"], active("sku, price")) == (1, site.truth())
+
+
+class Lists:
+    """Pages of many records."""
+
+    def __init__(self, server):
+        self.server = server
+        self.pages = {"/list/1": [1, 2, 3], "/list/2": [4, 5, 6], "/list/3": [7]}
+        self.instead = {}
+        server.fallback = self.answer
+
+    def answer(self, seen):
+        if seen.path not in self.pages:
+            return Reply("", 404)
+        items = "".join(f"<li><b>{sku}</b></li>" for sku in self.pages[seen.path])
+        links = "".join(f'<a href="{path}">more</a>' for path in self.pages)
+        return (
+            self.instead.get(seen.path)
+            or f'<html><title>All</title><ul class="all">{items}</ul>{links}</html>'
+        )
+
+    def yaml(self, revisit="0s"):
+        return (
+            f"site: {{seeds: {self.server.url}/list/1, records: li, audit: 0, revisit: {revisit}}}\n"
+            "key: sku\nfields: {sku: {css: b, type: integer}}"
+        )
+
+
+@pytest.fixture
+def lists(server):
+    return Lists(server)
+
+
+def test_a_record_may_move_to_a_page_that_is_not_due(lists, make_source, run, active, server):
+    source = make_source(lists.yaml("[{match: /list/1, every: 0s}, {every: 7d}]"))
+    run(source)
+    lists.pages["/list/1"] = [1]
+    lists.pages["/list/2"].append(2)
+    report = run(source)
+    assert (report.rows["deleted"], sorted(active("sku, source_url"))) == (1, [1, 2, 4, 5, 6, 7])
+    assert active("sku, source_url")[2] == f"{server.url}/list/2"
+    assert sum(report.outcomes.values()) == 3
+
+
+def test_a_dropped_record_waits_for_a_page_that_failed(lists, make_source, run):
+    source = make_source(lists.yaml())
+    run(source)
+    lists.pages["/list/2"].append(lists.pages["/list/1"].pop())
+    lists.instead["/list/2"] = Reply("", 500)
+    assert run(source).rows["deleted"] == 0
+    lists.instead.clear()
+    assert not any(count for name, count in run(source).rows.items() if name != "unchanged")
+
+
+def test_an_unreadable_key_vetoes_its_pages_deletes(lists, make_source, run):
+    source = make_source(lists.yaml())
+    run(source)
+    lists.pages["/list/1"] = [1, "two"]
+    assert run(source).rows["deleted"] == 0
+    lists.pages["/list/1"] = [1, 2]
+    assert run(source).rows["deleted"] == 1
+
+
+def test_a_list_that_ran_empty_is_believed_the_second_time(lists, make_source, run):
+    source = make_source(lists.yaml())
+    run(source)
+    lists.pages["/list/3"] = []
+    assert [run(source).rows["deleted"] for _ in range(3)] == [0, 1, 0]
+
+
+def test_a_blocked_list_is_never_believed(lists, make_source, run, active):
+    source = make_source(lists.yaml())
+    run(source)
+    lists.instead["/list/2"] = BLOCK_PAGE
+    assert [run(source).rows["held"] for _ in range(4)] == [0, 3, 3, 3]
+    lists.instead.clear()
+    assert (run(source).rows["held"], len(active("sku, true"))) == (0, 7)
