@@ -58,5 +58,5 @@ def _build(paths: list[Path]) -> Iterator[DAG | str]:
 def _checked(source: Source) -> DAG:
     """Airflow would find these faults later, and blame the file that holds every DAG."""
     dag = source_dag(source)
-    dag.validate()
+    dag.validate()  # type: ignore[no-untyped-call]
     return dag
