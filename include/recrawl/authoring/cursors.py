@@ -63,7 +63,8 @@ def guess_since(probe: Probe, column: Column, preferred: Sequence[str]) -> Since
         if recent and any(time >= newest - timedelta(days=1) for time in _times_in(recent, column)):
             total = find_total(answer)
             start = _start(probe, column, name, spelling)
-            return start and Since(name, spelling, total is None or total[1] == len(answer.records), start)
+            total_follows = total is None or total[1] == len(answer.records)
+            return Since(name, spelling, total_follows, start) if start else None
     return None
 
 
