@@ -115,4 +115,4 @@ def test_the_dockerfiles_steps_in_a_clean_environment(pip, environment, checkout
         name: settings[name] for name in ("AIRFLOW__CORE__EXECUTOR", "AIRFLOW__CORE__AUTH_MANAGER")
     }
     assert "recrawl" in environment.run("airflow", "plugins")
-    environment.run("airflow", "celery", "worker", "--help")
+    environment.run("python", "-c", "import airflow.providers.celery.executors.celery_executor")
