@@ -9,8 +9,7 @@ WHERE id = (SELECT min(id) FROM job_runs WHERE source = %(source)s AND NOT revie
 RETURNING id, mode, status, gave_way;
 
 -- name: runs
--- A run, then the successful ones of its mode before it. A full pass belongs to the first load
--- until some run has left nothing undone.
+-- A run, then the successful ones of its mode before it.
 WITH picked AS (
     SELECT * FROM job_runs
     WHERE source = %(source)s AND id <= %(run_id)s
@@ -19,10 +18,6 @@ WITH picked AS (
 )
 SELECT r.id, r.mode, r.status, r.started_at, r.error, r.log_url,
        to_jsonb(r) - 'details' || r.details AS counts,
-       coalesce(r.details ->> 'first', '0') <> '0' OR (r.mode = 'full' AND coalesce(r.id <= (
-           SELECT min(id) FROM job_runs
-           WHERE source = %(source)s AND status = 'succeeded' AND mode IN ('incremental', 'full')
-             AND (mode = 'incremental' OR deferred = 0)), true)) AS first,
        r.started_at - previous.started_at AS gap,
        coalesce(previous.failed + CASE WHEN previous.deferred > 0 THEN r.inserted ELSE 0 END, 0) AS backlog,
        (SELECT coalesce(jsonb_agg(jsonb_build_array(a.rule, a.subject, a.id)), '[]')

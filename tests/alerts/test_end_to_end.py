@@ -205,7 +205,7 @@ def test_ordinary_operations_raise_no_alert(run, shop, site, mailbox):
     assert mailbox.messages == []
 
 
-def test_the_run_after_a_reset_is_a_first_run(run, site, capsys):
+def test_the_run_after_a_reset_is_a_first_run(run, shop, site, capsys):
     site()
     assert [run("--mode", "full") for _ in range(4)] == [{}] * 4
     assert invoke(capsys, "reset", "shop").status == 0

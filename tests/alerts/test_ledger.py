@@ -14,7 +14,7 @@ DROPPED = ["suppression_dropped"]
 
 @pytest.fixture
 def settled(finish):
-    assert finish({"fetched": 50, "inserted": 50}, mode="full") == []
+    assert finish({"fetched": 50, "inserted": 50, "first": 1}, mode="full") == []
     assert [finish(HONEST) for _ in range(3)] == [[], [], []]
 
 
@@ -58,7 +58,7 @@ def test_full_passes_are_compared_with_full_passes(settled, finish):
 def test_a_first_load_may_take_several_runs(finish, make_source, db):
     shop = make_source("{site: {seeds: [https://shop.example.com/]}, alerts: {change_rate: 0.01}}", "shop")
     for deferred in (200, 100, 0):
-        finish({"fetched": 100, "deferred": deferred}, mode="full", review=False)
+        finish({"fetched": 100, "deferred": deferred, "first": 1}, mode="full", review=False)
     finish({"fetched": 300}, mode="full", review=False)
     alerts.review(db, shop)
     assert [len(alerts.alerts_of(db, run_id)) for run_id in (1, 2, 3, 4)] == [0, 0, 0, 1]

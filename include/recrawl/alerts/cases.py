@@ -54,7 +54,7 @@ def _run(row: Any) -> Run:
         counts=Counter({name: value for name, value in row.counts.items() if type(value) is int}),
         error=row.error,
         log_url=row.log_url,
-        first=row.first,
+        first=bool(row.counts.get("first")),
         gap=row.gap,
         backlog=row.backlog,
         fired={(rule, subject): alert_id for rule, subject, alert_id in row.fired},
