@@ -19,7 +19,9 @@ class Environment:
         self.project.mkdir()
         self.venv = folder / "venv"
         subprocess.run([program("uv"), "venv", "--quiet", "--python", sys.executable, self.venv], check=True)
-        self.variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {
+        self.variables = {
+            name: value for name, value in os.environ.items() if not name.startswith("PYTHON")
+        } | {
             "PATH": f"{self.venv / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "VIRTUAL_ENV": str(self.venv),
             "AIRFLOW_HOME": str(self.project),
