@@ -36,7 +36,7 @@ class FakeApi:
             f"  records: items\n  cursor: {cursor}\n"
             + ("" if "paginate" in api else "  paginate: {next: next}\n")
             + f"  {api}\nkey: id\n"
-            f"fields:\n  id: {{type: integer}}\n  name: {{max_length: 20}}\n  updated_at: {{type: timestamp}}\n"
+            "fields:\n  id: {type: integer}\n  name: {max_length: 20}\n  updated_at: {type: timestamp}\n"
             f"  {fields}\n{rest}\n"
         )
 

@@ -185,7 +185,7 @@ def _progress_by_slice(steps: list[Step]) -> dict[int, dict[str, Any]]:
 
 
 def _versions_in(batch: Batch) -> list[int | None]:
-    return [*batch.versions, *(record.version for record in (*batch.rejected, *batch.tombstones))]
+    return batch.versions + [r.version for r in batch.rejected] + [t.version for t in batch.tombstones]
 
 
 def _size(step: Step) -> int:

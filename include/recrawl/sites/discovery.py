@@ -89,20 +89,20 @@ class Discovery:
                 depth_matters=self.depth_matters,
             )
             if too_deep:
-                message = f"The crawl reached `max_depth` ({self._site.max_depth:,}); deeper links are not followed."
+                message = f"The crawl reached `max_depth` ({self._site.max_depth:,}), and went no deeper."
                 session.note("warning", message, subject="depth", samples=too_deep)
         if self._revived and self._wanted:
             queued += session.execute("frontier.revive", urls=list(self._revived), wanted=self._wanted)
         if self._trapped:
             message = (
-                f"{FRUITLESS} similar pages in a row led to no new record, as in an endless calendar, so links to "
-                "more of them are not followed. `exclude` them, or set `max_depth` to follow them that far."
+                f"{FRUITLESS} similar pages in a row led to no new record, as in an endless calendar, so "
+                "links to more of them are not followed. `exclude` them, or set `max_depth` to go that far."
             )
             session.note("warning", message, subject="trap", samples=self._trapped)
         return queued if self._wanted else 0
 
     def committed(self) -> None:
-        """Only now do links count as seen, or a crash would lose them for every worker that shares the filter."""
+        """Links count as seen only now, or a crash would lose them for all who share the filter."""
         if self._marks:
             self._seen.add(list(self._marks))
         self._marks, self._links, self._revived, self._trapped = set(), {}, set(), []

@@ -10,7 +10,7 @@ from recrawl.store.passes import close_backfill, close_pass
 from recrawl.store.session import Session
 from recrawl.store.verdict import Verdict
 
-# Pages that wait for their learned time are expected to be stale now and then, but not surely above this share.
+# Pages that wait for their learned time are stale now and then, but should not surely be above this share.
 TOLERATED_DRIFT = 0.05
 
 
@@ -76,7 +76,7 @@ def _settle_audit(session: Session, notes: list[Any], census: Any, counts: Count
         session.note("info", measured, subject="audit")
         session.execute("sources.confirm_lastmod", audits=counts["audited_vouched"])
         if wilson(counts["audit_stale_by_schedule"], audited)[0] > TOLERATED_DRIFT:
-            samples = next((n.samples for n in notes if (n.kind, n.subject) == ("changed", "audit")), [])
+            samples = [url for note in notes if note.subject == "audit" for url in note.samples]
             cure = "Pages change sooner than they are due: shorten `revisit`, or raise `budget`."
             session.note("drift_found", f"{measured} {cure}", subject="schedule", samples=samples)
     for note in notes:

@@ -21,7 +21,7 @@ from recrawl.store.fill import watched_fields
 from recrawl.store.runs import storable
 from recrawl.store.session import Session
 
-# Runs in a row that ask a blank page again, with no validators: one that never held records, and one that did.
+# How many runs ask a blank page again, with no validators: if it never held records, and if it did.
 BLANK_RETRIES = (2, 20)
 # As long as robots.txt is kept.
 SKIP_FOR = timedelta(days=1)

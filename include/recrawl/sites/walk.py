@@ -176,7 +176,7 @@ class ListingWalk:
             "entries": pack_lines(delta.lines),
             **(Validators() if problem else response.validators)._asdict(),
         }
-        # An empty child may be an emptied shard or a glitch: its pages are asked, but not counted as unlisted.
+        # An empty child may be an emptied shard or a glitch: its pages are asked, not counted as unlisted.
         keep = partial(self._keep, version, delta._replace(lines=[]), bool(listing.entries), len(skipped))
         self._writer.put(keep, len(delta.rows) + 100 * len(delta.removed))
 

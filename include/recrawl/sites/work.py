@@ -50,7 +50,7 @@ class SiteWork:
 
     def follow_up(self, session: Session, client: Client) -> bool:
         if session.tallies()["suspects"]:
-            # The page may have changed after its sitemap was read, in which case its lastmod has moved by now.
+            # A page may have changed after its sitemap was read; then its lastmod has moved by now.
             self._read_listings(session, client)
         if not self._site.records or session.run.mode not in ("incremental", "full"):
             return False
