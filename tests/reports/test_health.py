@@ -24,14 +24,13 @@ def api(server):
 def test_a_healthy_source(db, database_url, make_source, api):
     source = make_source(api.yaml(PLAIN, SINCE))
     run(source, database_url)
-    api.records.append({"id": "three", "at": "2020-01-15T00:00:00Z"})
     latest = run(source, database_url)
 
     (health,) = overview(db, [source])
 
     assert (health.state, health.problems) == ("ok", [])
     assert health.watermark == datetime(2020, 2, 1, tzinfo=UTC)
-    assert health.trend == [0, 1]
+    assert health.trend == [1]
     shown = json.loads(json.dumps(health.as_json()))
     assert (shown["active_rows"], shown["quarantined"], shown["held"]) == (2, 0, 0)
     for part in ("run_id", "outcomes", "rows", "requests"):

@@ -38,7 +38,7 @@ def open_page(chromium, airflow, login=None):
     context.set_default_timeout(PATIENCE_MS)
     page = context.new_page()
     if login:
-        page.goto("/auth/login/")
+        page.goto(f"/auth/login/?next={airflow.url}/recrawl/")
         page.fill("#username", login[0])
         page.fill("#password", login[1])
         with page.expect_navigation(url=lambda url: "/auth/" not in url):
@@ -111,7 +111,10 @@ def test_a_user_sees_nothing_of_a_dag_that_is_not_theirs(chromium, airflow, admi
 def test_from_the_menu_to_a_page_whose_title_holds_a_script(airflow, admin):
     complaints, elsewhere = [], []
     admin.on("console", lambda said: "Content Security Policy" in said.text and complaints.append(said.text))
-    admin.on("request", lambda asked: asked.url.startswith(airflow.url) or elsewhere.append(asked.url))
+    admin.on(
+        "request",
+        lambda asked: asked.url.removeprefix("blob:").startswith(airflow.url) or elsewhere.append(asked.url),
+    )
     admin.goto("/")
     admin.get_by_role("link", name="recrawl", exact=True).first.click()
     frame = admin.frame_locator("iframe[title=recrawl]")
@@ -142,9 +145,13 @@ def test_the_page_follows_the_theme_switch(admin):
 
 def test_an_open_page_keeps_up(airflow, admin):
     admin.goto("/recrawl/dags/recrawl_ui_shop")
+    search = admin.get_by_label("A URL or a key to explain")
+    search.fill("half typed")
     report = run(load_source("ui_shop", airflow.sources), airflow.warehouse_url)
     admin.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     expect(admin.locator(f"#run-{report.run_id}")).to_contain_text("succeeded")
+    expect(search).to_have_value("half typed")
+    expect(search).to_be_focused()
 
 
 def test_a_backfill_from_the_trigger_form(airflow, admin, sources):
@@ -155,9 +162,14 @@ def test_a_backfill_from_the_trigger_form(airflow, admin, sources):
     form = admin.get_by_role("dialog")
     form.locator("#element_mode").click()
     admin.get_by_role("option", name="backfill: read a range again").click()
-    form.locator("#element_since").fill("2019-01-01T00:00")
+    since_field = form.get_by_role("group").filter(has_text="Since").get_by_test_id("datetime-input")
+    since_field.click()
+    admin.get_by_placeholder("YYYY/MM/DD").fill("2019/01/01")
+    expect(since_field).to_contain_text("2019")
+    form.get_by_text("Since", exact=True).click()
     form.get_by_test_id("trigger-dag-submit").click()
     admin.wait_for_url(f"**/dags/{dag_id}/runs/*")
+    admin.goto("about:blank")  # The UI's polling would slow the run.
 
     airflow.expect_success(dag_id, airflow.runs(dag_id)[-1]["dag_run_id"])
 

@@ -7,7 +7,7 @@ from recrawl.scheduling.ui.charts import BUCKETS, sparkline, stacked
 
 
 def chart(*amounts, scaled_to=slice(0)):
-    runs = [SimpleNamespace(counts=dict(zip(BUCKETS, each, strict=True))) for each in amounts]
+    runs = [SimpleNamespace(mode="full", counts=dict(zip(BUCKETS, each, strict=True))) for each in amounts]
     return stacked(runs, BUCKETS, lambda run: run.counts, 200, runs[scaled_to])
 
 

@@ -216,3 +216,13 @@ def test_loading_the_plugin_imports_nothing_heavy(tmp_path, monkeypatch):
     assert [name.removeprefix("recrawl.scheduling") for name in done.stdout.splitlines()[-1].split()] == [
         *("recrawl", "", ".names", ".ui", ".ui.links", ".ui.plugin")
     ]
+
+
+def test_a_bad_file_shows_no_secret_and_names_a_missing_variable(browser, monkeypatch):
+    monkeypatch.setenv("UI_TOKEN", "s3cret-value")
+    (sources_folder() / "things.yml").write_text("api: {url: 'ftp://x/${env.UI_TOKEN}'}\n" + PLAIN)
+    (sources_folder() / "unset.yml").write_text("api: {url: 'https://x.example/${env.UI_UNSET}'}\n" + PLAIN)
+    page = browser.overview()
+    assert "api.url" in text(page, "[data-source=things]")
+    assert "s3cret" not in browser.html
+    assert "The API server needs the same environment" in text(page, "[data-source=unset]")

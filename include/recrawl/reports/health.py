@@ -101,7 +101,7 @@ def _health(source: Source, row: Any, alerts: list[OpenAlert], paused: bool) -> 
         watermark=last_id if by_id else row.watermark,
         last_run=row.last_run and Run.read(row.last_run),
         live_run=row.live_run and Run.read(row.live_run, row.tallies),
-        trend=row.trend,
+        trend=_without_first_load(row.trend),
         alerts=alerts,
         active_rows=row.active_rows or 0,
         quarantined=row.quarantined,
@@ -112,3 +112,8 @@ def _health(source: Source, row: Any, alerts: list[OpenAlert], paused: bool) -> 
     )
     health.problems = diagnose(source, health)
     return health
+
+
+def _without_first_load(trend: list[float]) -> list[float]:
+    """Its ratio is 0 by nature, and would look like a collapse."""
+    return trend[1:] if 1 < len(trend) < TREND_RUNS and trend[0] == 0 else trend

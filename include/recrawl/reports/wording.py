@@ -10,10 +10,10 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 
 def span(duration: timedelta) -> str:
-    """In the largest unit that fits twice, so that 47 hours is not "1 day"."""
+    """In the largest unit that loses little: 47 hours is not "1 day"."""
     seconds = int(abs(duration).total_seconds())
     for unit, length in _UNITS:
-        if seconds >= 2 * length or seconds == length:
+        if seconds >= 2 * length or length <= seconds < length + 60:
             return count(seconds // length, unit)
     return count(seconds, "second")
 

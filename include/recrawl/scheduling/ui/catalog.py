@@ -1,5 +1,6 @@
 """The source files as the API server sees them, parsed again only when the folder changes."""
 
+import logging
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from recrawl.source import Source, SourceError, load_file, source_files, sources_folder
+
+log = logging.getLogger(__name__)
 
 
 class Dag(NamedTuple):
@@ -84,7 +87,10 @@ def _load(path: Path) -> Source | Unusable:
         return load_file(path)
     except SourceError as error:
         detail = str(error).replace(f"{path.parent}{os.sep}", "")
-        action = f"Fix it, and confirm with `recrawl check {path.stem}`."
-        if "environment" in detail:
-            action += " The API server needs the same environment variables as the workers."
-        return Unusable(path.stem, "Its source file does not load.", detail, action)
+    except Exception as error:  # whatever else one file causes must not hide the other sources
+        log.exception("cannot load %s", path)
+        detail = f"{path.name}: {type(error).__name__}; the API server's log has more"
+    action = f"Fix it, and confirm with `recrawl check {path.stem}`."
+    if "environment" in detail:
+        action += " The API server needs the same environment variables as the workers."
+    return Unusable(path.stem, "Its source file does not load.", detail, action)

@@ -36,6 +36,7 @@ class Bar(NamedTuple):
     lines: list[str]
     labelled: bool
     cut: bool
+    mode: str | None  # where a stretch of runs that are not incremental begins
 
 
 class Chart(NamedTuple):
@@ -87,13 +88,14 @@ def stacked(
                 lines=[f"{series[name]}: {amount:,}" for name, amount in reversed(amounts.items())],
                 labelled=(len(runs) - 1 - place) % label_every == 0,
                 cut=total(run) > top,
+                mode=None if run.mode in ("incremental", place and runs[place - 1].mode) else run.mode,
             )
         )
     ticks = [(round(height * (1 - value / top), 1), _short(value)) for value in range(0, top + 1, step)]
     return Chart(series, height, round(slot, 3), bars, ticks)
 
 
-def sparkline(shares: Sequence[float], width: int = 84, height: int = 22) -> list[tuple[float, float]]:
+def sparkline(shares: Sequence[float], width: int = 84, height: int = 18) -> list[tuple[float, float]]:
     """On a fixed scale from 0 to 1, so that noise looks flat and a collapse does not."""
     gap = width / max(len(shares) - 1, 1)
     return [

@@ -16,16 +16,14 @@ async def _app(scope: Any, receive: Any, send: Any) -> None:
     await module.app(scope, receive, send)
 
 
-def _icon(colour: str) -> str:
-    return "data:image/svg+xml," + quote(
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{colour}" '
-        'stroke-width="2" stroke-linecap="round" stroke-linejoin="round">'
-        '<path d="M21.5 12a9.5 9.5 0 1 1-3.2-7.1l3.2 2.9M21.5 3v4.8h-4.8"/>'
-        '<path d="M8.5 15.5v-2M12 15.5v-7M15.5 15.5v-4"/></svg>'
-    )
-
-
-_VIEW = {"name": "recrawl", "icon": _icon("#1d3557"), "icon_dark_mode": _icon("#dce6f5")}
+# Filled, because an image cannot take the text colour, which changes with the theme and the selection.
+_ICON = (
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24">'
+    '<rect width="24" height="24" rx="6" fill="#3d84d6"/>'
+    '<path d="M18.5 12a6.5 6.5 0 1 1-2.2-4.9l2.2 2M18.5 5.5v3.6h-3.6" fill="none" stroke="#fff" '
+    'stroke-width="2" stroke-linecap="round" stroke-linejoin="round"/></svg>'
+)
+_VIEW = {"name": "recrawl", "icon": f"data:image/svg+xml,{quote(_ICON)}"}
 
 
 class RecrawlPlugin(AirflowPlugin):

@@ -54,24 +54,31 @@ addEventListener("click", (event) => {
 
 // A page that is left open must not go on saying that all is well.
 async function refresh() {
-  const main = document.querySelector("main[data-refresh]");
-  const busy = () => document.activeElement?.matches("input") && document.hasFocus() || !getSelection().isCollapsed;
-  if (!main || document.hidden || busy()) return;
+  if (!document.querySelector("main[data-refresh]") || document.hidden) return;
   const answer = await fetch(location.href).then((response) => response.text(), () => "");
   const fresh = new DOMParser().parseFromString(answer, "text/html").querySelector("main");
-  if (busy()) return;
+  const main = document.querySelector("main");
   if (!fresh) {
     main.classList.add("offline");
-    return;
+  } else if (getSelection().isCollapsed) {
+    replaceKeepingPlace(main, fresh);
+    filterSources();
   }
+}
+
+function replaceKeepingPlace(main, fresh) {
   fresh.dataset.refresh = "";
-  for (const open of main.querySelectorAll("details[open]")) fresh.querySelector(`#${open.id}`)?.setAttribute("open", "");
-  const typed = main.querySelector("input")?.value;
+  for (const open of main.querySelectorAll("details[open]")) {
+    fresh.querySelector(`#${open.id}`)?.setAttribute("open", "");
+  }
+  const input = main.querySelector("input");
+  const typing = input === document.activeElement && document.hasFocus();
   const scrolled = main.querySelector(".runs")?.scrollTop;
   main.replaceWith(fresh);
-  if (typed && fresh.querySelector("input")) fresh.querySelector("input").value = typed;
+  if (input) fresh.querySelector("input")?.replaceWith(input);
+  if (typing) input.focus({ preventScroll: true });
   fresh.querySelector(".runs")?.scrollTo(0, scrolled);
-  filterSources();
 }
+
 setInterval(refresh, REFRESH_MS);
 document.addEventListener("visibilitychange", refresh);
