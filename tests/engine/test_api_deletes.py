@@ -141,7 +141,8 @@ def test_an_unchanged_file_costs_one_304_and_still_counts_as_a_pass(server, make
 def test_a_row_that_is_also_in_an_unchanged_file_stays(server, make_source, run, active):
     files = Files(server, a=[1, 2], b=[2, 3, 4])
     source = make_source(
-        f"api: {{url: '{server.url}/${{item}}', format: csv, each: [a, b]}}\nworkers: 1\nkey: id\nfields: [id]"
+        f"api: {{url: '{server.url}/${{item}}', format: csv, each: [a, b]}}\n"
+        "workers: 1\nkey: id\nfields: [id]"
     )
     run(source)
     files.files["b"] = [3]
