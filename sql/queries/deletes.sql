@@ -39,7 +39,7 @@ WHERE q.source = %(source)s AND q.identity = md5(d.key::text)
 
 -- name: ripe
 -- The evidence that is complete. Absence needs enough misses, and a row last seen before the grace period.
-SELECT k.key, k.doubtful, k.reason, k.version, t.source_url
+SELECT k.key, k.doubtful, k.version
 FROM crawl_deletes k JOIN {table} t ON {key_match}
 WHERE k.source = %(source)s AND t.is_active
   AND (k.reason = ANY (%(reasons)s) OR (%(approved)s AND k.held))
@@ -48,11 +48,7 @@ WHERE k.source = %(source)s AND t.is_active
   AND (k.reason IN ('tombstone', 'gone') OR t.last_seen_at <= clock_timestamp() - %(grace)s)
 
 -- name: survey
-SELECT count(*) FILTER (WHERE NOT doubtful) AS sure, count(*) FILTER (WHERE doubtful) AS doubtful,
-       mode() WITHIN GROUP (ORDER BY reason) AS reason,
-       ARRAY(SELECT CASE WHEN %(by_url)s THEN source_url ELSE array_to_string(key, ', ') END
-             FROM ({ripe}) few ORDER BY doubtful DESC LIMIT 5) AS samples
-FROM ({ripe}) ripe;
+SELECT count(*) FILTER (WHERE NOT doubtful) FROM ({ripe}) ripe;
 
 -- name: flag
 UPDATE {table} t
@@ -63,8 +59,14 @@ FROM ({ripe}) k WHERE {key_match} AND (%(approved)s OR NOT k.doubtful);
 -- name: hold
 UPDATE crawl_deletes d SET held = true FROM ({ripe}) k WHERE (d.source, d.key) = (%(source)s, k.key) AND NOT d.held;
 
--- name: count_held
-SELECT count(*) FROM crawl_deletes WHERE source = %(source)s AND held;
+-- name: held
+SELECT count(*) AS rows, mode() WITHIN GROUP (ORDER BY doubtful) AS doubtful,
+       mode() WITHIN GROUP (ORDER BY reason) AS reason,
+       ARRAY(
+           SELECT CASE WHEN %(by_url)s THEN t.source_url ELSE array_to_string(k.key, ', ') END
+           FROM crawl_deletes k JOIN {table} t ON {key_match} WHERE k.source = %(source)s AND k.held LIMIT 5
+       ) AS samples
+FROM crawl_deletes WHERE source = %(source)s AND held;
 
 -- name: any
 SELECT EXISTS (SELECT FROM crawl_deletes WHERE source = %(source)s);

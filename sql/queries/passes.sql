@@ -1,6 +1,14 @@
 -- The end of an API's complete full pass. A row should have been seen since the pass began, or, if its
 -- file answered 304, since the pass that last read that file.
 
+-- name: would_flag
+SELECT EXISTS (
+    SELECT FROM {table} t
+    WHERE t.is_active AND t.last_seen_at < %(began)s AND %(misses)s <= 1 + coalesce(
+        (SELECT misses FROM crawl_deletes d WHERE d.source = %(source)s AND d.key = {key_array}), 0
+    )
+);
+
 -- name: record_reads
 INSERT INTO crawl_cursors AS c (source, item, etag, last_modified, read_at)
 SELECT DISTINCT ON (item) source, item, etag, last_modified, %(began)s FROM crawl_slices

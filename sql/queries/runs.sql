@@ -2,9 +2,9 @@
 -- The source's write lock. Row locks will not do: they either block heartbeats or miss a change of status.
 SELECT pg_advisory_xact_lock(hashtextextended('recrawl source ' || current_schema() || ' ' || %(source)s, 0));
 
--- name: lock_planning
--- Held across requests, so it is a session lock: a retried plan waits for the attempt before it.
-SELECT pg_advisory_lock(hashtextextended('recrawl plan ' || current_schema() || ' ' || %(run_id)s, 0));
+-- name: try_planning
+-- Held across requests, so it is a session lock.
+SELECT pg_try_advisory_lock(hashtextextended('recrawl plan ' || current_schema() || ' ' || %(run_id)s, 0));
 
 -- name: wait_at_most
 SELECT set_config('lock_timeout', %(timeout_ms)s::text, true);
@@ -96,7 +96,7 @@ INSERT INTO crawl_lanes (run_id, lane, label)
 SELECT %(run_id)s, number - 1, label FROM unnest(%(labels)s::text[]) WITH ORDINALITY AS l (label, number);
 
 -- name: lanes
-SELECT lane, label, done FROM crawl_lanes WHERE run_id = %(run_id)s ORDER BY lane;
+SELECT lane, label, done FROM crawl_lanes WHERE run_id = %(run_id)s AND lane >= 0 ORDER BY lane;
 
 -- name: claim_lane
 -- A lane that the plan does not know is a cleared task from a wider, earlier plan.

@@ -4,6 +4,9 @@ SELECT * FROM crawl_slices WHERE source = %(source)s AND (kind = 'backfill') = %
 -- name: remove
 DELETE FROM crawl_slices WHERE id = ANY (%(ids)s::bigint[]);
 
+-- name: remove_tail
+DELETE FROM crawl_slices WHERE source = %(source)s AND kind = 'tail';
+
 -- name: add
 INSERT INTO crawl_slices (source, kind, item, since, until, horizon, whole_window, lane)
 SELECT %(source)s, kind, item, since, until, horizon, whole_window, 0
@@ -36,7 +39,7 @@ FROM dealt ORDER BY lane, id;
 
 -- name: pending
 -- A file is read whole once in each full_pass, in case its validators never change.
-SELECT s.id, s.item, s.since, s.until, s.horizon, s.position, c.etag, c.last_modified
+SELECT s.id, s.kind, s.item, s.since, s.until, s.horizon, s.position, c.etag, c.last_modified
 FROM crawl_slices s LEFT JOIN crawl_cursors c
   ON (c.source, c.item) = (s.source, s.item) AND (c.read_at < now() - %(trusted_for)s::interval) IS NOT TRUE
 WHERE s.source = %(source)s AND (s.kind = 'backfill') = %(backfill)s AND s.lane = %(lane)s AND s.state = 'pending'

@@ -1,5 +1,7 @@
 """What counts as evidence that an API's record is gone."""
 
+from datetime import UTC, datetime, timedelta
+
 from tests.support.server import Reply
 from tests.support.sources import FakeApi, iso
 
@@ -149,3 +151,26 @@ def test_a_row_that_is_also_in_an_unchanged_file_stays(server, make_source, run,
     for _ in range(4):
         run(source)
     assert sorted(active("id, true")) == ["1", "2", "3"]
+
+
+def test_a_record_that_is_edited_during_the_pass_is_not_flagged(api, make_source, run, active, sql):
+    source = make_source(api.yaml(rest=AT_ONCE))
+    run(source)
+    watermark = sql("SELECT watermark FROM crawl_checkpoints")
+    del api.records[1]
+    api.put(25, name="busy", updated_at=iso(datetime.now(UTC) + timedelta(minutes=1)))
+    report = run(source, "full")
+    assert (report.rows["deleted"], report.rows["unchanged"], active("id, name")) == (1, 23, api.truth())
+    assert sql("SELECT watermark FROM crawl_checkpoints") == watermark
+
+
+def test_held_rows_stay_held_when_some_of_their_fellows_return(api, make_source, run):
+    source = make_source(api.yaml(rest=AT_ONCE))
+    run(source)
+    for number in range(1, 13):
+        del api.records[number]
+    run(source, "full")
+    for number in range(1, 5):
+        api.put(number)
+    report = run(source)
+    assert (report.rows["deleted"], report.rows["held"]) == (0, 8)

@@ -46,6 +46,7 @@ class LaneLoader:
         self._watched = watched_fields(session.source, session.state().fill)
         self._backfill = session.run.mode == "backfill"
         self._dated = api.cursor is not None and api.cursor.type == "time"
+        self._is_tail = False
         self.counts: Counter[str] = Counter()
 
     def load(self) -> None:
@@ -54,6 +55,7 @@ class LaneLoader:
             backfill=self._backfill,
             trusted_for=validators_trusted_for(self._session.source),
         )
+        self._is_tail = any(piece.kind == "tail" for piece in slices)
         stopped_items: set[str] = set()
         unanswered = 0
         with GroupWriter(self._write) as writer:
@@ -154,6 +156,9 @@ class LaneLoader:
             if replaced:
                 session.execute("quarantine.remove", identities=replaced)
             counts = _with_outcomes(self._rows.write(deliveries)) + self._client.take_usage()
+            if self._is_tail:
+                # The pass has counted these already.
+                del counts["same_hash"], counts["unchanged"], counts["quarantined"], counts["gone"]
             for slice_id, progress in _progress_by_slice(steps).items():
                 session.execute("slices.advance", id=slice_id, **progress)
             for step in steps:

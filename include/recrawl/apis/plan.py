@@ -1,9 +1,10 @@
 """Planning an API run: which slices to read, and in which lane."""
 
 import json
+import time
 from typing import Any
 
-from recrawl.apis.slices import FINISHED, Slice, continue_from, cut, is_paused
+from recrawl.apis.slices import FINISHED, Slice, by_item, continue_from, cut, is_paused
 from recrawl.errors import RecrawlError
 from recrawl.source import Source
 from recrawl.source.versions import to_time, to_version
@@ -17,10 +18,11 @@ def plan(session: Session) -> list[str]:
     if session.run.mode == "replay":
         return ["quarantined records"]
     backfill = session.run.mode == "backfill"
+    session.execute("slices.remove_tail")
     leftovers = session.rows("slices.all", backfill=backfill)
     dropped, added = (_backfill if backfill else _scheduled)(session, _items(session), leftovers)
     session.execute("slices.remove", ids=dropped)
-    session.execute("slices.add", slices=json.dumps([piece._asdict() for piece in added]))
+    _add(session, added)
     session.execute("slices.reopen", backfill=backfill)
     lanes = session.rows("slices.deal", backfill=backfill, lanes=session.source.workers)
     return [_label(session.source, first) for first in lanes]
@@ -54,6 +56,35 @@ def _backfill(session: Session, items: list[str], leftovers: list[Any]) -> tuple
     until = now if run.until is None else int(run.until) if now is None else min(int(run.until), now)
     added = [piece for item in items for piece in cut(api.cursor, "backfill", item, since, until)]
     return [piece.id for piece in leftovers], added
+
+
+def plan_tail(session: Session) -> bool:
+    """Before a full pass flags a row, read what has changed since the pass began. Returns whether it must.
+
+    A record that is edited during a pass moves past `until`, or to a page that was read, and looks absent.
+    """
+    source = session.source
+    cursor = source.api.cursor if source.api else None
+    if session.run.mode != "full" or cursor is None or cursor.type != "time":
+        return False
+    with session.fenced():
+        session.execute("slices.remove_tail")
+        slices, began = session.rows("slices.all", backfill=False), session.state().pass_started_at
+        if any(piece.state not in FINISHED for piece in slices):
+            return False
+        if not session.value("passes.would_flag", began=began, misses=source.deletes.misses):
+            return False
+        # The overlap is also how far ahead the source's clock may be.
+        until = to_version(session.db.time_of(time.monotonic())) + cursor.overlap_span
+        tail = [
+            piece for item in by_item(slices) for piece in cut(cursor, "tail", item, to_version(began), until)
+        ]
+        _add(session, tail)
+        return bool(tail)
+
+
+def _add(session: Session, slices: list[Slice]) -> None:
+    session.execute("slices.add", slices=json.dumps([piece._asdict() for piece in slices]))
 
 
 def _now(session: Session) -> int | None:

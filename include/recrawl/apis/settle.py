@@ -16,6 +16,9 @@ def settle(session: Session) -> Verdict:
     if mode == "replay":
         return Verdict(reasons=["tombstone"])
     slices = session.rows("slices.all", backfill=mode == "backfill")
+    tail = [piece for piece in slices if piece.kind == "tail"]
+    slices = [piece for piece in slices if piece.kind != "tail"]
+    session.execute("slices.remove_tail")
     verdict = verdict_on(slices)
     verdict.reasons = ["tombstone"]
     if mode == "backfill":
@@ -30,8 +33,10 @@ def settle(session: Session) -> Verdict:
     pass_is_complete = mode == "full" and all(piece.state in FINISHED for piece in full)
     if pass_is_complete:
         _complete_pass(session, full)
-    if verdict.status == "succeeded":
-        verdict.reasons.append("absent")
+        if all(piece.state in FINISHED for piece in tail):
+            verdict.reasons.append("absent")
+        else:
+            session.note("warning", f"Nothing is flagged for absence yet: {verdict_on(tail).error}")
     passed = [piece for own in by_item(slices).values() for piece in finished_prefix(own)]
     session.execute(
         "slices.remove", ids=[piece.id for piece in passed if pass_is_complete or piece.kind != "full"]

@@ -91,13 +91,16 @@ def continue_from(
         if unfinished:
             # Pages may have shifted since, so it starts again, and reads on to the present.
             dropped += [piece.id for piece in unfinished]
-            added += cut(cursor, unfinished[0].kind, item, int(unfinished[0].since), now)
+            since = int(unfinished[0].since)
+            if cursor and unfinished[0].since == (finished[-1].until if finished else watermarks.get(item)):
+                since = max(since - cursor.overlap_span, cursor.start_version)  # It began at a window's edge.
+            added += cut(cursor, unfinished[0].kind, item, since, now)
         elif cursor is None or (kind == "full" and not own):
             added += cut(cursor, kind, item, None, now)
         else:
             mark = reached(cursor, watermarks.get(item), finished)
-            since = None if mark is None else max(mark - cursor.overlap_span, cursor.start_version)
-            added += cut(cursor, "incremental", item, since, now)
+            behind = None if mark is None else max(mark - cursor.overlap_span, cursor.start_version)
+            added += cut(cursor, "incremental", item, behind, now)
         if len(added) > MAX_SLICES:
             raise RecrawlError(
                 f"`each` and `cursor.window` make over {MAX_SLICES:,} slices: widen the window"

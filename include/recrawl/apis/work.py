@@ -3,7 +3,7 @@
 from collections import Counter
 
 from recrawl.apis.load import LaneLoader
-from recrawl.apis.plan import plan
+from recrawl.apis.plan import plan, plan_tail
 from recrawl.apis.settle import settle
 from recrawl.fetch.client import Client
 from recrawl.store.session import Session
@@ -37,7 +37,7 @@ class ApiWork:
         return loader.counts
 
     def follow_up(self, session: Session, client: Client) -> bool:
-        return False
+        return plan_tail(session)
 
     def settle(self, session: Session) -> Verdict:
         return settle(session)

@@ -15,6 +15,7 @@ _CAUSES = {
     "dropped": "are no longer on their pages",
     "unlisted": "are on pages that left the sitemap",
 }
+_DOUBTFUL = "are missing from a listing or page that came back empty, as in an outage or a block"
 
 
 def is_mass_delete(deletes: int, active_rows: int, max_fraction: float) -> bool:
@@ -36,28 +37,27 @@ def flag_deletes(session: Session, verdict: Verdict) -> None:
         "approved": approved,
         "misses": source.deletes.misses,
         "grace": source.deletes.grace,
-        "by_url": source.site is not None,
     }
-    ripe = session.db.row("deletes.survey", parts, **params)
-    active = session.state().active_rows
-    too_many = not approved and is_mass_delete(ripe.sure, active, source.deletes.max_fraction)
+    ripe, active = session.db.value("deletes.survey", parts, **params), session.state().active_rows
+    too_many = not approved and is_mass_delete(ripe, active, source.deletes.max_fraction)
     if not too_many and (deleted := session.db.execute("deletes.flag", parts, **params)):
         history.catch_up(session, "flagged")
         session.execute("sources.add_active", rows=-deleted)
         session.tally({"deleted": deleted})
     session.execute("deletes.drop_pointless")
     session.db.execute("deletes.hold", parts, **params)
-    if held := session.value("deletes.count_held"):
-        session.tally({"held": held})
-        if too_many:
-            why = f"{_CAUSES[ripe.reason]}, which is more than `deletes.max_fraction` allows"
-        elif ripe.doubtful:
-            why = "are missing from a listing or page that came back empty, as in an outage or a block"
-        else:
-            why = "were found missing by an earlier run"
-        session.note(
-            "deletes_held",
-            f"{held:,} of {active:,} active rows {why}. They stay active. If they are really gone, run "
-            f"`recrawl run {source.name} --approve-deletes`; any that return are cleared without that.",
-            samples=ripe.samples,
-        )
+    _tell_of_held(session, active)
+
+
+def _tell_of_held(session: Session, active: int) -> None:
+    held = session.row("deletes.held", by_url=session.source.site is not None)
+    if not held.rows:
+        return
+    session.tally({"held": held.rows})
+    why = _DOUBTFUL if held.doubtful else f"{_CAUSES[held.reason]}, too many for `deletes.max_fraction`"
+    session.note(
+        "deletes_held",
+        f"{held.rows:,} of {active:,} active rows {why}. They stay active. If they are really gone, run "
+        f"`recrawl run {session.source.name} --approve-deletes`; any that return are cleared without that.",
+        samples=held.samples,
+    )

@@ -47,6 +47,10 @@ class Presence:
         self.client.cancel()
         self._pacer.cancel()
 
+    def try_planning(self) -> bool:
+        """Take the right to plan. It goes with this connection, which the server ends if we freeze."""
+        return bool(self._db.value("runs.try_planning", run_id=self._run_id))
+
     def _beat(self) -> None:
         next_beat = 0.0
         try:

@@ -1,5 +1,6 @@
 """Plan, load and commit, for one live run in this process."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -13,6 +14,10 @@ from recrawl.run.work import work_for
 from recrawl.source import Source
 from recrawl.store.database import Database
 from recrawl.store.session import Session
+
+# Planning counts its attempts like a lane, so that one which wakes after its retry is fenced too.
+PLANNING_LANE = -1
+PLAN_POLL = 0.2
 
 
 class Lane(NamedTuple):
@@ -34,17 +39,21 @@ class Steps:
             yield Session(db, self._source, self._run_id)
 
     def plan(self) -> list[Lane]:
-        self._main.check_live()
-        if self._main.row("runs.get").planned_at is None:
-            with self._session() as session:
-                session.execute("runs.lock_planning")
-                session.run = session.row("runs.get")
-                if session.run.planned_at is None:
+        while not self._is_planned():
+            if not self._presence.try_planning():
+                time.sleep(PLAN_POLL)
+            elif not self._is_planned():
+                with self._session() as session:
+                    session.claim_lane(PLANNING_LANE)
                     prepare(session, self._work)
                     self._work.plan(session, self._presence.client)
-        self._main.run = self._main.row("runs.get")
         check_unchanged(self._main)
         return [Lane(number, label) for number, label, _ in self._main.rows("runs.lanes")]
+
+    def _is_planned(self) -> bool:
+        self._main.check_live()
+        self._main.run = self._main.row("runs.get")
+        return self._main.run.planned_at is not None
 
     def load(self, lane: int) -> Counter[str]:
         self.plan()

@@ -43,7 +43,10 @@ class SiteWork:
             ListingWalk(session, Session(db, session.source, session.run_id), client, self._scope).walk()
 
     def load(self, session: Session, reader: Session, client: Client) -> Counter[str]:
-        seen = open_seen(session.source, f"{session.run_id}:{session.run.started_at.timestamp()}")
+        # A retry starts a new filter: a crash of PostgreSQL may have lost links that the old one holds.
+        seen = open_seen(
+            session.source, f"{session.run_id}:{session.run.started_at.timestamp()}:{session.attempt}"
+        )
         loader = LaneLoader(session, client, self._scope, seen)
         loader.load()
         return loader.counts
