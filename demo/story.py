@@ -50,7 +50,8 @@ class Story:
         self._chapter(f"The first load: {len(self.shop.rows()):,} products, from the pages and from the API.")
         self._run()
         self._chapter(
-            "The shop changes 40 products, adds 5 and drops 3 before each run. Only those are read."
+            "Before each run, the shop changes 40 products, adds 5 and drops 3. Little else is read:\n"
+            "same_hash is the site's audit sample, and the API's overlap with the runs before."
         )
         for _ in range(RUNS_TO_LEARN):
             self.shop.change()
