@@ -8,10 +8,9 @@ FROM (SELECT reason, count(*) AS records, (sum(count(*)) OVER ())::bigint AS tot
 JOIN crawl_quarantine q ON q.source = %(source)s AND q.identity = g.example COLLATE "default"
 ORDER BY g.records DESC, g.reason;
 
--- name: held_by_evidence
--- Commonest first.
-SELECT reason, count(*) AS deletes FROM crawl_deletes WHERE source = %(source)s AND held
-GROUP BY reason ORDER BY deletes DESC, reason;
+-- name: held
+-- Counted here too, since a source whose file is broken has no line in the overview query.
+SELECT count(*) FROM crawl_deletes WHERE source = %(source)s AND held;
 
 -- name: held_sample
 -- In key order, so that the sample is the same on each look.

@@ -127,7 +127,7 @@ def test_a_composite_key_as_people_type_it(db, server, load):
         assert facts.get("Key") == "shop=a b, id=7, day=2026-01-31", typed
     assert facts["Field n"] == "12345678901234567.89"
     assert facts["Next due"] == "in the next run, which reads the whole API"
-    assert "give shop, id, day" in explain(db, source, "7").summary
+    assert "give a row's key (shop, id, day)" in explain(db, source, "7").summary
     assert not explain(db, source, "a b,seven,never").found
 
 

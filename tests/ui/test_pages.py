@@ -15,6 +15,7 @@ from recrawl.scheduling.ui.pages import NoWarehouse, Pages
 from recrawl.source import sources_folder
 from recrawl.store.cluster import free_port
 from tests.reports.world import Api, Site, run
+from tests.support.programs import ROOT
 from tests.support.server import Reply
 
 MARKUP = "<script>alert(1)</script> {{ 7*7 }} `<img src=x>` \"'"
@@ -92,7 +93,7 @@ def test_the_tab_of_a_site(browser, make_source, database_url, server):
     assert "Alert: deletes_held" in text(second, "title")
     assert (len(first.css(".alert")), len(second.css(".alert"))) == (0, 1)
     assert text(page, "#requests-saved") == "5"
-    assert "8 of 12 rows" in text(page, "#held")
+    assert "12 rows; here are 8" in text(page, "#held")
     assert text(page, "#quarantine tbody").startswith("2 price:")
     assert "~1" in text(page, "#run-2")
     assert [link.attrs["href"] for link in page.css("#runs a")] == ["/airflow/dags/recrawl_things/runs/first"]
@@ -226,3 +227,17 @@ def test_a_bad_file_shows_no_secret_and_names_a_missing_variable(browser, monkey
     assert "api.url" in text(page, "[data-source=things]")
     assert "s3cret" not in browser.html
     assert "The API server needs the same environment" in text(page, "[data-source=unset]")
+
+
+@pytest.mark.slow
+def test_the_plugins_folder_registers_it_where_there_is_no_entry_point(tmp_path, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
+    script = (
+        "import importlib.metadata, runpy, sys, airflow.plugins_manager as plugins\n"
+        "importlib.metadata.distributions = lambda **_: []\n"
+        "print([each.name for each in runpy.run_path(sys.argv[1]).values() if plugins.is_valid_plugin(each)])"
+    )
+    command = [sys.executable, "-c", script, ROOT / "plugins" / "recrawl_plugin.py"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.endswith(
+        "['recrawl']\n"
+    )

@@ -38,12 +38,8 @@ class Quarantine(NamedTuple):
 
 
 class Held(NamedTuple):
-    by_evidence: dict[str, int]
+    rows: int
     sample: list[Any]  # key, reason, evidence_at
-
-    @property
-    def rows(self) -> int:
-        return sum(self.by_evidence.values())
 
 
 class Backfill(NamedTuple):
@@ -62,10 +58,8 @@ def quarantine(db: Database, source: str) -> Quarantine:
 
 
 def held_deletes(db: Database, source: str) -> Held:
-    by_evidence = dict(db.rows("backlog.held_by_evidence", source=source))
-    return Held(
-        by_evidence, db.rows("backlog.held_sample", source=source, limit=SAMPLE) if by_evidence else []
-    )
+    rows = db.value("backlog.held", source=source)
+    return Held(rows, db.rows("backlog.held_sample", source=source, limit=SAMPLE) if rows else [])
 
 
 def backfill(db: Database, source: str) -> Backfill | None:

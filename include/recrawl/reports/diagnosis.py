@@ -99,7 +99,9 @@ def _stale(source: Source, health: Health) -> Problem | None:
 def _held(source: Source, health: Health) -> Problem | None:
     if not health.held:
         return None
-    text = f"The deletion of {count(health.held, 'row')}, of {health.active_rows:,}, waits for approval."
+    text = (
+        f"{health.held:,} of {count(health.active_rows, 'row')} look deleted, but stay active until approved."
+    )
     action = f"If they are really gone, run `recrawl run {source.name} --approve-deletes`."
     return Problem("attention", "deletes_held", text, action)
 

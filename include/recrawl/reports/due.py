@@ -13,7 +13,7 @@ _OUTCOMES = {
     "not_modified": "the server answered 304 Not Modified",
     "same_hash": "downloaded, and its content had not changed",
     "fetched": "downloaded, with new content",
-    "gone": "the server said that it is gone",
+    "gone": "gone",
     "failed": "failed",
     "skipped": "skipped",
     "deferred": "left for a later run",

@@ -25,19 +25,16 @@ def candidates(source: Source, typed: str) -> list[Key]:
         for parts in (_readings(source.key_fields, typed) if fields else [])
     ]
     if source.hashed_key:
-        digest = [(typed.lower(),)] if re.fullmatch("[0-9a-fA-F]{32}", typed) else []
+        digest: list[Key] = [(typed.lower(),)] if re.fullmatch("[0-9a-fA-F]{32}", typed) else []
         readings = digest + [(record_key(reading),) for reading in readings]
     return list(dict.fromkeys(readings))
 
 
 def example(source: Source) -> str:
     """What to type, for a message or a placeholder."""
-    key = ", ".join(source.key_fields)
-    if source.hashed_key:
-        key += " or a record_key"
-    if source.site is None:
-        return key
-    return f"a page's URL, or {key}" if key else "a page's URL"
+    fields = ", ".join(source.key_fields) + (", or its record_key" if source.hashed_key else "")
+    choices = ["a page's URL"] if source.site else []
+    return " or ".join([*choices, f"a row's key ({fields})"] if fields else choices)
 
 
 def describe(source: Source, key: Key) -> str:
