@@ -1,0 +1,67 @@
+"""Takes a guarantee's mechanism out of the engine, from the outside, to show that a test depends on it."""
+
+from contextlib import ExitStack, contextmanager, nullcontext
+from unittest.mock import patch
+
+from recrawl.store import queries
+
+
+class OutOfDate(Exception):
+    """The engine no longer has what was to be taken out. No test may mistake this for a broken guarantee."""
+
+
+@contextmanager
+def altered(name, old=None, new="SELECT"):
+    """Replace a piece of a named query, or all of it."""
+    file, _, entry = name.partition(".")
+    named = queries._queries_in(file)
+    if entry not in named or (old and old not in named[entry]):
+        raise OutOfDate(f"the query {name} has no {old or 'text'}")
+    with patch.dict(named, {entry: named[entry].replace(old, new) if old else new}):
+        yield
+
+
+def answering(target, value=None):
+    return patch(target, lambda *_, **__: value)
+
+
+MECHANISMS = {
+    "liveness check": lambda: answering("recrawl.store.session.Session.check_live"),
+    "disconnect": lambda: altered("runs.disconnect"),
+    "heartbeat check": lambda: altered("runs.heartbeat", "AND status = 'running'", ""),
+    "write lock": lambda: altered("runs.lock"),
+    "takeover": lambda: altered("runs.live", "clock_timestamp() - heartbeat_at", "interval '0'"),
+    "heartbeat": lambda: altered("runs.heartbeat"),
+    "attempt number": lambda: altered("runs.claim_lane", "l.attempt + 1", "l.attempt"),
+    "version guard": lambda: altered("rows.merge", "s.crawl_version < t.crawl_version THEN", "false THEN"),
+    "change test": lambda: altered("rows.merge", "THEN 'unchanged'", "THEN 'updated'"),
+    "repeat test": lambda: altered("runs.is_repeat", new="SELECT false"),
+    "transactions": lambda: answering("recrawl.store.database.Database.transaction", nullcontext()),
+    "overlap": lambda: patch("recrawl.source.cursor.Cursor.overlap_span", 0),
+    "gap test": lambda: patch("recrawl.apis.settle.finished_prefix", list),
+    "horizon": lambda: altered("slices.pending", "s.horizon", "NULL AS horizon"),
+    "delete guard": lambda: answering("recrawl.run.deletes.is_mass_delete", False),
+    "whole passes": lambda: patch("recrawl.apis.settle.FINISHED", ("done", "cut", "failed")),
+    "doubt of empty listings": lambda: altered("passes.add_misses", "sum(records) = 0", "false"),
+    "doubt of keyless records": lambda: altered("passes.keyless", "key IS NULL", "false"),
+    "doubt of broken sitemaps": lambda: answering("recrawl.sites.walk.ListingWalk._gap"),
+    "shared slots": lambda: altered("hosts.try_lock", "pg_try_advisory_lock(", "2 = num_nonnulls("),
+    "shared pace": lambda: altered("hosts.book"),
+    "shared hold": lambda: altered("hosts.hold"),
+    "turnstile": lambda: patch("recrawl.store.hosts.LEASE", 1e9),
+    "giving way": lambda: answering("recrawl.store.runs.claim_on", "wait"),
+    "notes": lambda: altered("runs.note"),
+    "redaction": lambda: answering("recrawl.fetch.secrets.Secrets.add"),
+    "scope": lambda: answering("recrawl.fetch.client.Client._check", False),
+    "trust": lambda: answering("recrawl.fetch.hosts.Hosts._trusts", True),
+}
+# The three ways in which a run finds out that it was taken over.
+FENCE = ("liveness check", "disconnect", "heartbeat check")
+
+
+@contextmanager
+def taken_out(names):
+    with ExitStack() as stack:
+        for name in names:
+            stack.enter_context(MECHANISMS[name]())
+        yield
