@@ -82,7 +82,7 @@ def main() -> None:
         folder.mkdir()
         for name in names:
             (folder / f"{name}.yml").write_text(SOURCE.format(url=shop.url))
-        cluster = Cluster(Path(home) / "postgres", {"fsync": "off"})
+        cluster = Cluster(Path(home) / "postgres", {"fsync": "off", "max_wal_size": "4GB"})
         try:
             database_url, page_url = cluster.start(), f"{shop.url}/product/X"
             source = load_source("shop", folder)

@@ -1,5 +1,11 @@
 -- name: overview
 -- One row per name, in order. A replay or a bounded backfill leaves most of a table as old as it was.
+-- The counts are made once: where one source fills these tables, a count per source scans them each time.
+WITH q AS MATERIALIZED (
+    SELECT source, count(*) AS records FROM crawl_quarantine WHERE source = ANY (%(sources)s::text[]) GROUP BY 1
+), d AS MATERIALIZED (
+    SELECT source, count(*) AS deletes FROM crawl_deletes WHERE source = ANY (%(sources)s::text[]) AND held GROUP BY 1
+)
 SELECT clock_timestamp() AS now, s.active_rows, s.backfill_range, c.watermark, c.last_successful_id,
        (SELECT finished_at FROM job_runs
         WHERE source = n.source AND status = 'succeeded' AND mode <> 'replay' AND since IS NULL AND until IS NULL
@@ -15,11 +21,12 @@ SELECT clock_timestamp() AS now, s.active_rows, s.backfill_range, c.watermark, c
                    AND suppression_ratio IS NOT NULL
                  ORDER BY id DESC LIMIT %(trend_runs)s) recent
              ORDER BY id) AS trend,
-       (SELECT count(*) FROM crawl_quarantine WHERE source = n.source) AS quarantined,
-       (SELECT count(*) FROM crawl_deletes WHERE source = n.source AND held) AS held,
+       coalesce(q.records, 0) AS quarantined, coalesce(d.deletes, 0) AS held,
        (SELECT error FROM crawl_outbox WHERE source = n.source AND sent_at IS NULL AND error IS NOT NULL
         ORDER BY id DESC LIMIT 1) AS mail_error
 FROM unnest(%(sources)s::text[]) WITH ORDINALITY n (source, place)
+LEFT JOIN q ON q.source = n.source
+LEFT JOIN d ON d.source = n.source
 LEFT JOIN crawl_sources s ON s.source = n.source
 LEFT JOIN crawl_checkpoints c ON c.source = n.source
 LEFT JOIN job_runs live ON live.source = n.source AND live.status = 'running'
