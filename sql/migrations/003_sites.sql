@@ -22,6 +22,7 @@ CREATE TABLE crawl_urls (
     source          text COLLATE "C" NOT NULL,
     url             text COLLATE "C" NOT NULL,
     host            text COLLATE "C" NOT NULL,
+    found_at        timestamptz NOT NULL DEFAULT now(),
     depth           integer NOT NULL DEFAULT 0,
 
     -- What the listings say.

@@ -87,7 +87,7 @@ WHERE u.source = %(source)s AND u.url = sample.url;
 
 -- name: candidates
 -- What a budget may be spent on: the pages that are wanted, and all whose interval is learned.
-SELECT id, url, wanted, learns, strikes, history, extract(epoch FROM now() - visited_at)::float8 AS age
+SELECT url, wanted, learns, strikes, history, extract(epoch FROM now() - coalesce(visited_at, found_at))::float8
 FROM crawl_urls
 WHERE source = %(source)s
   AND (wanted NOT IN ('audit', 'reread')

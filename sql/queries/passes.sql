@@ -42,9 +42,6 @@ WITH met AS (DELETE FROM crawl_outdated WHERE source = %(source)s RETURNING key)
      listed AS (DELETE FROM crawl_unseen u USING met WHERE u.key = met.key RETURNING u.key)
 SELECT count(*) AS records, (array_agg(array_to_string(key, ', ')))[1:5] AS samples FROM listed;
 
--- name: count_unseen
-SELECT count(*) FROM crawl_unseen;
-
 -- name: add_misses
 -- An empty listing is no evidence, so it counts no miss and its deletes need approval. One value of `each`
 -- may well run empty, if it had few rows.

@@ -19,8 +19,7 @@ COPY crawl_stage FROM STDIN;
 -- Each staged row gets one verdict, and only changed rows are rewritten: ON CONFLICT would lock and log
 -- them all. The LIMIT keeps the lookup on the index, so that the cost follows the batch and not the table.
 WITH judged AS MATERIALIZED (
-    SELECT s.*, t.run_id AS crawl_run_id,
-           CASE WHEN t.is_active IS NULL THEN CASE WHEN s.crawl_blank IS NULL THEN 'inserted' ELSE 'parked' END
+    SELECT CASE WHEN t.is_active IS NULL THEN CASE WHEN s.crawl_blank IS NULL THEN 'inserted' ELSE 'parked' END
                 WHEN s.crawl_version < t.crawl_version THEN 'outdated'
                 WHEN s.fetched_at < {observed_at} AND (s.crawl_version > t.crawl_version) IS NOT TRUE THEN 'late'
                 WHEN t.is_active AND ((t.content_hash = s.content_hash AND {same_gaps}) OR {same_values})
@@ -28,12 +27,13 @@ WITH judged AS MATERIALIZED (
                 WHEN s.crawl_blank IS NOT NULL THEN 'parked'
                 WHEN t.is_active THEN 'updated'
                 ELSE 'restored'
-           END AS crawl_verdict
+           END AS crawl_verdict,
+           t.crawl_place, s.*
     FROM (
         SELECT DISTINCT ON ({key}) * FROM crawl_stage
         ORDER BY {key}, crawl_version DESC NULLS LAST, fetched_at DESC, ctid DESC
     ) s
-    LEFT JOIN LATERAL (SELECT * FROM {table} t WHERE {staged_match} LIMIT 1) t ON true
+    LEFT JOIN LATERAL (SELECT t.ctid AS crawl_place, * FROM {table} t WHERE {staged_match} LIMIT 1) t ON true
 ), inserted AS (
     INSERT INTO {table} ({columns} source_url, fetched_at, content_hash, run_id, first_seen_at, last_seen_at,
                          last_changed_at, crawl_version, crawl_item, crawl_listed_hash)
@@ -53,7 +53,8 @@ WITH judged AS MATERIALIZED (
     SET {volatile_assignments} last_seen_at = greatest(t.last_seen_at, s.fetched_at),
         content_hash = s.content_hash, crawl_version = coalesce(s.crawl_version, t.crawl_version),
         crawl_item = s.crawl_item, crawl_listed_hash = s.crawl_listed_hash
-    FROM judged s WHERE s.crawl_verdict = 'unchanged' AND {staged_match}
+    FROM judged s WHERE s.crawl_verdict = 'unchanged' AND t.ctid = s.crawl_place
+    RETURNING 1
 ), seen AS (
     UPDATE {table} t SET last_seen_at = greatest(t.last_seen_at, s.fetched_at), crawl_item = s.crawl_item
     FROM judged s WHERE s.crawl_verdict = 'parked' AND {staged_match} AND t.is_active
@@ -82,7 +83,8 @@ WITH judged AS MATERIALIZED (
     SELECT %(source)s, {staged_key_array} FROM judged s WHERE s.crawl_verdict = 'outdated' AND %(in_pass)s
     ON CONFLICT DO NOTHING
 )
-SELECT crawl_verdict, count(*) FROM judged GROUP BY 1;
+SELECT crawl_verdict, count(*) FROM judged GROUP BY 1
+UNION ALL SELECT 'touched', count(*) FROM touched;
 
 -- name: mark_seen
 -- For records that were listed but not written: rejected ones, and those whose detail was not needed.

@@ -3,15 +3,17 @@
 import json
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 from recrawl.apis.detail import with_detail
-from recrawl.apis.listing import BadAnswer, Bounds, Chunk, Listing, Paused
+from recrawl.apis.listing import BadAnswer, Bounds, Chunk, Ending, Listing, Paused
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.fetch.validators import Validators
 from recrawl.records.batch import Batch, Tombstone
 from recrawl.records.convert import Converter
+from recrawl.source.versions import to_span
 from recrawl.store import runs
 from recrawl.store.fill import watched_fields
 from recrawl.store.passes import validators_trusted_for
@@ -22,6 +24,8 @@ from recrawl.store.writer import GroupWriter
 
 # After so many slices in a row that got no answer, the host is down or the quota spent, and the lane stops.
 GIVE_UP_AFTER = 3
+# The most by which a server's rounding and time zone can widen a range.
+ROUNDING = to_span(timedelta(days=2))
 
 
 @dataclass(slots=True)
@@ -91,8 +95,11 @@ class LaneLoader:
         answered, kept = False, Validators()
         try:
             for chunk in listing:
-                self._queue(piece, item, chunk, writer)
+                newest = self._queue(piece, item, chunk, writer)
                 answered = True
+                if self._is_tail and newest is not None and newest < piece.since - ROUNDING:
+                    listing.ending = Ending("done")  # The server ignores the range, so it hid nothing.
+                    break
             state: str = listing.ending.state
             reason, kept = listing.ending.reason, listing.ending.validators or kept
         except Cancelled:
@@ -106,7 +113,8 @@ class LaneLoader:
         writer.put(Step(piece.id, ending=ending))
         return state, answered
 
-    def _queue(self, piece: Any, item: str | None, chunk: Chunk, writer: GroupWriter[Step]) -> None:
+    def _queue(self, piece: Any, item: str | None, chunk: Chunk, writer: GroupWriter[Step]) -> int | None:
+        """Returns the chunk's newest version."""
         origin = Origin(chunk.url, self._session.db.time_of(chunk.requested_at), item)
         if self._api.detail:
             step, versions = Step(piece.id), self._queue_details(piece.id, chunk, origin, writer)
@@ -114,15 +122,18 @@ class LaneLoader:
             batch = self._converter.from_records(chunk.records, chunk.url, item)
             step = Step(piece.id, [deliver(batch, origin, self._watched, dated=self._dated)])
             versions = _versions_in(batch)
-        horizon = _whole(piece.horizon)
+        known = [version for version in versions if version is not None]
+        newest, horizon = max(known, default=None), _whole(piece.horizon)
+        if newest is not None and horizon is not None and newest > horizon:
+            known = [version for version in known if version <= horizon]
+        position = chunk.position and json.dumps(chunk.position)
         step.progress = {
-            "position": chunk.position and json.dumps(chunk.position),
-            "newest": max(
-                (v for v in versions if v is not None and (horizon is None or v <= horizon)), default=None
-            ),
+            "position": position,
+            "newest": max(known, default=None),
             "records": len(chunk.records),
         }
         writer.put(step, _size(step))
+        return newest
 
     def _queue_details(
         self, slice_id: int, chunk: Chunk, origin: Origin, writer: GroupWriter[Step]

@@ -72,7 +72,9 @@ def plan_tail(session: Session) -> bool:
         slices, began = session.rows("slices.all", backfill=False), session.state().pass_started_at
         if any(piece.state not in FINISHED for piece in slices):
             return False
-        if not session.value("passes.would_flag", began=began, misses=source.deletes.misses):
+        if all_rows_are_new(session) or not session.value(
+            "passes.would_flag", began=began, misses=source.deletes.misses
+        ):
             return False
         # The overlap is also how far ahead the source's clock may be.
         until = to_version(session.db.time_of(time.monotonic())) + cursor.overlap_span
@@ -81,6 +83,11 @@ def plan_tail(session: Session) -> bool:
         ]
         _add(session, tail)
         return bool(tail)
+
+
+def all_rows_are_new(session: Session) -> bool:
+    """Whether this run inserted every active row, so that none can be absent."""
+    return bool(session.tallies()["inserted"] == session.state().active_rows)
 
 
 def _add(session: Session, slices: list[Slice]) -> None:

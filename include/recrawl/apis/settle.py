@@ -3,7 +3,7 @@
 from typing import Any
 
 from recrawl.apis.listing import is_single_file
-from recrawl.apis.plan import watermarks
+from recrawl.apis.plan import all_rows_are_new, watermarks
 from recrawl.apis.slices import FINISHED, by_item, finished_prefix, reached
 from recrawl.source.versions import to_time
 from recrawl.store.passes import close_backfill, close_pass
@@ -41,7 +41,7 @@ def settle(session: Session) -> Verdict:
     session.execute(
         "slices.remove", ids=[piece.id for piece in passed if pass_is_complete or piece.kind != "full"]
     )
-    if mode == "incremental":
+    if mode == "incremental" and verdict.status == "succeeded":
         counts = session.tallies()
         read = counts["same_hash"] + counts["fetched"] + counts["gone"]
         session.tally({"not_due": max(session.state().active_rows - read, 0)})
@@ -91,7 +91,7 @@ def _complete_pass(session: Session, slices: list[Any]) -> None:
     session.execute("passes.clear_quarantine", began=began)
     session.execute("deletes.cancel_returned")
     session.execute("passes.create_unseen")
-    session.execute("passes.survey", began=began)
+    unseen = 0 if all_rows_are_new(session) else session.execute("passes.survey", began=began)
     outdated = session.row("passes.take_outdated")
     if outdated.records:
         session.note(
@@ -101,18 +101,23 @@ def _complete_pass(session: Session, slices: list[Any]) -> None:
             subject="versions",
             samples=outdated.samples,
         )
-    _count_misses(session, began)
+    _count_misses(session, began, unseen - outdated.records)
     if any(piece.state == "unchanged" for piece in slices):
         session.tally({"not_modified": session.value("passes.vouch")})
         # A row that has left one file may be in another, which was not read.
         if len(slices) > 1 and session.value("passes.has_first_misses", began=began):
             session.execute("slices.forget_validators")
-    session.execute("sources.recount")
+    counts = session.tallies()
+    if (
+        session.state().active_rows
+        != unseen + counts["same_hash"] + counts["fetched"] + counts["not_modified"]
+    ):
+        session.execute("sources.recount")  # Someone may have removed rows by hand.
     close_pass(session)
 
 
-def _count_misses(session: Session, began: Any) -> None:
-    unseen, keyless = session.value("passes.count_unseen"), session.row("passes.keyless")
+def _count_misses(session: Session, began: Any, unseen: int) -> None:
+    keyless = session.row("passes.keyless")
     if not unseen or session.value("runs.is_repeat", window=session.run.schedule_window):
         return
     if keyless.records:

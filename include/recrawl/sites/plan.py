@@ -23,8 +23,6 @@ UNCHOSEN = 2_000_000_000
 # One task keeps up with a paced host. An unpaced one is worth another task for each so many pages.
 PAGES_PER_LANE = 2_000
 UNPACED = timedelta(milliseconds=20)
-# Before any page that has waited a real time: the first found is the first read.
-NEVER_VISITED = 1e15
 
 
 def plan(session: Session, scope: Scope) -> list[str]:
@@ -89,16 +87,14 @@ def _choose_audit(session: Session, site: Site, state: Any) -> int:
 
 
 def candidates(site: Site, pages: Iterable[Any]) -> Iterator[Candidate]:
-    for page_id, url, wanted, learns, strikes, history, age in pages:
-        if age is None:
-            yield Candidate(url, 0, 0.0, NEVER_VISITED - page_id, False)
-        elif learns and wanted in (None, "due"):
-            rule = site.revisit_for(url)
-            if wanted or age >= rule.min.total_seconds():
-                yield Candidate(url, 2, change_rate(history), age, age > rule.max.total_seconds())
-        else:
+    for url, wanted, learns, strikes, history, age in pages:
+        rule = site.revisit_for(url)
+        overdue = age > rule.max.total_seconds()
+        if not (learns and wanted in (None, "due")):
             is_news = wanted in ("new", "lastmod", "unlisted") and not strikes
-            yield Candidate(url, 0 if is_news else 1, 0.0, age, not is_news)
+            yield Candidate(url, 0 if is_news else 1, 0.0, age, overdue)
+        elif wanted or age >= rule.min.total_seconds():
+            yield Candidate(url, 2, change_rate(history), age, overdue)
 
 
 def lane_labels(source: Source, queued: list[Any]) -> list[str]:

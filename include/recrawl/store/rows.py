@@ -10,6 +10,8 @@ from recrawl.store import history
 from recrawl.store.session import Session
 from recrawl.store.staging import Delivery
 
+MOST_MERGES = 3
+
 
 class RowWriter:
     """Both steps belong in one `Session.batch`: `stage` before the fence, `write` after it."""
@@ -50,14 +52,23 @@ class RowWriter:
 
     def merge(self) -> Counter[str]:
         session = self._session
-        verdicts = session.rows("rows.merge", started_at=session.run.started_at, in_pass=self._in_pass)
-        counts = Counter[str](dict(verdicts))
+        counts = latest = self._merge_once()
+        # Unchanged rows are found by their place, which someone else's UPDATE may just have moved.
+        for _ in range(MOST_MERGES - 1):
+            if latest["touched"] == latest["unchanged"]:
+                break
+            latest = self._merge_once()
+        del counts["touched"]
         counts["stale"] = counts.pop("outdated", 0) + counts.pop("late", 0)
         counts["unchanged"] += counts["stale"]
         if gained := counts["inserted"] + counts["restored"]:
             session.execute("sources.add_active", rows=gained)
         history.catch_up(session, "staged")
         return counts
+
+    def _merge_once(self) -> Counter[str]:
+        started_at = self._session.run.started_at
+        return Counter(dict(self._session.rows("rows.merge", started_at=started_at, in_pass=self._in_pass)))
 
 
 def listed_hashes(session: Session, keys: Sequence[Key | None]) -> dict[int, str]:
