@@ -19,14 +19,15 @@ ROOT = Path(__file__).resolve().parents[1]
 EXAMPLES = ("companies", "shop")
 
 
-def parse_seconds(project: Path, expected: int, *only: str) -> float:
+def parse_seconds(project: Path, expected: int, *only: str) -> tuple[float, float]:
+    """On the clock, and of CPU."""
     command = [sys.executable, "-P", str(ROOT / "tests/support/parse_dags.py"), str(project), *only]
     result = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
     if result["errors"] or result["network"] or len(result["dags"]) != expected:
         raise SystemExit(
             f"{len(result['dags'])} DAGs; errors {result['errors']}; network {result['network']}"
         )
-    return float(result["seconds"])
+    return result["seconds"], result["cpu"]
 
 
 def main() -> None:
@@ -48,7 +49,8 @@ def main() -> None:
         }
         for label, arguments in cases.items():
             times = [parse_seconds(project, *arguments) for _ in range(options.repeats)]
-            print(f"{label}: median {statistics.median(times):.2f} s ({min(times):.2f} to {max(times):.2f})")
+            wall, cpu = map(statistics.median, zip(*times, strict=True))
+            print(f"{label}: median {wall:.2f} s, of which CPU {cpu:.2f} s")
 
 
 if __name__ == "__main__":

@@ -85,6 +85,10 @@ def test_the_tasks_and_their_order(parsed):
     assert tasks["release_lock"]["is_teardown"]
 
 
+def test_tasks_hold_no_copy_of_the_parameters_which_would_more_than_double_the_parse_time(parsed):
+    assert "approve_deletes" not in json.dumps(parsed["dags"]["recrawl_shop"]["tasks"])
+
+
 def test_the_examples_are_not_scheduled(parsed):
     for dag_id in ("recrawl_shop", "recrawl_companies"):
         assert parsed["dags"][dag_id]["timetable"]["__type"].endswith("NullTimetable")

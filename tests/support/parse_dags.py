@@ -21,11 +21,12 @@ network = []
 sys.addaudithook(
     lambda event, arguments: event in ("socket.connect", "socket.getaddrinfo") and network.append(event)
 )
-before, started = set(sys.modules), time.perf_counter()
+before, started, cpu = set(sys.modules), time.perf_counter(), time.process_time()
 bag = DagBag(f"{project}/dags/recrawl_dags.py" if only else f"{project}/dags")
 dags = {dag_id: DagSerialization.to_dict(dag)["dag"] for dag_id, dag in bag.dags.items()}
 result = {
     "seconds": time.perf_counter() - started,
+    "cpu": time.process_time() - cpu,
     "dags": dags,
     "errors": {os.path.basename(path): text for path, text in bag.import_errors.items()},  # noqa: PTH119
     "imported": sorted(set(sys.modules) - before),

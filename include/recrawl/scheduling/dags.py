@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from airflow.sdk import DAG, AssetAlias, Param
+from airflow.sdk.definitions.param import ParamsDict
 
 from recrawl.scheduling import documentation, names
 from recrawl.scheduling.operators import (
@@ -37,7 +38,6 @@ def source_dag(source: Source) -> DAG:
         description=documentation.headline(source),
         doc_md=documentation.page(source),
         tags={"recrawl", "api" if source.api else "site"},
-        params=parameters(source),
         default_args=RETRIES,
         max_active_tasks=source.workers + 4,  # room for the short tasks of runs that wait or skip
         auto_register=False,
@@ -57,6 +57,8 @@ def source_dag(source: Source) -> DAG:
         load.expand_kwargs(plan.output) >> commit
         # The sensor is outside the lock's scope, so that clearing it starts no run.
         commit >> [sensor, release.as_teardown(setups=acquire)]
+    # Set last, or each task would take a copy, which Airflow validates again whenever it stores the DAG.
+    dag.params = ParamsDict(parameters(source))
     return dag
 
 
