@@ -1,9 +1,11 @@
 """Takes a guarantee's mechanism out of the engine, from the outside, to show that a test depends on it."""
 
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
+from recrawl.sites.listings import read_listing
 from recrawl.store import queries
+from recrawl.store.session import Session
 
 
 class OutOfDate(Exception):
@@ -25,18 +27,35 @@ def answering(target, value=None):
     return patch(target, lambda *_, **__: value)
 
 
+_fenced = Session.fenced
+
+
+@contextmanager
+def _fenced_in_autocommit(session):
+    # A full pass cannot so much as run without one, as it keeps a table until the transaction ends.
+    if session.run.mode == "full":
+        with _fenced(session):
+            yield
+    else:
+        session.pass_fence()
+        yield
+
+
+def _read_credulously(*arguments):
+    return read_listing(*arguments)._replace(problem=None)
+
+
 MECHANISMS = {
     "liveness check": lambda: answering("recrawl.store.session.Session.check_live"),
     "disconnect": lambda: altered("runs.disconnect"),
     "heartbeat check": lambda: altered("runs.heartbeat", "AND status = 'running'", ""),
     "write lock": lambda: altered("runs.lock"),
     "takeover": lambda: altered("runs.live", "clock_timestamp() - heartbeat_at", "interval '0'"),
-    "heartbeat": lambda: altered("runs.heartbeat"),
     "attempt number": lambda: altered("runs.claim_lane", "l.attempt + 1", "l.attempt"),
     "version guard": lambda: altered("rows.merge", "s.crawl_version < t.crawl_version THEN", "false THEN"),
     "change test": lambda: altered("rows.merge", "THEN 'unchanged'", "THEN 'updated'"),
     "repeat test": lambda: altered("runs.is_repeat", new="SELECT false"),
-    "transactions": lambda: answering("recrawl.store.database.Database.transaction", nullcontext()),
+    "one transaction": lambda: patch.object(Session, "fenced", _fenced_in_autocommit),
     "overlap": lambda: patch("recrawl.source.cursor.Cursor.overlap_span", 0),
     "gap test": lambda: patch("recrawl.apis.settle.finished_prefix", list),
     "horizon": lambda: altered("slices.pending", "s.horizon", "NULL AS horizon"),
@@ -44,13 +63,16 @@ MECHANISMS = {
     "whole passes": lambda: patch("recrawl.apis.settle.FINISHED", ("done", "cut", "failed")),
     "doubt of empty listings": lambda: altered("passes.add_misses", "sum(records) = 0", "false"),
     "doubt of keyless records": lambda: altered("passes.keyless", "key IS NULL", "false"),
-    "doubt of broken sitemaps": lambda: answering("recrawl.sites.walk.ListingWalk._gap"),
+    "doubt of broken sitemaps": lambda: patch("recrawl.sites.walk.read_listing", _read_credulously),
+    "second look": lambda: answering("recrawl.apis.work.plan_tail", False),
     "shared slots": lambda: altered("hosts.try_lock", "pg_try_advisory_lock(", "2 = num_nonnulls("),
-    "shared pace": lambda: altered("hosts.book"),
+    "shared pace": lambda: altered("hosts.book", "%(host)s", "%(host)s::text || pg_backend_pid()"),
     "shared hold": lambda: altered("hosts.hold"),
-    "turnstile": lambda: patch("recrawl.store.hosts.LEASE", 1e9),
+    "short leases": lambda: patch("recrawl.store.hosts.LEASE", 1e6),
     "giving way": lambda: answering("recrawl.store.runs.claim_on", "wait"),
     "notes": lambda: altered("runs.note"),
+    "audit": lambda: altered("frontier.audit"),
+    "review of dead runs": lambda: altered("runs.close", "SET ", "SET reviewed = %(status)s = 'expired', "),
     "redaction": lambda: answering("recrawl.fetch.secrets.Secrets.add"),
     "scope": lambda: answering("recrawl.fetch.client.Client._check", False),
     "trust": lambda: answering("recrawl.fetch.hosts.Hosts._trusts", True),
