@@ -9,12 +9,12 @@ import tempfile
 from pathlib import Path
 
 import recrawl
-from benchmarks import api_load, tables, tools
+from benchmarks import api_load, buckets, incremental, site_crawl, sitemap_plan, tables, tools
 from benchmarks.contest import RECRAWL, Options, contest
 from benchmarks.lab import Lab, open_lab
 
-CONTESTS = {"api": api_load}
-CASES = {}
+CONTESTS = {"api": api_load, "site": site_crawl, "sitemap": sitemap_plan}
+CASES = {"incremental": incremental, "buckets": buckets}
 # Programs with options of their own: `python -m benchmarks.NAME --help`.
 SCRIPTS = ("freshness", "seen_memory", "ui")
 AIRFLOW_SCRIPTS = ("dag_parsing", "airflow_overhead")
@@ -48,7 +48,12 @@ def parse() -> argparse.Namespace:
     add("--only", type=lambda text: text.split(","), default=[], metavar="A,B", help="these contenders alone")
     add("--scale", type=scales, default=[1.0], help="factors on the sizes; above 1, recrawl runs alone")
     add("--repeat", type=int, default=1, metavar="N", help="report the median of N runs")
-    add("--wrap", default="", metavar="COMMAND", help="start recrawl with this, or with these options of Python")
+    add(
+        "--wrap",
+        default="",
+        metavar="COMMAND",
+        help="start recrawl with this, or with these options of Python",
+    )
     add("--hold", type=int, choices=(1, 2), help="stop before this pass, keep the servers, print its command")
     given = parser.parse_args()
     if unknown := set(given.names) - set(names):
@@ -86,7 +91,10 @@ def main() -> int:
     failed = []
     if measured := [name for name in given.names if name in CONTESTS or name in CASES]:
         tools.FOLDER.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="run-", dir=tools.FOLDER) as folder, open_lab(Path(folder)) as lab:
+        with (
+            tempfile.TemporaryDirectory(prefix="run-", dir=tools.FOLDER) as folder,
+            open_lab(Path(folder)) as lab,
+        ):
             print(tables.setting(lab, given.repeat), flush=True)
             failed += [name for name in measured for scale in given.scale if not run(lab, name, scale, given)]
     for name in given.names:

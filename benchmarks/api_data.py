@@ -23,7 +23,19 @@ COLUMNS = {
     "is_public": "boolean",
     "updated_at": "timestamptz",
 }
-_WORDS = ("Alder", "Basalt", "Cobalt", "Delta", "Ember", "Fjord", "Granite", "Harbour", "Iris", "Juniper", "Kite")
+_WORDS = (
+    "Alder",
+    "Basalt",
+    "Cobalt",
+    "Delta",
+    "Ember",
+    "Fjord",
+    "Granite",
+    "Harbour",
+    "Iris",
+    "Juniper",
+    "Kite",
+)
 _TRADES = ("Logistics", "Foods", "Engineering", "& Sons", "Textiles", "Software", "Holdings")
 _CITIES = ("Seoul", "Zürich", "Lagos", "São Paulo", "Toronto", "Osaka", "Lyon", "Pune", "Oslo")
 _STATUSES = ("active", "active", "active", "dormant", "closed")

@@ -13,7 +13,7 @@ from benchmarks.lab import DATABASE, Lab, Measurement
 from recrawl.store.cluster import find_binaries
 
 RECRAWL = "recrawl"
-PACING = "http: {delay: 0s, concurrency: 8}\n"
+PACING = "http:\n  delay: 0s\n  concurrency: 8"  # left open, for a source to add keys
 
 Results = dict[str, dict[str, list[Measurement]]]  # by pass, then by contender
 
@@ -101,7 +101,11 @@ def measure_recrawl(
 
 def _hold(lab: Lab, command: Sequence[str], home: Path) -> None:
     lab.admin(f"CREATE DATABASE held TEMPLATE {DATABASE}")
-    restore = [f"DROP DATABASE {DATABASE} WITH (FORCE)", f"CREATE DATABASE {DATABASE} TEMPLATE held", "CHECKPOINT"]
+    restore = [
+        f"DROP DATABASE {DATABASE} WITH (FORCE)",
+        f"CREATE DATABASE {DATABASE} TEMPLATE held",
+        "CHECKPOINT",
+    ]
     psql = [str(find_binaries() / "psql"), "-q", lab.admin_url, *(f"--command={step}" for step in restore)]
     variables = [f"{name}={value}" for name, value in lab.variables(home).items()]
     print(f"# The servers stay up until Ctrl-C. To put the database back:\n{shlex.join(psql)}")

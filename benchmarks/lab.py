@@ -94,14 +94,17 @@ class Lab:
                 f"""WITH found AS (SELECT {typed} FROM ({query}) q)
                     SELECT count(*) FROM (
                         SELECT DISTINCT {next(iter(columns))}
-                        FROM ((TABLE found EXCEPT ALL TABLE truth) UNION ALL (TABLE truth EXCEPT ALL TABLE found)) d
+                        FROM ((TABLE found EXCEPT ALL TABLE truth)
+                              UNION ALL (TABLE truth EXCEPT ALL TABLE found)) d
                     ) keys"""
             )
         return int(wrong)
 
     def _database_cpu(self) -> float:
         """A backend's time passes to the postmaster when it ends, so let that happen first."""
-        while self.admin(f"SELECT FROM pg_stat_activity WHERE datname = '{DATABASE}' AND usename IS NOT NULL"):
+        while self.admin(
+            f"SELECT FROM pg_stat_activity WHERE datname = '{DATABASE}' AND usename IS NOT NULL"
+        ):
             time.sleep(0.02)
         time.sleep(0.05)
         seconds = 0.0

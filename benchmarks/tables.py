@@ -98,6 +98,7 @@ def setting(lab: Lab, repeat: int) -> str:
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()} {platform.release()}; "
         f"load average {os.getloadavg()[0]:.1f} at the start.\n"
         f"recrawl {version('recrawl')}, Python {platform.python_version()}, "
-        f"PostgreSQL {lab.admin('SHOW server_version')[0][0].split()[0]}, nginx {nginx.split('/')[1].strip()}.\n"
+        f"PostgreSQL {lab.admin('SHOW server_version')[0][0].split()[0]}, "
+        f"nginx {nginx.split('/')[1].strip()}.\n"
         f"Peers: {', '.join(f'{name} {pins[name]}' for name in peers)}.\n\n{METHOD.format(repeat=repeat)}\n"
     )

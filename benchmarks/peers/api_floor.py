@@ -49,7 +49,9 @@ def main(url):
     with psycopg.connect(os.environ["DATABASE_URL"]) as db:
         is_first = db.execute("SELECT to_regclass('companies') IS NULL").fetchone()[0]
         if is_first:
-            db.execute(f"CREATE TABLE companies ({DEFINITIONS}, is_active bool DEFAULT true, PRIMARY KEY (id))")
+            db.execute(
+                f"CREATE TABLE companies ({DEFINITIONS}, is_active bool DEFAULT true, PRIMARY KEY (id))"
+            )
         else:
             db.execute(f"CREATE TEMP TABLE staged ({DEFINITIONS})")
         with db.cursor().copy(f"COPY {'companies' if is_first else 'staged'} ({NAMES}) FROM STDIN") as copy:

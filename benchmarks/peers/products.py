@@ -1,0 +1,53 @@
+"""The table that the site's peers fill, by batched upserts."""
+
+import os
+
+import psycopg
+
+SELECTORS = {
+    "sku": "#sku",
+    "name": "h1",
+    "brand": ".brand",
+    "price": "#offer .price",
+    "stock": "#offer .stock",
+    "description": "#description",
+}
+BATCH = 500
+CREATE = """
+CREATE TABLE IF NOT EXISTS products (
+    url text PRIMARY KEY, lastmod text, sku text, name text, brand text, price numeric, stock bigint,
+    description text, is_active boolean NOT NULL DEFAULT true
+)"""
+UPSERT = """
+INSERT INTO products AS t
+SELECT * FROM unnest(%s::text[], %s::text[], %s::text[], %s::text[], %s::text[], %s::numeric[], %s::bigint[],
+                     %s::text[])
+ON CONFLICT (url) DO UPDATE SET (lastmod, sku, name, brand, price, stock, description, is_active) = (
+    excluded.lastmod, excluded.sku, excluded.name, excluded.brand, excluded.price, excluded.stock,
+    excluded.description, true)
+WHERE t IS DISTINCT FROM excluded"""
+
+
+class Products:
+    def __init__(self):
+        self._db = psycopg.connect(os.environ["DATABASE_URL"], autocommit=True)
+        self._db.execute(CREATE)
+        self._waiting = []
+        self.lastmods = dict(self._db.execute("SELECT url, lastmod FROM products WHERE is_active"))
+
+    def add(self, item):
+        self._waiting.append([item[name] for name in ("url", "lastmod", *SELECTORS)])
+        if len(self._waiting) == BATCH:
+            self._flush()
+
+    def close(self, listed):
+        """Whatever has left the sitemap is taken to be gone, with no request."""
+        self._flush()
+        gone = list(self.lastmods.keys() - listed)
+        self._db.execute("UPDATE products SET is_active = false WHERE url = ANY(%s)", [gone])
+        self._db.close()
+
+    def _flush(self):
+        if self._waiting:
+            self._db.execute(UPSERT, [list(column) for column in zip(*self._waiting, strict=True)])
+            self._waiting.clear()
