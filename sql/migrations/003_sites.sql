@@ -31,6 +31,7 @@ CREATE TABLE crawl_urls (
     feed_entry      jsonb,
     unlisted_at     timestamptz,
     unlisted_misses integer NOT NULL DEFAULT 0,
+    in_doubt        boolean NOT NULL DEFAULT false,  -- unlisted only in that its sitemap came back empty
 
     -- The queue: why the current plan wants it, and the lane that has claimed it.
     wanted          text,  -- new, lastmod, unlisted, due, full, audit, search, reread or backfill
@@ -57,6 +58,7 @@ CREATE TABLE crawl_urls (
 
     -- The last body.
     address         text,  -- where its redirects ended, if elsewhere
+    copy_of         text,  -- its canonical page, which has the row; '' asks the next reading to ignore that
     read_lastmod    text COLLATE "C",
     etag            text,
     last_modified   text,

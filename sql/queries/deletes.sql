@@ -44,7 +44,7 @@ FROM crawl_deletes k JOIN {table} t ON {key_match}
 WHERE k.source = %(source)s AND t.is_active
   AND (k.reason = ANY (%(reasons)s) OR (%(approved)s AND k.held))
   AND (k.reason <> 'absent' OR k.misses >= %(misses)s OR k.doubtful)
-  AND (k.reason <> 'dropped' OR k.evidence_at <= %(searched_until)s OR k.doubtful OR k.held)
+  AND (k.reason NOT IN ('dropped', 'gone') OR k.evidence_at <= %(searched_until)s OR k.doubtful OR k.held)
   AND (k.reason IN ('tombstone', 'gone') OR t.last_seen_at <= clock_timestamp() - %(grace)s)
 
 -- name: survey

@@ -6,7 +6,7 @@ ON CONFLICT (source, url) DO UPDATE SET depth = 0 WHERE u.depth > 0;
 -- name: reread_all
 UPDATE crawl_urls
 SET reread = state IN ('live', 'blank'),
-    next_due = CASE WHEN state = 'skipped' THEN '-infinity'::timestamptz ELSE next_due END
+    next_due = CASE WHEN state = 'skipped' THEN 'epoch'::timestamptz ELSE next_due END
 WHERE source = %(source)s AND state IN ('live', 'blank', 'skipped');
 
 -- name: reread_lost_rows
@@ -19,7 +19,7 @@ WHERE source = %(source)s AND state = 'live' AND id IN (
 );
 
 -- name: scheduled
-SELECT url, lastmod, history, scheduled_at, checked_at, holds FROM crawl_urls
+SELECT url, CASE WHEN listed_in <> '{}' THEN lastmod END AS lastmod, history, scheduled_at, checked_at FROM crawl_urls
 WHERE source = %(source)s AND state = 'live' AND strikes = 0 AND checked_at IS NOT NULL;
 
 -- name: reschedule
@@ -165,9 +165,28 @@ UPDATE crawl_urls SET wanted = %(wanted)s, checked_at = NULL, priority = depth
 WHERE source = %(source)s AND url = ANY (%(urls)s::text[]) AND state = 'gone' AND wanted IS NULL
   AND run_id <> %(run_id)s;
 
+-- name: ask_other_holders
+-- When a page lets go of a record that others hold too, the row may have its values, or they may be outdated.
+UPDATE crawl_urls SET wanted = 'search', priority = 0, records_hash = NULL, next_due = 'epoch', vouched = false
+WHERE source = %(source)s AND state = 'live' AND (run_id <> %(run_id)s OR outcome NOT IN ('fetched', 'failed'))
+  AND id IN (
+      SELECT h.page_id FROM crawl_deletes d JOIN crawl_holdings h USING (source, key)
+      WHERE d.source = %(source)s AND h.page_id <> d.page_id
+  );
+
+-- name: promote_copies
+-- A canonical link that leads to no row, being broken, forbidden or circular, does not cost a page its own.
+UPDATE crawl_urls c SET copy_of = '', reread = true, wanted = 'reread', priority = 0
+WHERE c.source = %(source)s AND c.copy_of <> '' AND c.state = 'live' AND NOT EXISTS (
+    SELECT FROM crawl_urls o
+    WHERE o.source = c.source AND o.url = c.copy_of COLLATE "C"
+      AND (o.holds > 0 OR o.wanted IS NOT NULL OR (o.outcome = 'failed' AND o.strikes < 3)
+           OR (o.copy_of NOT IN ('', c.url) AND o.url <> c.url AND o.copy_of <> o.url AND o.state = 'live'))
+);
+
 -- name: latest_drop
 SELECT max(evidence_at) FROM crawl_deletes k
-WHERE source = %(source)s AND reason = 'dropped' AND NOT doubtful AND NOT held
+WHERE source = %(source)s AND reason IN ('dropped', 'gone') AND NOT doubtful AND NOT held
   AND NOT EXISTS (SELECT FROM crawl_holdings h WHERE (h.source, h.key) = (k.source, k.key));
 
 -- name: search
@@ -204,7 +223,9 @@ SELECT count(*) FILTER (WHERE NOT visited AND wanted IS NULL AND is_read) AS not
        count(*) FILTER (WHERE is_read) AS known,
        count(*) FILTER (WHERE suspect) AS suspects,
        count(*) FILTER (WHERE unlisted_at IS NOT NULL AND state IN ('live', 'blank')) AS unlisted,
-       min(note) FILTER (WHERE visited) AS note
+       min(note) FILTER (WHERE visited) AS note,
+       count(*) FILTER (WHERE state = 'skipped' AND holds > 0) AS stranded,
+       min(note) FILTER (WHERE state = 'skipped' AND holds > 0) AS stranded_by
 FROM (
     SELECT *, coalesce(visited_at >= %(began)s OR run_id = %(run_id)s, false) AS visited, state IN ('live', 'blank') AS is_read
     FROM crawl_urls WHERE source = %(source)s
@@ -221,14 +242,15 @@ WITH pages AS (
     SET state = 'unlisted', wanted = NULL, holds = 0, etag = NULL, last_modified = NULL, body_hash = NULL,
         records_hash = NULL, changed_at = now()
     WHERE source = %(source)s AND unlisted_misses >= %(misses)s AND state IN ('live', 'blank')
-    RETURNING id
+    RETURNING id, in_doubt
 ), quarantine AS (
     DELETE FROM crawl_quarantine q USING pages WHERE q.page_id = pages.id
 ), released AS (
-    DELETE FROM crawl_holdings h USING pages WHERE h.page_id = pages.id RETURNING h.key, h.page_id
+    DELETE FROM crawl_holdings h USING pages WHERE h.page_id = pages.id RETURNING h.key, h.page_id, in_doubt
 )
-INSERT INTO crawl_deletes (source, key, reason, evidence_at, page_id)
-SELECT DISTINCT ON (key) %(source)s, key, 'unlisted', now(), page_id FROM released
+INSERT INTO crawl_deletes (source, key, reason, evidence_at, page_id, doubtful)
+SELECT DISTINCT ON (key) %(source)s, key, CASE WHEN in_doubt THEN 'dropped' ELSE 'unlisted' END, now(), page_id, in_doubt
+FROM released
 ON CONFLICT (source, key) DO NOTHING;
 
 -- name: reweigh_held
@@ -236,6 +258,18 @@ ON CONFLICT (source, key) DO NOTHING;
 UPDATE crawl_deletes d SET doubtful = u.state NOT IN ('gone', 'unlisted') OR u.wanted IS NOT NULL OR u.outcome = 'failed'
 FROM crawl_urls u
 WHERE d.source = %(source)s AND d.held AND d.reason IN ('gone', 'unlisted') AND u.source = %(source)s AND u.id = d.page_id;
+
+-- name: why_no_seed
+SELECT min(note) FROM crawl_urls WHERE source = %(source)s AND url = ANY (%(urls)s::text[])
+HAVING bool_and(state IN ('gone', 'skipped') OR (outcome = 'failed' AND strikes > 1));
+
+-- name: doubt_orphans
+-- After a complete pass, a row that no page holds was loaded under another version of the source file.
+INSERT INTO crawl_deletes (source, key, reason, evidence_at, doubtful)
+SELECT %(source)s, {key_array}, 'dropped', now(), true FROM {table} t
+WHERE t.is_active AND t.run_id <> %(run_id)s
+  AND NOT EXISTS (SELECT FROM crawl_holdings h WHERE h.source = %(source)s AND h.key = {key_array})
+ON CONFLICT DO NOTHING;
 
 -- name: vouch
 -- At most daily, or every run would rewrite the table.

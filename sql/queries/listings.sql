@@ -57,6 +57,7 @@ FROM crawl_listed s WHERE NOT EXISTS (SELECT FROM known WHERE known.url = s.url)
 UPDATE crawl_urls u
 SET listed_in = array_remove(u.listed_in, %(id)s),
     lastmod = CASE WHEN array_remove(u.listed_in, %(id)s) <> '{}' THEN u.lastmod END,
-    unlisted_at = CASE WHEN array_remove(u.listed_in, %(id)s) = '{}' AND %(is_evidence)s THEN clock_timestamp() END
+    unlisted_at = CASE WHEN array_remove(u.listed_in, %(id)s) = '{}' THEN clock_timestamp() END,
+    in_doubt = NOT %(is_evidence)s
 FROM unnest(%(urls)s::text[]) AS removed (url)
 WHERE u.source = %(source)s AND u.url = removed.url AND u.listed_in @> ARRAY[%(id)s::integer];

@@ -4,7 +4,8 @@
 -- name: would_flag
 SELECT EXISTS (
     SELECT FROM {table} t
-    WHERE t.is_active AND t.last_seen_at < %(began)s AND %(misses)s <= 1 + coalesce(
+    WHERE t.is_active AND t.last_seen_at < %(began)s AND (t.crawl_version < %(start)s::numeric) IS NOT TRUE
+      AND %(misses)s <= 1 + coalesce(
         (SELECT misses FROM crawl_deletes d WHERE d.source = %(source)s AND d.key = {key_array}), 0
     )
 );
@@ -31,10 +32,12 @@ FROM crawl_quarantine WHERE source = %(source)s AND key IS NULL;
 CREATE TEMPORARY TABLE crawl_unseen (key text[], item text) ON COMMIT DROP;
 
 -- name: survey
+-- Rows from before cursor.start, as a backfill may load, were not asked for.
 INSERT INTO crawl_unseen
 SELECT {key_array} AS key, coalesce(t.crawl_item, '') AS item
 FROM {table} t LEFT JOIN crawl_cursors c ON c.source = %(source)s AND c.item = coalesce(t.crawl_item, '')
-WHERE t.is_active AND t.last_seen_at < coalesce(c.read_at, %(began)s);
+WHERE t.is_active AND t.last_seen_at < coalesce(c.read_at, %(began)s)
+  AND (t.crawl_version < %(start)s::numeric) IS NOT TRUE;
 
 -- name: take_outdated
 -- These were listed, but only in a version older than the stored one.

@@ -22,9 +22,12 @@ WITH judged AS MATERIALIZED (
     SELECT CASE WHEN t.is_active IS NULL THEN CASE WHEN s.crawl_blank IS NULL THEN 'inserted' ELSE 'parked' END
                 WHEN s.crawl_version < t.crawl_version THEN 'outdated'
                 WHEN s.fetched_at < {observed_at} AND (s.crawl_version > t.crawl_version) IS NOT TRUE THEN 'late'
-                WHEN t.is_active AND ((t.content_hash = s.content_hash AND {same_gaps}) OR {same_values})
+                WHEN t.is_active
+                 AND ((%(by_hash)s AND t.content_hash = s.content_hash AND {same_gaps}) OR {same_values})
                     THEN 'unchanged'
                 WHEN s.crawl_blank IS NOT NULL THEN 'parked'
+                WHEN t.is_active AND t.run_id = %(run_id)s AND s.crawl_version IS NOT DISTINCT FROM t.crawl_version
+                    THEN 'overwritten'
                 WHEN t.is_active THEN 'updated'
                 ELSE 'restored'
            END AS crawl_verdict,
@@ -47,7 +50,7 @@ WITH judged AS MATERIALIZED (
         last_changed_at = greatest(s.fetched_at, %(started_at)s), is_active = true, deleted_at = NULL,
         crawl_version = coalesce(s.crawl_version, t.crawl_version), crawl_item = s.crawl_item,
         crawl_listed_hash = s.crawl_listed_hash
-    FROM judged s WHERE s.crawl_verdict IN ('updated', 'restored') AND {staged_match}
+    FROM judged s WHERE s.crawl_verdict IN ('updated', 'overwritten', 'restored') AND {staged_match}
 ), touched AS (
     UPDATE {table} t
     SET {volatile_assignments} last_seen_at = greatest(t.last_seen_at, s.fetched_at),
@@ -75,7 +78,7 @@ WITH judged AS MATERIALIZED (
 ), passed AS (
     DELETE FROM crawl_quarantine q USING judged s
     WHERE EXISTS (SELECT FROM crawl_quarantine WHERE source = %(source)s)
-      AND s.crawl_verdict IN ('inserted', 'updated', 'restored', 'unchanged')
+      AND s.crawl_verdict IN ('inserted', 'updated', 'overwritten', 'restored', 'unchanged')
       AND q.source = %(source)s AND q.identity = md5({staged_key_array}::text)
       AND (s.crawl_version > q.version OR ((s.crawl_version < q.version) IS NOT TRUE AND s.fetched_at >= q.last_seen_at))
 ), outdated AS (
@@ -86,6 +89,10 @@ WITH judged AS MATERIALIZED (
 SELECT crawl_verdict, count(*) FROM judged GROUP BY 1
 UNION ALL SELECT 'touched', count(*) FROM touched;
 
+-- name: count_clashes
+SELECT coalesce(sum(contents - 1), 0)::bigint
+FROM (SELECT count(DISTINCT content_hash) AS contents FROM crawl_stage GROUP BY {key}, crawl_version) versions;
+
 -- name: mark_seen
 -- For records that were listed but not written: rejected ones, and those whose detail was not needed.
 UPDATE {table} t SET last_seen_at = k.seen_at, crawl_item = k.item
@@ -93,6 +100,6 @@ FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[], seen_at timestampt
 WHERE {key_match} AND t.is_active AND t.last_seen_at < k.seen_at;
 
 -- name: listed_hashes
-SELECT k.place, t.crawl_listed_hash
+SELECT k.place, CASE WHEN t.is_active THEN t.crawl_listed_hash END
 FROM jsonb_to_recordset(%(records)s::jsonb) AS k (place integer, key text[])
-JOIN {table} t ON {key_match} WHERE t.is_active;
+JOIN {table} t ON {key_match};

@@ -14,6 +14,9 @@ SELECT EXISTS (
 -- name: is_empty
 SELECT NOT EXISTS (SELECT FROM {table});
 
+-- name: has_nothing
+SELECT NOT EXISTS (SELECT FROM {table}) AND NOT EXISTS (SELECT FROM crawl_quarantine WHERE source = %(source)s);
+
 -- name: create_schema
 CREATE SCHEMA IF NOT EXISTS {schema};
 

@@ -235,3 +235,24 @@ def test_a_detail_is_fetched_for_new_and_changed_records_only(api, server, make_
 def test_a_bad_parameter_is_refused_with_the_valid_ones(api, make_source, arguments, says):
     with pytest.raises(UsageError, match=says):
         RunRequest.parse(make_source(api.yaml()), *arguments)
+
+
+def test_a_failing_detail_holds_up_no_other_record_and_is_not_lost(
+    api, server, make_source, run, active, watermark
+):
+    server.fallback = lambda seen: {"colour": "red"}
+    server.route("/d/3", Reply("private", 403))
+    source = make_source(api.yaml(f"detail: {{url: '{server.url}/d/${{record.id}}'}}", fields="colour:"))
+    report = run(source)
+    assert (report.status, report.rows["inserted"], watermark()) == ("incomplete", 24, None)
+    assert "/d/3" in report.error
+    server.route("/d/3", {"colour": "blue"})
+    assert (run(source).requests, active("id, colour")[3]) == (4, "blue")
+
+
+@pytest.mark.parametrize("page_size", [1, 25])
+def test_a_key_that_is_not_unique_is_reported(api, make_source, run, notes, page_size):
+    api.page_size = page_size
+    for record in api.records.values():
+        record.update(id=1, updated_at=iso(START))
+    assert "24 records share their key (id)" in notes(run(make_source(api.yaml())), "drift_found")

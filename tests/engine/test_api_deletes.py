@@ -174,3 +174,10 @@ def test_held_rows_stay_held_when_some_of_their_fellows_return(api, make_source,
         api.put(number)
     report = run(source)
     assert (report.rows["deleted"], report.rows["held"]) == (0, 8)
+
+
+def test_rows_from_before_the_cursors_start_are_not_absent(api, make_source, run, active):
+    source = make_source(api.yaml(cursor="{field: updated_at, start: '2026-01-01T06:00:00Z'}", rest=AT_ONCE))
+    run(source)
+    run(source, "backfill", "2025-01-01")
+    assert (run(source, "full").rows["deleted"], active("id, name")) == (0, api.truth())

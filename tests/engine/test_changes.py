@@ -234,3 +234,19 @@ def test_a_database_of_a_newer_release_is_refused(db, sql, database_url):
     sql("INSERT INTO crawl_migrations VALUES ('999_future')")
     with pytest.raises(Exception, match="newer recrawl"):
         Database(database_url)
+
+
+def test_a_backfill_repairs_rows_that_were_edited_by_hand(api, make_source, run, sql, active):
+    source = make_source(api.yaml())
+    run(source)
+    sql("UPDATE things SET name = 'mine' WHERE id < 3")
+    assert (run(source, "backfill").rows["updated"], active("id, name")) == (2, api.truth())
+
+
+def test_a_field_that_never_matches_is_pointed_out(api, make_source, run, notes):
+    assert "`colour` is empty in all 25" in notes(run(make_source(api.yaml(fields="colour:"))), "warning")
+
+
+def test_a_wrong_detail_url_is_not_a_success(api, server, make_source, run):
+    report = run(make_source(api.yaml(f"detail: {{url: '{server.url}/typo/${{record.id}}'}}")))
+    assert (report.status, "`detail.url`" in report.error) == ("incomplete", True)

@@ -1,5 +1,7 @@
 """What counts as evidence that a page's record is gone."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from tests.support.server import Reply
@@ -224,3 +226,87 @@ def test_a_blocked_list_is_never_believed(lists, make_source, run, active):
     assert [run(source).rows["held"] for _ in range(4)] == [0, 3, 3, 3]
     lists.instead.clear()
     assert (run(source).rows["held"], len(active("sku, true"))) == (0, 7)
+
+
+def test_a_record_from_a_last_page_that_went_is_looked_for_on_the_others(lists, make_source, run, active):
+    source = make_source(lists.yaml("[{match: /list/3, every: 0s}, {every: 7d}]"))
+    run(source)
+    lists.pages = {"/list/1": [2, 3, 4], "/list/2": [5, 6, 7]}
+    run(source)
+    assert sorted(active("sku, true")) == [2, 3, 4, 5, 6, 7]
+
+
+def test_when_one_of_two_holders_goes_the_row_has_the_others_values(site, make_source, run, active):
+    source = make_source(site.yaml())
+    run(source)
+    site.put(21, 999)
+    site.intercept = lambda seen: seen.path == "/product/21" and site.page(21).replace('"sku">21', '"sku">1')
+    run(source)
+    assert active("sku, price")[1] == 999
+    site.remove(21)
+    site.intercept = lambda seen: None
+    run(source)
+    assert active("sku, price") == site.truth()
+
+
+def test_a_redirect_to_a_page_that_is_gone_does_not_keep_its_row(site, make_source, run, active):
+    site.intercept = lambda seen: seen.path == "/product/1" and Reply("", 301, {"Location": "/product/2"})
+    source = make_source(site.yaml())
+    run(source)
+    site.remove(2)
+    assert (run(source).rows["deleted"], 2 in active("sku, true")) == (1, False)
+
+
+def test_an_excluded_pages_row_waits_for_approval(site, make_source, run):
+    run(make_source(site.yaml()))
+    source = make_source(site.yaml("audit: 0\n  exclude: /1$"))
+    assert [run(source).rows["held"], run(source, approve_deletes=True).rows["deleted"]] == [1, 1]
+
+
+def test_one_empty_sitemap_of_two_is_no_fault_and_no_evidence(site, make_source, run, server):
+    news = {1, 2}
+    answers = {"/sitemap.xml": range(3, 21), "/news.xml": news}
+    site.intercept = lambda seen: seen.path in answers and site.sitemap(answers[seen.path])
+    text = site.yaml(rest="deletes: {unlisted: gone, misses: 1}")
+    source = make_source(
+        text.replace(f"{server.url}/sitemap.xml", f"[{server.url}/sitemap.xml, {server.url}/news.xml]")
+    )
+    run(source)
+    news.clear()
+    report = run(source)
+    assert (report.status, report.rows["deleted"], report.rows["held"]) == ("succeeded", 0, 2)
+
+
+def test_renamed_items_are_not_an_empty_list(lists, make_source, run):
+    source = make_source(lists.yaml())
+    run(source)
+    lists.instead["/list/2"] = lists.answer(SimpleNamespace(path="/list/2")).replace("li>", "div>")
+    assert [(report.rows["deleted"], report.rows["held"]) for report in (run(source), run(source))] == [
+        (0, 0),
+        (0, 3),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("landing", "count"), [("<html><h1>Welcome</h1></html>", "held"), (Reply("", 404), "deleted")]
+)
+def test_an_unlisted_page_with_a_temporary_redirect_does_not_linger(site, make_source, run, landing, count):
+    source = make_source(site.yaml())
+    run(source)
+    site.remove(1)
+    site.intercept = lambda seen: {"/product/1": Reply("", 302, {"Location": "/"}), "/": landing}.get(
+        seen.path
+    )
+    assert sum(run(source).rows[count] for _ in range(2)) == 1
+
+
+def test_a_row_that_no_page_holds_is_noticed_by_a_full_pass(site, make_source, run):
+    run(make_source(site.yaml()))
+    site.remove(1)
+    run(make_source(site.yaml(rest="table: other")))
+    assert run(make_source(site.yaml())).rows["held"] == 1
+
+
+def test_a_records_selector_that_matches_nothing_is_not_a_success(lists, make_source, run):
+    report = run(make_source(lists.yaml().replace("records: li", "records: .nope")))
+    assert (report.status, "`site.records`" in report.error) == ("incomplete", True)

@@ -174,3 +174,41 @@ def test_a_feed_fills_fields_and_what_scrolls_off_stays(web, server, make_source
     web["/feed.xml"] = feed(server, {7: "seven"})
     assert "scrolled past" in notes(run(source), "warning")
     assert len(titles()) == 4
+
+
+@pytest.mark.parametrize(
+    "original",
+    [Reply("", 404), Reply("", 301, {"Location": "/a"}), page("b", head='<link rel="canonical" href="/a">')],
+    ids=["missing", "redirects back", "circular"],
+)
+def test_a_canonical_link_that_leads_to_no_row_is_ignored(web, crawl, run, titles, original):
+    web.update(
+        {"/": page("home", "/a"), "/a": page("a", head='<link rel="canonical" href="/b">'), "/b": original}
+    )
+    source = crawl()
+    for mode in (None, "backfill", None):
+        assert (run(source, mode).rows["deleted"], titles().count("a")) == (0, 1)
+
+
+def test_a_link_that_is_always_forbidden_is_soon_left_alone(web, crawl, run):
+    web.update({"/": page("home", "/admin"), "/admin": Reply("", 403)})
+    source = crawl()
+    assert [run(source).requests for _ in range(4)] == [3, 2, 2, 1]
+
+
+def test_a_lost_seed_is_reported(web, crawl, run, notes):
+    web.update({"/": page("home", "/a"), "/a": page("a")})
+    source = crawl()
+    run(source)
+    del web["/"]
+    assert "No seed can be read" in notes(run(source), "drift_found")
+
+
+def test_adding_strip_params_merges_the_duplicates(web, crawl, run, titles):
+    web.update(
+        dict.fromkeys(("/a", "/a?sid=1", "/a?sid=2"), page("a")),
+        **{"/": page("home", "/a?sid=1", "/a?sid=2")},
+    )
+    run(crawl())
+    run(crawl("strip_params: sid"))
+    assert titles() == ["a", "home"]

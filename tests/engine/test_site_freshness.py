@@ -148,3 +148,11 @@ def test_a_stuck_etag_is_caught_distrusted_and_repaired(site, make_source, run, 
         site.truth(),
         [(["etag"],)],
     )
+
+
+@pytest.mark.parametrize(("share", "alerts"), [(0.05, False), (0.5, True)])
+def test_one_stale_page_that_was_not_due_is_no_alert(undated, make_source, run, notes, share, alerts):
+    source = make_source(undated.yaml(f"audit: {share}"))
+    run(source)
+    undated.prices = dict.fromkeys(undated.prices, 0)
+    assert ("sooner than they are due" in notes(run(source), "drift_found")) == alerts

@@ -241,3 +241,23 @@ def test_a_full_pass_restores_rows_that_were_removed_by_hand(site, make_source, 
     sql("TRUNCATE things")
     run(source)
     assert active("sku, price") == site.truth()
+
+
+def test_pages_with_rows_that_can_no_longer_be_read_are_reported(site, make_source, run, server, notes, sql):
+    source = make_source(site.yaml("audit: 0\n  exclude: /login"))
+    run(source)
+    site.intercept = lambda seen: "product" in seen.path and Reply("", 302, {"Location": "/login"})
+    assert run(source, "full").outcomes["failed"] == 20
+
+    sql("DELETE FROM crawl_robots")
+    server.route("/robots.txt", Reply(b"User-agent: *\nDisallow: /product/\n"))
+    for _ in range(2):
+        assert "20 pages that have rows" in notes(run(source), "drift_found")
+
+
+def test_a_page_that_is_no_longer_excluded_is_read_again(site, make_source, run, active):
+    run(make_source(site.yaml()))
+    run(make_source(site.yaml("audit: 0\n  exclude: /1$")))
+    site.put(1, 100, announce=False)
+    report = run(make_source(site.yaml()))
+    assert (report.status, report.rows["held"], active("sku, price")) == ("succeeded", 0, site.truth())

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from recrawl.apis.detail import with_detail
+from recrawl.apis.detail_loader import Details
 from recrawl.apis.listing import BadAnswer, Bounds, Chunk, Ending, Listing, Paused
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.fetch.validators import Validators
-from recrawl.records.batch import Batch, Tombstone
+from recrawl.records.batch import Batch
 from recrawl.records.convert import Converter
 from recrawl.source.versions import to_span
 from recrawl.store import runs
 from recrawl.store.fill import watched_fields
 from recrawl.store.passes import validators_trusted_for
-from recrawl.store.rows import RowWriter, listed_hashes
+from recrawl.store.rows import RowWriter
 from recrawl.store.session import Session
 from recrawl.store.staging import Delivery, Origin, deliver
 from recrawl.store.writer import GroupWriter
@@ -44,12 +44,13 @@ class LaneLoader:
     def __init__(self, session: Session, reader: Session, client: Client) -> None:
         api = session.source.api
         assert api
-        self._session, self._reader, self._client, self._api = session, reader, client, api
+        self._session, self._client, self._api = session, client, api
         self._converter = Converter(session.source)
         self._rows = RowWriter(session)
         self._watched = watched_fields(session.source, session.state().fill)
         self._backfill = session.run.mode == "backfill"
         self._dated = api.cursor is not None and api.cursor.type == "time"
+        self._details = Details(reader, client, self._converter, self._deliver) if api.detail else None
         self._is_tail = False
         self.counts: Counter[str] = Counter()
 
@@ -80,9 +81,7 @@ class LaneLoader:
             deliveries = []
             for _, record, url, item, seen_at in entries:
                 batch = self._converter.from_quarantine(record, url, item)
-                deliveries.append(
-                    deliver(batch, Origin(url, seen_at, item), self._watched, dated=self._dated)
-                )
+                deliveries.append(self._deliver(batch, Origin(url, seen_at, item), None))
             self._write([Step(0, deliveries)], replaced=[entry.identity for entry in entries])
             last = entries[-1].identity
 
@@ -109,6 +108,8 @@ class LaneLoader:
                 "paused" if isinstance(error, Paused) else "failed" if isinstance(error, BadAnswer) else "cut"
             )
             reason = str(error)
+        if self._details and (failure := self._details.take_failure()):
+            state, reason = "short", failure  # From its start again: a saved position would pass that record.
         ending = {"state": state, "reason": runs.storable(self._client.hide(reason)), **kept._asdict()}
         writer.put(Step(piece.id, ending=ending))
         return state, answered
@@ -116,11 +117,14 @@ class LaneLoader:
     def _queue(self, piece: Any, item: str | None, chunk: Chunk, writer: GroupWriter[Step]) -> int | None:
         """Returns the chunk's newest version."""
         origin = Origin(chunk.url, self._session.db.time_of(chunk.requested_at), item)
-        if self._api.detail:
-            step, versions = Step(piece.id), self._queue_details(piece.id, chunk, origin, writer)
+        if self._details:
+            listed = self._details.identify(chunk, origin)
+            for delivery in self._details.deliveries(chunk, listed, origin):
+                writer.put(step := Step(piece.id, [delivery]), _size(step))
+            step, versions = Step(piece.id), [record.version for record in listed]
         else:
             batch = self._converter.from_records(chunk.records, chunk.url, item)
-            step = Step(piece.id, [deliver(batch, origin, self._watched, dated=self._dated)])
+            step = Step(piece.id, [self._deliver(batch, origin, None)])
             versions = _versions_in(batch)
         known = [version for version in versions if version is not None]
         newest, horizon = max(known, default=None), _whole(piece.horizon)
@@ -135,28 +139,8 @@ class LaneLoader:
         writer.put(step, _size(step))
         return newest
 
-    def _queue_details(
-        self, slice_id: int, chunk: Chunk, origin: Origin, writer: GroupWriter[Step]
-    ) -> list[int | None]:
-        """Fetch the detail of each new or changed record. Returns the versions that the listing showed."""
-        source, converter = self._session.source, self._converter
-        listed = [converter.identify(raw, chunk.url, origin.item) for raw in chunk.records]
-        known = {} if self._backfill else listed_hashes(self._reader, [record.key for record in listed])
-        spared = Delivery(origin)
-        for place, (raw, record) in enumerate(zip(chunk.records, listed, strict=True)):
-            if record.key and known.get(place) == record.digest:
-                spared.unchanged.append(record.key)
-                continue
-            whole = raw if record.tombstone else with_detail(source, self._client, raw, origin.item)
-            if whole is not None:
-                batch = converter.from_records([whole], chunk.url, origin.item)
-                delivery = deliver(batch, origin, self._watched, dated=self._dated, listed_hash=record.digest)
-                writer.put(step := Step(slice_id, [delivery]), _size(step))
-            elif record.key:
-                # With no version: the listing's may be older than the one that an earlier detail gave.
-                spared.tombstones.append(Tombstone(record.key, None))
-        writer.put(Step(slice_id, [spared]))
-        return [record.version for record in listed]
+    def _deliver(self, batch: Batch, origin: Origin, listed_hash: str | None) -> Delivery:
+        return deliver(batch, origin, self._watched, dated=self._dated, listed_hash=listed_hash)
 
     def _write(self, steps: list[Step], replaced: list[str] | None = None) -> None:
         session = self._session

@@ -73,7 +73,7 @@ def plan_tail(session: Session) -> bool:
         if any(piece.state not in FINISHED for piece in slices):
             return False
         if all_rows_are_new(session) or not session.value(
-            "passes.would_flag", began=began, misses=source.deletes.misses
+            "passes.would_flag", began=began, start=chosen_start(source), misses=source.deletes.misses
         ):
             return False
         # The overlap is also how far ahead the source's clock may be.
@@ -88,6 +88,11 @@ def plan_tail(session: Session) -> bool:
 def all_rows_are_new(session: Session) -> bool:
     """Whether this run inserted every active row, so that none can be absent."""
     return bool(session.tallies()["inserted"] == session.state().active_rows)
+
+
+def chosen_start(source: Source) -> int | None:
+    cursor = source.api.cursor if source.api else None
+    return cursor.start_version if cursor and cursor.start else None
 
 
 def _add(session: Session, slices: list[Slice]) -> None:

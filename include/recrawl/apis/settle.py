@@ -3,7 +3,7 @@
 from typing import Any
 
 from recrawl.apis.listing import is_single_file
-from recrawl.apis.plan import all_rows_are_new, watermarks
+from recrawl.apis.plan import all_rows_are_new, chosen_start, watermarks
 from recrawl.apis.slices import FINISHED, by_item, finished_prefix, reached
 from recrawl.source.versions import to_time
 from recrawl.store.passes import close_backfill, close_pass
@@ -91,7 +91,11 @@ def _complete_pass(session: Session, slices: list[Any]) -> None:
     session.execute("passes.clear_quarantine", began=began)
     session.execute("deletes.cancel_returned")
     session.execute("passes.create_unseen")
-    unseen = 0 if all_rows_are_new(session) else session.execute("passes.survey", began=began)
+    unseen = (
+        0
+        if all_rows_are_new(session)
+        else session.execute("passes.survey", began=began, start=chosen_start(source))
+    )
     outdated = session.row("passes.take_outdated")
     if outdated.records:
         session.note(

@@ -43,7 +43,8 @@ def assemble(source: Source, draft: Draft, url: str) -> Batch:
     rows: Sequence[int] = range(len(draft.raws))
     if draft.problems:
         rows = [row for row in rows if row not in draft.problems]
-    rows = _newest_of_each_key(rows, keys, draft.versions)
+    valid, rows = rows, _newest_of_each_key(rows, keys, draft.versions)
+    clashes = 0 if len(rows) == len(valid) else _count_clashes(draft, keys, valid)
     tombstones = []
     if draft.deleted:
         tombstones = [
@@ -51,7 +52,7 @@ def assemble(source: Source, draft: Draft, url: str) -> Batch:
         ]
         rows = [row for row in rows if row not in draft.deleted]
     batch = _accepted(source, draft, keys, rows)
-    batch.tombstones = tombstones
+    batch.tombstones, batch.clashes = tombstones, clashes
     batch.rejected = [
         Rejected(key_of(row), draft.versions[row], freeze(draft.raws[row]), reason)
         for row, reason in sorted(draft.problems.items())
@@ -121,6 +122,19 @@ def _newest_of_each_key(
         elif version >= greatest.get(identity, version):
             newest[identity], greatest[identity] = row, version
     return sorted(newest.values())
+
+
+def _count_clashes(draft: Draft, keys: list[list[Any]], rows: Sequence[int]) -> int:
+    contents = {
+        (
+            *(column[row] for column in keys),
+            draft.versions[row],
+            repr([r.values[row] for r in draft.readings.values()]),
+        )
+        for row in rows
+        if row not in draft.deleted
+    }
+    return len(contents) - len({content[:-1] for content in contents})
 
 
 def _accepted(source: Source, draft: Draft, keys: list[list[Any]], rows: Sequence[int]) -> Batch:

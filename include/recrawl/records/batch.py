@@ -46,6 +46,8 @@ class Batch:
     missing: dict[str, int] = field(default_factory=dict)
     rejected: list[Rejected] = field(default_factory=list)
     tombstones: list[Tombstone] = field(default_factory=list)
+    # Records that were dropped for another with the same key and version, but other values.
+    clashes: int = 0
     # A page on which nothing was found.
     blank: bool = False
 

@@ -6,7 +6,7 @@ A batch cannot tell one empty price from a redesign, so it parks such records in
 import json
 
 from recrawl.store.counts import MISSING
-from recrawl.store.fill import Fill, after_run, fills
+from recrawl.store.fill import LEAST_SEEN, Fill, after_run, fills
 from recrawl.store.rows import RowWriter
 from recrawl.store.session import Session
 
@@ -30,6 +30,12 @@ def settle_parked(session: Session) -> None:
                 f"run `recrawl run {source.name} --approve-deletes` or set `may_vanish: true`.",
                 subject=name,
                 samples=parked[name].samples if name in parked else (),
+            )
+        elif not before.seen and missing == counts["records"] >= LEAST_SEEN:
+            session.note(
+                "warning",
+                f"`{name}` is empty in all {missing:,} records: check where it looks.",
+                subject=name,
             )
         judged[name] = fill
     session.execute("sources.set_fill", fill=json.dumps(judged))

@@ -37,7 +37,7 @@ def examine(visit: Visit, response: Response, changed: bool, distrusted: Collect
     is_vouched = page.vouched and page.lastmod is not None and not moved and "lastmod" not in distrusted
     if page.wanted == "audit":
         visit.counts.update(audited=1, audit_stale=changed, audited_vouched=is_vouched and not changed)
-        if changed and not is_vouched:
+        if changed and page.learns and not is_vouched:
             visit.counts["audit_stale_by_schedule"] += 1
             visit.notes.append(Note("changed", "audit", "Pages that the audit found changed."))
     if not changed or visit.state.address != page.address:

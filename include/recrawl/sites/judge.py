@@ -5,7 +5,7 @@ from collections.abc import Collection
 from recrawl.records.batch import Batch
 from recrawl.records.convert import Converter
 from recrawl.records.page import Page
-from recrawl.sites.frame import frame_of, looks_the_same
+from recrawl.sites.frame import frame_of, has_run_empty
 from recrawl.sites.links import Links, find_links
 from recrawl.sites.packing import digest, pack_lines, unpack_lines
 from recrawl.sites.record import Release, Visit
@@ -33,7 +33,7 @@ class Judge:
         links = (
             find_links(document, self._scope) if self._site.seeds or self._keyed_by_url else Links([], None)
         )
-        original = self._original(address, links.canonical)
+        original = state.copy_of = None if state.copy_of == "" else self._original(address, links.canonical)
         self._offer(visit, [*links.urls, original] if original else links.urls if self._site.seeds else [])
         landed = self._scope.normalise(document.url) or address
         state.state, state.strikes = "live", 0
@@ -85,7 +85,7 @@ class Judge:
         visit.delivery = deliver(batch, Origin(document.url, visit.read_at, page_id=page.id), self._watched)
         if batch.blank:
             if not page.holds:
-                visit.delivery.fill.clear()
+                visit.delivery.counts.clear()
             return self._judge_blank(visit, document)
         visit.keys = [*batch.keys(), *(record.key for record in batch.rejected if record.key)]
         visit.record_hashes = batch.hashes
@@ -108,7 +108,7 @@ class Judge:
             if state.address != page.address and state.address:
                 visit.release, state.holds = Release("dropped", doubtful=True), 0
         elif page.holds and page.state == "blank" and page.wanted != "reread":
-            if looks_the_same(document, page.title, page.frame):
+            if has_run_empty(document, page.title, page.frame):
                 self._without_records(visit, Release("dropped"))
             else:
                 self._as_blank(visit, "it has no records, and does not look as it did")
@@ -122,3 +122,6 @@ class Judge:
         state = visit.state
         state.state, state.note, state.records_hash = "blank", why, digest(b"blank")
         state.strikes = visit.page.strikes + 1 if visit.page.state == "blank" else 1
+        if visit.page.unlisted_at and state.strikes > 1:
+            # Many shops remove a product by a 200 or a redirect.
+            visit.release, state.holds = Release("dropped", doubtful=True), 0

@@ -9,7 +9,7 @@ from typing import Any
 from recrawl.sites import audit, schedule
 from recrawl.sites.budget import Candidate, spend
 from recrawl.sites.revisit import change_rate
-from recrawl.sites.scope import Scope, host_of
+from recrawl.sites.scope import host_of
 from recrawl.source import Source
 from recrawl.source.site import Site
 from recrawl.source.versions import to_time
@@ -25,11 +25,10 @@ PAGES_PER_LANE = 2_000
 UNPACED = timedelta(milliseconds=20)
 
 
-def plan(session: Session, scope: Scope) -> list[str]:
+def plan(session: Session, seeds: list[str]) -> list[str]:
     """Queue the pages to visit, and return a label for each lane. The caller holds the fence."""
     site = session.source.site
     assert site
-    seeds = list(dict.fromkeys(filter(None, map(scope.normalise, site.seeds))))
     session.execute("frontier.add_seeds", urls=seeds, hosts=list(map(host_of, seeds)))
     is_scheduled = session.run.mode in ("incremental", "full")
     if is_scheduled and choose_pass(session, paused=site.budget is not None) is Pass.BEGIN:

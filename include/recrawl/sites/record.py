@@ -35,6 +35,7 @@ class PageState:
     suspect: bool
     history: bytes | None
     address: str | None
+    copy_of: str | None
     read_lastmod: str | None
     etag: str | None
     last_modified: str | None

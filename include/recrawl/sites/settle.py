@@ -11,10 +11,11 @@ from recrawl.store.session import Session
 from recrawl.store.verdict import Verdict
 
 # Pages that wait for their learned time are stale now and then, but should not surely be above this share.
-TOLERATED_DRIFT = 0.05
+TOLERATED_DRIFT = 0.1
+LEAST_STALE = 5
 
 
-def settle(session: Session) -> Verdict:
+def settle(session: Session, seeds: list[str]) -> Verdict:
     run, state, site = session.run, session.state(), session.source.site
     assert site
     if run.mode == "replay":
@@ -33,6 +34,8 @@ def settle(session: Session) -> Verdict:
         verdict = Verdict("incomplete", "; ".join(note.message for note in gaps[:3]))
     elif census.note and not census.known and not state.active_rows:
         verdict = Verdict("incomplete", f"no page could be read: {census.note}")
+    elif census.known and not census.deferred and session.value("tables.has_nothing"):
+        verdict = Verdict("incomplete", "no page holds a record: check `site.include` and `site.records`")
     is_finished = verdict.status == "succeeded" and not census.owed
 
     if run.mode == "backfill":
@@ -42,9 +45,24 @@ def settle(session: Session) -> Verdict:
         _weigh_evidence(session, verdict, census, trusts)
         if run.mode == "full" and is_finished:
             close_pass(session)
+            session.execute("frontier.doubt_orphans")
             retention.drop_dead_urls(session.db, session.source.name)
     _settle_audit(session, notes, census, session.tallies())
+    _tell_of_blind_spots(session, census, seeds)
     return verdict
+
+
+def _tell_of_blind_spots(session: Session, census: Any, seeds: list[str]) -> None:
+    if census.stranded:
+        session.note(
+            "drift_found",
+            f"{census.stranded:,} pages that have rows may no longer be read ({census.stranded_by}), so "
+            "those rows go stale. To give them up, `exclude` the pages and approve their deletes.",
+            subject="robots",
+        )
+    if seeds and census.known and (why := session.value("frontier.why_no_seed", urls=seeds)):
+        message = f"No seed can be read ({why}), so new pages may never be found. Check `site.seeds`."
+        session.note("drift_found", message, subject="seeds", samples=seeds)
 
 
 def _weigh_evidence(session: Session, verdict: Verdict, census: Any, trusts: bool) -> None:
@@ -75,7 +93,8 @@ def _settle_audit(session: Session, notes: list[Any], census: Any, counts: Count
         )
         session.note("info", measured, subject="audit")
         session.execute("sources.confirm_lastmod", audits=counts["audited_vouched"])
-        if wilson(counts["audit_stale_by_schedule"], audited)[0] > TOLERATED_DRIFT:
+        stale = counts["audit_stale_by_schedule"]
+        if stale >= LEAST_STALE and wilson(stale, audited)[0] > TOLERATED_DRIFT:
             samples = [url for note in notes if note.subject == "audit" for url in note.samples]
             cure = "Pages change sooner than they are due: shorten `revisit`, or raise `budget`."
             session.note("drift_found", f"{measured} {cure}", subject="schedule", samples=samples)

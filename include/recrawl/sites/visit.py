@@ -25,6 +25,7 @@ from recrawl.store.session import Session
 BLANK_RETRIES = (2, 20)
 # As long as robots.txt is kept.
 SKIP_FOR = timedelta(days=1)
+RESPELLED = "`strip_params` makes it another URL"
 
 
 class Visitor:
@@ -47,6 +48,8 @@ class Visitor:
         try:
             if why := self._why_skipped(page.url):
                 self._skip(visit, why)
+                visit.release, visit.state.holds = Release("dropped", doubtful=why != RESPELLED), 0
+                visit.state.records_hash = None
             elif page.stored_body is not None:
                 self._read_stored(visit)
             else:
@@ -57,15 +60,20 @@ class Visitor:
             visit.state.visited_at = now
             self._fail(visit, "too deep nesting", str(error))
         outcome = visit.state.outcome or "failed"
-        # A page that this run reads a second time is counted once.
-        if page.run_id != self._run.id or outcome == "fetched":
+        if page.run_id != self._run.id:
             visit.counts[outcome] += 1
+        elif outcome in ("fetched", "gone", "failed"):
+            # A page that this run reads twice is counted once, by what matters more.
+            visit.counts[outcome] += 1
+            visit.counts[page.outcome] -= 1
         if outcome == "fetched" and page.records_hash:
             visit.notes.append(Note("changed", "", "Pages whose records changed."))
         return visit
 
     def _why_skipped(self, url: str) -> str | None:
         scope = self._scope
+        if scope.normalise(url) != url:
+            return RESPELLED
         if why := scope.skipped(url):
             return "it is outside the source's hosts" if why == "out_of_scope" else "`exclude` matches it"
         is_wanted = scope.yields_records(url) or scope.follows(url) or url in self._seeds
@@ -92,18 +100,22 @@ class Visitor:
             raise
         except FetchError as error:
             visit.counts["page_requests"] += error.attempts
-            if isinstance(error, Disallowed | OutOfScope):
+            # A page with rows that leads away has met a login or a move: that must not pass in silence.
+            if isinstance(error, Disallowed) or (isinstance(error, OutOfScope) and not page.holds):
                 return self._skip(visit, str(error))
-            visit.counts["unanswered"] += error.status is None
+            visit.counts["unanswered"] += error.status is None and not isinstance(error, OutOfScope)
             return self._fail(
                 visit, f"HTTP {error.status}" if error.status else type(error).__name__, str(error)
             )
         visit.read_at = self._time_of(response.requested_at)
         if response.status in (200, 203, 304):
             return self._take(visit, response)
-        # Behind a temporary redirect, a 404 speaks of the other page.
-        if response.status in (404, 410) and (response.moved or not response.redirected):
+        # Behind a temporary redirect, a 404 alone speaks of the other page.
+        if response.status in (404, 410) and (response.moved or page.unlisted_at or not response.redirected):
             return self._gone(visit, response.status)
+        is_stray_link = page.depth > 0 and not page.changed_at and response.status in (400, 401, 403, 405)
+        if is_stray_link and (page.strikes >= 2 or page.state == "skipped"):
+            return self._skip(visit, f"it keeps answering {response.status}")
         return self._fail(visit, f"HTTP {response.status}", f"it answered {response.status}")
 
     def _validators(self, page: Any) -> Validators | None:
@@ -200,7 +212,8 @@ class Visitor:
         if is_blank and state.strikes <= BLANK_RETRIES[state.changed_at is not None]:
             state.etag = state.last_modified = None
             return self._set_due(state, Due(at))
-        lastmod = None if is_blank else visit.page.lastmod
+        # A feed's date is mostly that of publication, and promises nothing about edits.
+        lastmod = visit.page.lastmod if visit.page.listed_in and not is_blank else None
         rule = self._site.revisit_for(state.url)
         return self._set_due(
             state, schedule.after_reading(rule, lastmod, state.history, at, state.checked_at)

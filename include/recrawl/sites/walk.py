@@ -55,7 +55,8 @@ class ListingWalk:
                     self._try(url, is_named)
             if self._queue:
                 self._gap(self._queue[0][0], f"the indexes lead to more than {MAX_LISTINGS:,} sitemaps")
-            if self._is_complete and self._site.sitemaps and not self._pages and not self._site.seeds:
+            needs_pages = self._site.sitemaps and not (self._site.seeds or self._reader.run.approve_deletes)
+            if self._is_complete and needs_pages and not self._pages:
                 self._gap(
                     self._site.sitemaps[0], "it lists no page of this source; check `include` and `hosts`"
                 )
@@ -134,15 +135,15 @@ class ListingWalk:
         )
         entries, skipped = in_scope(listing, self._scope)
         before = unpack_lines(stored.entries) if stored else []
-        problem = listing.problem
+        problem, approved = listing.problem, self._reader.run.approve_deletes
+        is_the_only_one = listing.kind == "index" or (is_named and len(self._site.sitemaps) == 1)
         if (
-            not problem
-            and before
-            and not listing.entries
+            before
+            and not (problem or listing.entries or approved)
             and listing.kind != "feed"
-            and (is_named or listing.kind == "index")
+            and is_the_only_one
         ):
-            problem = f"it is empty, and listed {len(before):,} URLs before"
+            problem = f"it is empty, and listed {len(before):,} URLs; if that is right, use --approve-deletes"
         if problem:
             self._gap(url, problem)
             if not entries:
@@ -176,8 +177,10 @@ class ListingWalk:
             "entries": pack_lines(delta.lines),
             **(Validators() if problem else response.validators)._asdict(),
         }
-        # An empty child may be an emptied shard or a glitch: its pages are asked, not counted as unlisted.
-        keep = partial(self._keep, version, delta._replace(lines=[]), bool(listing.entries), len(skipped))
+        # One empty sitemap of several may be a glitch: its pages are asked, and stay if they answer.
+        keep = partial(
+            self._keep, version, delta._replace(lines=[]), bool(listing.entries) or approved, len(skipped)
+        )
         self._writer.put(keep, len(delta.rows) + 100 * len(delta.removed))
 
     def _drop_unreached(self) -> None:

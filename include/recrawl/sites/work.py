@@ -22,6 +22,7 @@ class SiteWork:
         assert source.site
         self._site = source.site
         self._scope = Scope(source)
+        self._seeds = list(dict.fromkeys(filter(None, map(self._scope.normalise, source.site.seeds))))
 
     def forget(self, session: Session, changes: set[str]) -> None:
         if changes & {"extraction", "listing"}:
@@ -35,7 +36,7 @@ class SiteWork:
         if session.run.mode != "replay":
             self._read_listings(session, client)
         with session.fenced():
-            session.record_plan(plan(session, self._scope))
+            session.record_plan(plan(session, self._seeds))
             session.tally(client.take_usage())
 
     def _read_listings(self, session: Session, client: Client) -> None:
@@ -55,15 +56,16 @@ class SiteWork:
         if session.tallies()["suspects"]:
             # A page may have changed after its sitemap was read; then its lastmod has moved by now.
             self._read_listings(session, client)
-        if not self._site.records or session.run.mode not in ("incremental", "full"):
+        if session.run.mode == "replay":
             return False
         with session.fenced():
-            dropped_at = session.value("frontier.latest_drop")
-            trusts = trusts_lastmod(session.state())
-            return bool(
-                dropped_at
-                and session.execute("frontier.search", dropped_at=dropped_at, trusts_lastmod=trusts)
-            )
+            queued = 0 if session.source.key_fields else session.execute("frontier.promote_copies")
+            if session.run.mode != "backfill" and session.value("deletes.any"):
+                queued += session.execute("frontier.ask_other_holders")
+                if dropped_at := self._site.records and session.value("frontier.latest_drop"):
+                    trusts = trusts_lastmod(session.state())
+                    queued += session.execute("frontier.search", dropped_at=dropped_at, trusts_lastmod=trusts)
+            return bool(queued)
 
     def settle(self, session: Session) -> Verdict:
-        return settle(session)
+        return settle(session, self._seeds)

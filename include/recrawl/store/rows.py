@@ -18,10 +18,11 @@ class RowWriter:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._in_pass = session.source.api is not None and session.run.mode == "full"
+        self._staged = 0
         session.db.script("rows.create_stage", session.table.parts)
 
     def stage(self, deliveries: Sequence[Delivery]) -> None:
+        self._staged = sum(delivery.size for delivery in deliveries)
         if blocks := [delivery.rows for delivery in deliveries if delivery.rows]:
             self._session.db.copy_text("rows.copy", blocks)
 
@@ -31,7 +32,7 @@ class RowWriter:
         counts = self.merge() if any(delivery.rows for delivery in deliveries) else Counter()
         rejected, tombstones, seen = [], [], []
         for delivery in deliveries:
-            counts.update(delivery.fill)
+            counts.update(delivery.counts)
             counts["unchanged"] += len(delivery.unchanged)
             url, fetched_at, item, page_id = delivery.origin
             where = {"url": url, "seen_at": fetched_at.isoformat(), "item": item, "page_id": page_id}
@@ -59,6 +60,10 @@ class RowWriter:
                 break
             latest = self._merge_once()
         del counts["touched"]
+        if self._staged > counts.total():
+            counts["clashes"] = session.value("rows.count_clashes")
+        counts["clashes"] += counts["overwritten"]
+        counts["updated"] += counts.pop("overwritten", 0)
         counts["stale"] = counts.pop("outdated", 0) + counts.pop("late", 0)
         counts["unchanged"] += counts["stale"]
         if gained := counts["inserted"] + counts["restored"]:
@@ -67,11 +72,18 @@ class RowWriter:
         return counts
 
     def _merge_once(self) -> Counter[str]:
-        started_at = self._session.run.started_at
-        return Counter(dict(self._session.rows("rows.merge", started_at=started_at, in_pass=self._in_pass)))
+        run, source = self._session.run, self._session.source
+        verdicts = self._session.rows(
+            "rows.merge",
+            started_at=run.started_at,
+            in_pass=source.api is not None and run.mode == "full",
+            # A backfill compares values, and so repairs rows that were edited by hand.
+            by_hash=run.mode != "backfill" or all(field.volatile for field in source.fields.values()),
+        )
+        return Counter(dict(verdicts))
 
 
-def listed_hashes(session: Session, keys: Sequence[Key | None]) -> dict[int, str]:
-    """By position in `keys`, the digest of the listing's record that each active row was last read with."""
+def listed_hashes(session: Session, keys: Sequence[Key | None]) -> dict[int, str | None]:
+    """By position in `keys`, for those that are stored: the digest of the listing's record, if active."""
     asked: list[dict[str, Any]] = [{"place": place, "key": key} for place, key in enumerate(keys) if key]
     return dict(session.rows("rows.listed_hashes", records=json.dumps(asked))) if asked else {}

@@ -33,10 +33,11 @@ class Delivery:
 
     origin: Origin
     rows: bytes = b""
+    size: int = 0
     rejected: list[Rejected] = field(default_factory=list)
     tombstones: list[Tombstone] = field(default_factory=list)
     unchanged: list[Key] = field(default_factory=list)  # known to be so without their content
-    fill: Counter[str] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)
 
 
 def deliver(
@@ -53,13 +54,14 @@ def deliver(
     def believed(version: int | None) -> int | None:
         return None if latest is not None and version is not None and version > latest else version
 
-    fill = Counter({MISSING + name: count for name, count in batch.missing.items()})
-    fill["records"] = len(batch) + len(batch.rejected)
+    counts = Counter({MISSING + name: count for name, count in batch.missing.items()})
+    counts.update(records=len(batch) + len(batch.rejected), clashes=batch.clashes)
     delivery = Delivery(
         origin,
         rejected=[record._replace(version=believed(record.version)) for record in batch.rejected],
         tombstones=[Tombstone(key, believed(version)) for key, version in batch.tombstones],
-        fill=fill,
+        counts=counts,
+        size=len(batch),
     )
     if len(batch):
         versions = [

@@ -1,0 +1,69 @@
+"""Fetching the detail of those records of a listing that are new or have changed."""
+
+from collections.abc import Callable, Iterator
+
+from recrawl.apis.detail import with_detail
+from recrawl.apis.listing import BadAnswer, Chunk
+from recrawl.fetch.client import Client
+from recrawl.fetch.errors import Cancelled, FetchError
+from recrawl.records.batch import Batch, Identity, Tombstone
+from recrawl.records.convert import Converter
+from recrawl.store.rows import listed_hashes
+from recrawl.store.session import Session
+from recrawl.store.staging import Delivery, Origin
+
+# One bad detail holds up no other record. So many in a row mean that all are.
+FAILURES_IN_A_ROW = 10
+
+Deliver = Callable[[Batch, Origin, str | None], Delivery]
+
+
+class Details:
+    def __init__(self, session: Session, client: Client, converter: Converter, deliver: Deliver) -> None:
+        self._session, self._client, self._converter, self._deliver = session, client, converter, deliver
+        self._failure: str | None = None
+        self._in_a_row = self._found = self._not_found = 0
+
+    def identify(self, chunk: Chunk, origin: Origin) -> list[Identity]:
+        return [self._converter.identify(raw, chunk.url, origin.item) for raw in chunk.records]
+
+    def deliveries(self, chunk: Chunk, listed: list[Identity], origin: Origin) -> Iterator[Delivery]:
+        session = self._session
+        is_backfill = session.run.mode == "backfill"
+        known = {} if is_backfill else listed_hashes(session, [record.key for record in listed])
+        spared = Delivery(origin)
+        for place, (raw, record) in enumerate(zip(chunk.records, listed, strict=True)):
+            if record.key and known.get(place) == record.digest:
+                spared.unchanged.append(record.key)
+                continue
+            try:
+                whole = (
+                    raw if record.tombstone else with_detail(session.source, self._client, raw, origin.item)
+                )
+            except (BadAnswer, FetchError) as error:
+                self._in_a_row += 1
+                if isinstance(error, Cancelled) or self._in_a_row >= FAILURES_IN_A_ROW:
+                    raise
+                self._failure = self._failure or f"a record's detail could not be read: {error}"
+                continue
+            self._in_a_row = 0
+            self._found += whole is not None
+            self._not_found += whole is None and place not in known
+            if whole is not None:
+                batch = self._converter.from_records([whole], chunk.url, origin.item)
+                yield self._deliver(batch, origin, record.digest)
+            elif record.key:
+                # With no version: the listing's may be older than the one that an earlier detail gave.
+                spared.tombstones.append(Tombstone(record.key, None))
+        yield spared
+
+    def take_failure(self) -> str | None:
+        """Why a record was passed over since the last call, if one was."""
+        failure, unexplained = self._failure, 0 if self._found else self._not_found
+        self._failure, self._in_a_row, self._found, self._not_found = None, 0, 0, 0
+        # A full pass asks again for every record that has no detail, so there alone it is no sign.
+        if unexplained >= FAILURES_IN_A_ROW and (
+            self._session.run.mode == "incremental" or self._session.value("tables.is_empty")
+        ):
+            return f"all {unexplained:,} details of new records answered 404: check `detail.url`"
+        return failure
