@@ -178,7 +178,8 @@ class Episode(ExitStack):
         truth.is_restless = False
         last = max(map(truth.shows_by, truth.latest().values()))
         wait_for(lambda: self._sql("SELECT now() > to_timestamp(%s)", last) == [(True,)], "a fast clock")
-        self._clean_run("incremental")
+        for _ in range(2 if truth.pauses else 1):
+            self._clean_run("incremental")
         absence_takes_passes = bool(truth.overlap) and "removed" in truth.deaths
         self.oracle.check_equal(url, but_for_removals=absence_takes_passes)
         if absence_takes_passes:
@@ -187,7 +188,10 @@ class Episode(ExitStack):
             self.oracle.check_equal(url)
 
     def _clean_run(self, mode):
-        report = self._finish(Engine.commit, self._acquire(self._request(mode)))
+        for _ in range(10 if self._truth.pauses else 1):
+            report = self._finish(Engine.commit, self._acquire(self._request(mode)))
+            if "max_pages" not in (report.error or ""):
+                break
         require(report.status == "succeeded", "failure with no fault", report)
 
     def _finish(self, task, run_id):

@@ -83,7 +83,9 @@ class Oracle:
         ).fetchone()
         for key, change in source.latest().items():
             is_passed = source.overlap and watermark and change.stamp < watermark - source.overlap
-            is_owed = is_passed or (complete_at and source.shows_by(change) < complete_at)
+            # A run that goes on after a pause reads only up to the start of the run that paused.
+            was_listed = complete_at and not source.pauses and source.shows_by(change) < complete_at
+            is_owed = is_passed or was_listed
             # A page that fails stays due, and an API's removals take two full passes.
             if not is_owed or key in failing or (source.overlap and change.state == "removed"):
                 continue

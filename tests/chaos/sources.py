@@ -34,6 +34,7 @@ class ChangingSource:
     unit = 60.0
     deaths = ("removed",)
     outage_passes = 0
+    pauses = False
     overlap = None
     """For a source that is read from a watermark."""
 
@@ -124,7 +125,7 @@ class Api(ChangingSource):
     size = 50
     deaths = ("tombstone", "removed")
     outage_passes = 2
-    params, cursor, rest = "", "", ""
+    params = paginate = cursor = rest = ""
 
     @property
     def overlap(self):
@@ -136,14 +137,14 @@ api:
   url: {self.url}/items
   params: {{since: "${{since}}", after: "${{page}}"{self.params}}}
   records: items
-  paginate: {{token: after}}
+  paginate: {{token: after{self.paginate}}}
   deleted_if: deleted
   cursor:
     {{field: updated_at, format: epoch_ms, start: "{iso(self.began)}",
      overlap: {self.overlap:.0f}s{self.cursor}}}
+{self.rest}
 key: id
 fields: {{id: {{type: integer}}, revision: {{type: integer}}, updated_at: {{type: timestamp}}}}
-{self.rest}
 """
 
     def answer(self, seen):
@@ -153,6 +154,7 @@ fields: {{id: {{type: integer}}, revision: {{type: integer}}, updated_at: {{type
             for key, (revision, state, stamp, _) in self.latest().items()
             if key > int(seen.query.get("after", -1))
             and state != "removed"
+            and key % 2 == int(seen.query.get("half", key % 2))
             and since <= round(stamp * 1000) <= until
             and not (self.in_outage and key % 3)
         ]
@@ -173,6 +175,13 @@ class WindowedApi(Api):
 
     def shows_by(self, change):
         return max(change.published, change.stamp)
+
+
+class PausingApi(Api):
+    """Two listings, each too long for one run."""
+
+    pauses = True
+    params, paginate, rest = ', half: "${item}"', ", max_pages: 2", "  each: [0, 1]"
 
 
 class Site(ChangingSource):
@@ -214,4 +223,4 @@ fields: {{id: {{css: '#id', type: integer}}, revision: {{css: '#revision', type:
         )
 
 
-SOURCES = {"api": Api, "windowed api": WindowedApi, "site": Site}
+SOURCES = {"api": Api, "windowed api": WindowedApi, "site": Site, "pausing api": PausingApi}

@@ -113,3 +113,20 @@ def test_a_record_that_moves_after_the_sitemap_was_read_is_not_flagged(site, wat
     site.put(1, 99)
     assert run(source).status == "succeeded"
     assert sorted(active("sku, price")) == list(range(1, 22))
+
+
+def test_absence_is_flagged_though_the_changes_since_the_pass_began_exceed_max_pages(
+    api, make_source, run, active
+):
+    def run_to_the_end(mode):
+        assert any(run(source, mode).status == "succeeded" for _ in range(10))
+
+    yaml = api.yaml("paginate: {next: next, max_pages: 2}", "deletes: {misses: 1}")
+    source = make_source(yaml.replace(', until: "${until}"', ""))
+    run_to_the_end("full")
+    del api.records[25]
+    for number in api.records:
+        api.put(number, updated_at=iso(datetime.now(UTC) + timedelta(minutes=5)))
+    for mode in ("full", "incremental", "incremental"):
+        run_to_the_end(mode)
+    assert active() == api.truth()
