@@ -10,7 +10,7 @@ import time
 
 project, *only = sys.argv[1:]
 os.environ |= {"AIRFLOW_HOME": project, "AIRFLOW__CORE__LOAD_EXAMPLES": "False"}
-os.environ |= {"AIRFLOW__LOGGING__LOGGING_LEVEL": "CRITICAL"}
+os.environ |= {"AIRFLOW__LOGGING__LOGGING_LEVEL": "CRITICAL", "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "240"}
 if only:
     os.environ["_AIRFLOW_PARSING_CONTEXT_DAG_ID"] = only[0]
 
