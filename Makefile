@@ -25,7 +25,7 @@ test-fast: install  ## Run the tests that need no Airflow, browser or large inpu
 	$(PYTEST) -m "not slow and not extended" $(PYTEST_ARGS)
 
 test-extended: install  ## Run the tests that take too long for CI
-	@scripts/install-programs $(TEST_PROGRAMS)
+	@scripts/install-programs $(TEST_PROGRAMS) gitea wordpress php mariadbd
 	$(BIN)/python -m pytest -m extended $(PYTEST_ARGS)
 
 lint: install  ## Check style, formatting, types and import directions
