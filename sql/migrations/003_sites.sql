@@ -57,7 +57,8 @@ CREATE TABLE crawl_urls (
     history         bytea,
 
     -- The last body.
-    address         text,  -- where its redirects ended, if elsewhere
+    address         text,  -- where permanent redirects led, if anywhere
+    detoured        boolean NOT NULL DEFAULT false,  -- it came by a temporary redirect
     copy_of         text,  -- its canonical page, which has the row; '' asks the next reading to ignore that
     read_lastmod    text COLLATE "C",
     etag            text,

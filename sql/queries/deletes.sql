@@ -44,8 +44,10 @@ FROM crawl_deletes k JOIN {table} t ON {key_match}
 WHERE k.source = %(source)s AND t.is_active
   AND (k.reason = ANY (%(reasons)s) OR (%(approved)s AND k.held))
   AND (k.reason <> 'absent' OR k.misses >= %(misses)s OR k.doubtful)
+  AND (k.reason <> 'absent' OR NOT k.held OR %(approved)s OR %(absent_as_of)s::timestamptz IS NULL)
   AND (k.reason NOT IN ('dropped', 'gone') OR k.evidence_at <= %(searched_until)s OR k.doubtful OR k.held)
-  AND (k.reason IN ('tombstone', 'gone') OR t.last_seen_at <= clock_timestamp() - %(grace)s)
+  AND (k.reason IN ('tombstone', 'gone') OR k.held
+       OR t.last_seen_at <= coalesce(%(absent_as_of)s::timestamptz, clock_timestamp()) - %(grace)s)
 
 -- name: survey
 SELECT count(*) FILTER (WHERE NOT doubtful) FROM ({ripe}) ripe;
@@ -68,5 +70,5 @@ SELECT count(*) AS rows, mode() WITHIN GROUP (ORDER BY doubtful) AS doubtful,
        ) AS samples
 FROM crawl_deletes WHERE source = %(source)s AND held;
 
--- name: any
-SELECT EXISTS (SELECT FROM crawl_deletes WHERE source = %(source)s);
+-- name: pending
+SELECT count(*) FROM crawl_deletes WHERE source = %(source)s;

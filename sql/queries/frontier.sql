@@ -1,3 +1,6 @@
+-- crawl_urls grows faster than its statistics, and a join on (source, url) may then scan the source's whole
+-- frontier for each batch. So pages are looked up one by one and written by ctid, which the fence keeps still.
+
 -- name: add_seeds
 INSERT INTO crawl_urls AS u (source, url, host, wanted)
 SELECT %(source)s, url, host, 'new' FROM unnest(%(urls)s::text[], %(hosts)s::text[]) AS seed (url, host)
@@ -12,7 +15,7 @@ WHERE source = %(source)s AND state IN ('live', 'blank', 'skipped');
 -- name: reread_lost_rows
 -- A 304 would hide that someone has removed a row from the table.
 UPDATE crawl_urls SET reread = true
-WHERE source = %(source)s AND state = 'live' AND id IN (
+WHERE EXISTS (SELECT FROM crawl_holdings WHERE source = %(source)s) AND source = %(source)s AND state = 'live' AND id IN (
     SELECT k.page_id FROM crawl_holdings k
     WHERE k.source = %(source)s AND NOT EXISTS (SELECT FROM {table} t WHERE {key_match})
       AND NOT EXISTS (SELECT FROM crawl_quarantine q WHERE q.source = k.source AND q.identity = md5(k.key::text))
@@ -24,9 +27,13 @@ WHERE source = %(source)s AND state = 'live' AND strikes = 0 AND checked_at IS N
 
 -- name: reschedule
 UPDATE crawl_urls u SET next_due = s.next_due, vouched = s.vouched, learns = s.learns
-FROM unnest(%(urls)s::text[], %(next_due)s::timestamptz[], %(vouched)s::boolean[], %(learns)s::boolean[])
-     AS s (url, next_due, vouched, learns)
-WHERE u.source = %(source)s AND u.url = s.url;
+FROM (
+    SELECT (SELECT ctid FROM crawl_urls WHERE source = %(source)s AND url = s.url) AS place, *
+    FROM unnest(%(urls)s::text[], %(next_due)s::timestamptz[], %(vouched)s::boolean[], %(learns)s::boolean[])
+         AS s (url, next_due, vouched, learns)
+    OFFSET 0
+) s
+WHERE u.ctid = s.place;
 
 -- name: want
 -- Worked out from each page's state alone, so a plan never depends on how the last run ended.
@@ -35,7 +42,7 @@ WITH troubled AS (
     SELECT page_id FROM crawl_deletes WHERE source = %(source)s AND held AND page_id IS NOT NULL
     UNION SELECT page_id FROM crawl_quarantine WHERE source = %(source)s AND blank_fields IS NOT NULL
 ), judged AS (
-    SELECT url, wanted, lane, audit, priority, depth, CASE
+    SELECT ctid AS place, wanted, lane, audit, priority, depth, CASE
         WHEN state = 'unlisted' THEN NULL
         WHEN %(mode)s = 'replay' THEN CASE
             WHEN state IN ('live', 'blank')
@@ -57,12 +64,14 @@ WITH troubled AS (
         WHEN id IN (SELECT page_id FROM troubled) THEN 'due'
         WHEN reread AND state IN ('live', 'blank') THEN 'reread'
     END AS reason
-    FROM crawl_urls u WHERE source = %(source)s
+    FROM crawl_urls u WHERE source = %(source)s OFFSET 0
+), moving AS MATERIALIZED (
+    SELECT place, reason, turn
+    FROM judged, LATERAL (SELECT CASE WHEN reason <> 'reread' THEN coalesce(%(unchosen)s::integer, depth) ELSE depth END) AS p (turn)
+    WHERE wanted IS DISTINCT FROM reason OR lane IS NOT NULL OR audit OR (reason IS NOT NULL AND priority <> turn)
 )
-UPDATE crawl_urls u SET wanted = j.reason, lane = NULL, audit = false, priority = j.place
-FROM (SELECT *, CASE WHEN reason <> 'reread' THEN coalesce(%(unchosen)s::integer, depth) ELSE depth END AS place FROM judged) j
-WHERE u.source = %(source)s AND u.url = j.url
-  AND (j.wanted IS DISTINCT FROM j.reason OR j.lane IS NOT NULL OR j.audit OR (j.reason IS NOT NULL AND j.priority <> j.place));
+UPDATE crawl_urls u SET wanted = m.reason, lane = NULL, audit = false, priority = m.turn
+FROM moving m WHERE u.ctid = m.place;
 
 -- name: auditable
 -- Pages that hold records, and that this run would spare or only revalidate.
@@ -77,13 +86,13 @@ WHERE source = %(source)s AND state = 'live' AND holds > 0 AND NOT reread AND ne
 UPDATE crawl_urls u SET audit = true, wanted = coalesce(u.wanted, 'audit'),
        priority = CASE WHEN u.wanted IS NULL THEN %(priority)s ELSE u.priority END
 FROM (
-    SELECT url FROM crawl_urls
+    SELECT ctid AS place FROM crawl_urls
     WHERE source = %(source)s AND state = 'live' AND holds > 0 AND NOT reread AND next_due IS NOT NULL
       AND CASE WHEN %(spared)s THEN wanted IS NULL
                ELSE wanted IN ('due', 'full', 'lastmod') AND (etag, last_modified) IS DISTINCT FROM (NULL, NULL) END
     ORDER BY random() LIMIT %(pages)s
 ) sample
-WHERE u.source = %(source)s AND u.url = sample.url;
+WHERE u.ctid = sample.place;
 
 -- name: candidates
 -- What a budget may be spent on: the pages that are wanted, and all whose interval is learned.
@@ -96,10 +105,13 @@ WHERE source = %(source)s
 -- name: choose
 -- Pages that are not due yet come after those that the run will find.
 UPDATE crawl_urls u
-SET priority = CASE WHEN u.wanted IS NULL THEN %(optional)s + c.place ELSE c.place - %(pages)s - 1 END,
+SET priority = CASE WHEN u.wanted IS NULL THEN %(optional)s + c.rank ELSE c.rank - %(pages)s - 1 END,
     wanted = coalesce(u.wanted, 'due')
-FROM unnest(%(urls)s::text[]) WITH ORDINALITY AS c (url, place)
-WHERE u.source = %(source)s AND u.url = c.url;
+FROM (
+    SELECT (SELECT ctid FROM crawl_urls WHERE source = %(source)s AND url = c.url) AS place, rank
+    FROM unnest(%(urls)s::text[]) WITH ORDINALITY AS c (url, rank) OFFSET 0
+) c
+WHERE u.ctid = c.place;
 
 -- name: queued_by_host
 SELECT host, count(*) AS pages FROM crawl_urls
@@ -143,8 +155,9 @@ UPDATE crawl_urls SET lane = NULL WHERE source = %(source)s AND lane = %(lane)s;
 -- name: add_links
 -- Returns how many were added, and some that lie too deep.
 WITH links AS (
-    SELECT l.*, (SELECT u.depth FROM crawl_urls u WHERE u.source = %(source)s AND u.url = l.url) AS known_depth
+    SELECT l.*, known.ctid AS place, known.depth AS known_depth
     FROM unnest(%(urls)s::text[], %(hosts)s::text[], %(depths)s::integer[]) AS l (url, host, depth)
+    LEFT JOIN LATERAL (SELECT ctid, depth FROM crawl_urls WHERE source = %(source)s AND url = l.url LIMIT 1) known ON true
 ), added AS (
     INSERT INTO crawl_urls (source, url, host, depth, priority, wanted)
     SELECT %(source)s, url, host, depth, depth, %(wanted)s FROM links
@@ -154,7 +167,7 @@ WITH links AS (
     UPDATE crawl_urls u
     SET depth = l.depth,
         wanted = CASE WHEN %(depth_matters)s AND u.state = 'live' THEN coalesce(u.wanted, 'reread') ELSE u.wanted END
-    FROM links l WHERE l.depth < l.known_depth AND u.source = %(source)s AND u.url = l.url
+    FROM links l WHERE l.depth < l.known_depth AND u.ctid = l.place
 )
 SELECT (SELECT count(*) FROM added) AS added,
        ARRAY(SELECT url FROM links WHERE known_depth IS NULL AND depth > %(max_depth)s LIMIT 5) AS too_deep;
@@ -167,7 +180,7 @@ WHERE source = %(source)s AND url = ANY (%(urls)s::text[]) AND state = 'gone' AN
 
 -- name: ask_other_holders
 -- When a page lets go of a record that others hold too, the row may have its values, or they may be outdated.
-UPDATE crawl_urls SET wanted = 'search', priority = 0, records_hash = NULL, next_due = 'epoch', vouched = false
+UPDATE crawl_urls SET wanted = 'search', priority = 0, reread = true, next_due = 'epoch', vouched = false
 WHERE source = %(source)s AND state = 'live' AND (run_id <> %(run_id)s OR outcome NOT IN ('fetched', 'failed'))
   AND id IN (
       SELECT h.page_id FROM crawl_deletes d JOIN crawl_holdings h USING (source, key)
@@ -191,15 +204,20 @@ WHERE source = %(source)s AND reason IN ('dropped', 'gone') AND NOT doubtful AND
 
 -- name: search
 -- A record that left its page may now be on any page that has not been read since.
-UPDATE crawl_urls SET wanted = 'search', priority = 0
-WHERE source = %(source)s AND state = 'live' AND checked_at < %(dropped_at)s AND next_due IS NOT NULL
-  AND NOT (vouched AND %(trusts_lastmod)s) AND wanted IS NULL AND strikes = 0;
+UPDATE crawl_urls SET wanted = coalesce(wanted, 'search'), priority = 0
+WHERE source = %(source)s AND strikes = 0 AND (
+    (wanted = 'new' AND priority = 0)
+    OR (wanted IS NULL AND state = 'live' AND (
+        lastmod IS DISTINCT FROM read_lastmod
+        OR (checked_at < %(dropped_at)s AND next_due IS NOT NULL AND NOT (vouched AND %(trusts_lastmod)s))
+    ))
+);
 
 -- name: searched_until
 -- A page that keeps failing stops counting, or it would block every delete.
 SELECT least(now(), min(coalesce(checked_at, 'epoch'))) FROM crawl_urls
 WHERE source = %(source)s AND strikes < 3 AND (
-    wanted IN ('new', 'lastmod') OR outcome = 'failed'
+    wanted IN ('new', 'lastmod', 'search') OR outcome = 'failed'
     OR (state = 'live' AND next_due IS NOT NULL AND NOT (vouched AND %(trusts_lastmod)s))
 );
 
@@ -253,9 +271,15 @@ SELECT DISTINCT ON (key) %(source)s, key, CASE WHEN in_doubt THEN 'dropped' ELSE
 FROM released
 ON CONFLICT (source, key) DO NOTHING;
 
+-- name: doubt_gone
+UPDATE crawl_deletes SET doubtful = true
+WHERE source = %(source)s AND reason = 'gone' AND evidence_at >= %(began)s;
+
 -- name: reweigh_held
 -- When most of a held delete's fellows return, the guard lets it pass. So its page must still say so.
-UPDATE crawl_deletes d SET doubtful = u.state NOT IN ('gone', 'unlisted') OR u.wanted IS NOT NULL OR u.outcome = 'failed'
+UPDATE crawl_deletes d
+SET doubtful = u.state NOT IN ('gone', 'unlisted') OR u.wanted IS NOT NULL OR u.outcome = 'failed'
+            OR (d.doubtful AND NOT %(site_answers)s)
 FROM crawl_urls u
 WHERE d.source = %(source)s AND d.held AND d.reason IN ('gone', 'unlisted') AND u.source = %(source)s AND u.id = d.page_id;
 

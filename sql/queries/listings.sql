@@ -33,9 +33,14 @@ CREATE TEMPORARY TABLE IF NOT EXISTS crawl_listed (
 -- name: copy
 COPY crawl_listed FROM STDIN;
 
+-- name: copy_unknown
+COPY crawl_urls (url, host, lastmod, feed_entry, source, listed_in, wanted) FROM STDIN;
+
 -- name: add_entries
 -- The stage holds only entries that are new or changed. A page that is listed again starts afresh.
-WITH known AS (
+WITH staged AS MATERIALIZED (
+    SELECT (SELECT ctid FROM crawl_urls WHERE source = %(source)s AND url = s.url) AS place, * FROM crawl_listed s
+), known AS (
     UPDATE crawl_urls u
     SET listed_in = CASE WHEN u.listed_in @> %(listed_in)s::integer[] THEN u.listed_in
                          ELSE u.listed_in || %(listed_in)s::integer[] END,
@@ -45,12 +50,11 @@ WITH known AS (
         unlisted_at = NULL, unlisted_misses = 0, depth = 0,
         state = CASE WHEN u.state IN ('gone', 'unlisted') THEN 'new' ELSE u.state END,
         checked_at = CASE WHEN u.state NOT IN ('gone', 'unlisted') THEN u.checked_at END
-    FROM crawl_listed s WHERE u.source = %(source)s AND u.url = s.url
-    RETURNING u.url
+    FROM staged s WHERE u.ctid = s.place
 )
 INSERT INTO crawl_urls (source, url, host, listed_in, lastmod, feed_entry, wanted)
 SELECT %(source)s, url, host, %(listed_in)s::integer[], lastmod, feed_entry, 'new'
-FROM crawl_listed s WHERE NOT EXISTS (SELECT FROM known WHERE known.url = s.url);
+FROM staged WHERE place IS NULL;
 
 -- name: remove_entries
 -- With its last sitemap a page loses its lastmod, and so comes due.
@@ -59,5 +63,6 @@ SET listed_in = array_remove(u.listed_in, %(id)s),
     lastmod = CASE WHEN array_remove(u.listed_in, %(id)s) <> '{}' THEN u.lastmod END,
     unlisted_at = CASE WHEN array_remove(u.listed_in, %(id)s) = '{}' THEN clock_timestamp() END,
     in_doubt = NOT %(is_evidence)s
-FROM unnest(%(urls)s::text[]) AS removed (url)
-WHERE u.source = %(source)s AND u.url = removed.url AND u.listed_in @> ARRAY[%(id)s::integer];
+WHERE u.ctid = ANY (ARRAY(
+    SELECT (SELECT ctid FROM crawl_urls WHERE source = %(source)s AND url = removed) FROM unnest(%(urls)s::text[]) AS removed
+)) AND u.listed_in @> ARRAY[%(id)s::integer];

@@ -24,8 +24,10 @@ WITH incoming AS (
          excluded.page_id, excluded.last_seen_at, NULL, NULL)
     WHERE (excluded.version < q.version) IS NOT TRUE
 )
-SELECT count(*) AS rejected, count(*) FILTER (WHERE q.record IS DISTINCT FROM i.record) AS news
-FROM incoming i LEFT JOIN crawl_quarantine q ON q.source = %(source)s AND q.identity = i.identity;
+SELECT count(*) AS rejected, count(*) FILTER (WHERE i.record IS DISTINCT FROM (
+           SELECT record FROM crawl_quarantine q WHERE q.source = %(source)s AND q.identity = i.identity
+       )) AS news
+FROM incoming i;
 
 -- name: parked_counts
 SELECT field, count(*) AS records, (array_agg(source_url))[1:5] AS samples

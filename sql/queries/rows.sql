@@ -28,6 +28,7 @@ WITH judged AS MATERIALIZED (
                 WHEN s.crawl_blank IS NOT NULL THEN 'parked'
                 WHEN t.is_active AND t.run_id = %(run_id)s AND s.crawl_version IS NOT DISTINCT FROM t.crawl_version
                     THEN 'overwritten'
+                WHEN t.is_active AND s.crawl_version = t.crawl_version THEN 'edited_silently'
                 WHEN t.is_active THEN 'updated'
                 ELSE 'restored'
            END AS crawl_verdict,
@@ -50,7 +51,7 @@ WITH judged AS MATERIALIZED (
         last_changed_at = greatest(s.fetched_at, %(started_at)s), is_active = true, deleted_at = NULL,
         crawl_version = coalesce(s.crawl_version, t.crawl_version), crawl_item = s.crawl_item,
         crawl_listed_hash = s.crawl_listed_hash
-    FROM judged s WHERE s.crawl_verdict IN ('updated', 'overwritten', 'restored') AND {staged_match}
+    FROM judged s WHERE s.crawl_verdict IN ('updated', 'overwritten', 'edited_silently', 'restored') AND {staged_match}
 ), touched AS (
     UPDATE {table} t
     SET {volatile_assignments} last_seen_at = greatest(t.last_seen_at, s.fetched_at),
@@ -76,11 +77,16 @@ WITH judged AS MATERIALIZED (
          excluded.page_id, excluded.blank_fields, excluded.parked_row, excluded.last_seen_at)
     WHERE (excluded.version < q.version) IS NOT TRUE
 ), passed AS (
-    DELETE FROM crawl_quarantine q USING judged s
-    WHERE EXISTS (SELECT FROM crawl_quarantine WHERE source = %(source)s)
-      AND s.crawl_verdict IN ('inserted', 'updated', 'overwritten', 'restored', 'unchanged')
-      AND q.source = %(source)s AND q.identity = md5({staged_key_array}::text)
-      AND (s.crawl_version > q.version OR ((s.crawl_version < q.version) IS NOT TRUE AND s.fetched_at >= q.last_seen_at))
+    DELETE FROM crawl_quarantine WHERE ctid = ANY (ARRAY(
+        SELECT q.ctid FROM judged s, LATERAL (
+            SELECT ctid, version, last_seen_at FROM crawl_quarantine
+            WHERE source = %(source)s AND identity = md5({staged_key_array}::text) LIMIT 1
+        ) q
+        WHERE EXISTS (SELECT FROM crawl_quarantine WHERE source = %(source)s)
+          AND s.crawl_verdict IN ('inserted', 'updated', 'overwritten', 'edited_silently', 'restored', 'unchanged')
+          AND (s.crawl_version > q.version
+               OR ((s.crawl_version < q.version) IS NOT TRUE AND s.fetched_at >= q.last_seen_at))
+    ))
 ), outdated AS (
     INSERT INTO crawl_outdated (source, key)
     SELECT %(source)s, {staged_key_array} FROM judged s WHERE s.crawl_verdict = 'outdated' AND %(in_pass)s

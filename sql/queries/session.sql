@@ -25,3 +25,6 @@ SELECT set_config(name, %(timeout_ms)s::text, false) FROM pg_settings WHERE name
 -- name: commit_lazily
 -- For batches. A crash may lose the last ones, with their progress; the run's commit flushes them all.
 SELECT set_config('synchronous_commit', 'off', true);
+
+-- name: analyze
+ANALYZE (SKIP_LOCKED) {analyzed} (source);

@@ -61,8 +61,9 @@ SELECT item, watermark FROM crawl_cursors WHERE source = %(source)s;
 
 -- name: keep_cursors
 -- A value that leaves `each` and comes back starts again from cursor.start.
-DELETE FROM crawl_cursors c
-WHERE source = %(source)s AND NOT EXISTS (SELECT FROM unnest(%(items)s::text[]) AS item WHERE item = c.item);
+DELETE FROM crawl_cursors WHERE source = %(source)s AND item IN (
+    SELECT item FROM crawl_cursors WHERE source = %(source)s EXCEPT SELECT unnest(%(items)s::text[])
+);
 
 -- name: advance_cursors
 INSERT INTO crawl_cursors AS c (source, item, watermark)

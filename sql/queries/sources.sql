@@ -82,8 +82,8 @@ WITH checkpoint AS (DELETE FROM crawl_checkpoints WHERE source = %(source)s),
      ),
      urls AS (
          UPDATE crawl_urls
-         SET checked_at = NULL, etag = NULL, last_modified = NULL, body_hash = NULL, records_hash = NULL,
-             history = NULL, links = NULL, strikes = 0, reread = false, suspect = false
+         SET checked_at = NULL, etag = NULL, last_modified = NULL, body_hash = NULL,
+             history = NULL, links = NULL, strikes = 0, reread = true, suspect = false
          WHERE source = %(source)s
      )
 UPDATE crawl_sources
@@ -94,5 +94,5 @@ WHERE source = %(source)s;
 -- name: forget_keys
 -- For a table that is new or empty, whose key may be another one.
 WITH holdings AS (DELETE FROM crawl_holdings WHERE source = %(source)s),
-     urls AS (UPDATE crawl_urls SET holds = 0 WHERE source = %(source)s AND holds > 0)
+     urls AS (UPDATE crawl_urls SET holds = 0, records_hash = NULL WHERE source = %(source)s AND holds > 0)
 DELETE FROM crawl_deletes WHERE source = %(source)s;

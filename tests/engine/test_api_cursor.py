@@ -256,3 +256,12 @@ def test_a_key_that_is_not_unique_is_reported(api, make_source, run, notes, page
     for record in api.records.values():
         record.update(id=1, updated_at=iso(START))
     assert "24 records share their key (id)" in notes(run(make_source(api.yaml())), "drift_found")
+
+
+def test_a_cursor_that_is_missing_or_stands_still_is_reported(api, make_source, run, notes):
+    source = make_source(api.yaml())
+    run(source)
+    for record in api.records.values():
+        record["name"] = "edited"
+    assert "25 records changed while" in notes(run(source, "full"), "drift_found")
+    assert "`updatedAt`" in notes(run(make_source(api.yaml(cursor="{field: updatedAt}"))), "warning")

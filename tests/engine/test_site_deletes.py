@@ -236,7 +236,7 @@ def test_a_record_from_a_last_page_that_went_is_looked_for_on_the_others(lists, 
     assert sorted(active("sku, true")) == [2, 3, 4, 5, 6, 7]
 
 
-def test_when_one_of_two_holders_goes_the_row_has_the_others_values(site, make_source, run, active):
+def test_when_one_of_two_holders_goes_the_row_has_the_others_values(site, make_source, run, active, notes):
     source = make_source(site.yaml())
     run(source)
     site.put(21, 999)
@@ -245,8 +245,7 @@ def test_when_one_of_two_holders_goes_the_row_has_the_others_values(site, make_s
     assert active("sku, price")[1] == 999
     site.remove(21)
     site.intercept = lambda seen: None
-    run(source)
-    assert active("sku, price") == site.truth()
+    assert (notes(run(source), "drift_found"), active("sku, price")) == ("", site.truth())
 
 
 def test_a_redirect_to_a_page_that_is_gone_does_not_keep_its_row(site, make_source, run, active):
@@ -310,3 +309,10 @@ def test_a_row_that_no_page_holds_is_noticed_by_a_full_pass(site, make_source, r
 def test_a_records_selector_that_matches_nothing_is_not_a_success(lists, make_source, run):
     report = run(make_source(lists.yaml().replace("records: li", "records: .nope")))
     assert (report.status, "`site.records`" in report.error) == ("incomplete", True)
+
+
+def test_an_outage_does_not_slip_under_the_guard_in_small_runs(site, make_source, run, active):
+    run(make_source(site.yaml()))
+    source = make_source(site.yaml("audit: 0\n  budget: 6"))
+    site.intercept = lambda seen: "product" in seen.path and Reply("", 404)
+    assert (run(source, "full").rows["held"], active("sku, price")) == (6, site.truth())

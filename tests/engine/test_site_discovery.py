@@ -212,3 +212,22 @@ def test_adding_strip_params_merges_the_duplicates(web, crawl, run, titles):
     run(crawl())
     run(crawl("strip_params: sid"))
     assert titles() == ["a", "home"]
+
+
+def test_a_login_page_does_not_overwrite_a_row_but_a_detour_may(web, crawl, run, titles):
+    web.update({"/": page("home", "/a", "/b"), "/a": page("a"), "/b": page("b")})
+    source = crawl()
+    run(source)
+    web.update({"/a": Reply("", 302, {"Location": "/login?next=/a"}), "/login?next=/a": page("Sign in")})
+    web.update({"/b": Reply("", 302, {"Location": "/en/b"}), "/en/b": page("b in English")})
+    assert (run(source).outcomes["failed"], titles()) == (1, ["a", "b in English", "home"])
+    run(source, "replay")
+    assert titles() == ["a", "b in English", "home"]
+
+
+def test_seeds_added_to_a_sitemap_source_mine_the_known_pages(site, make_source, run, server, active):
+    site.unlisted.add(20)
+    site.intercept = lambda seen: seen.path == "/product/2" and site.page(2) + '<a href="20">next</a>'
+    run(make_source(site.yaml()))
+    run(make_source(site.yaml(f"audit: 0\n  seeds: {server.url}/product/1")))
+    assert active("sku, price") == site.truth()

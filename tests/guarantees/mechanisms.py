@@ -41,6 +41,15 @@ def _fenced_in_autocommit(session):
         yield
 
 
+@contextmanager
+def _unguarded():
+    with (
+        answering("recrawl.run.deletes.is_mass_delete", False),
+        patch("recrawl.sites.settle.LEAST_OUTAGE", 10**9),
+    ):
+        yield
+
+
 def _read_credulously(*arguments):
     return read_listing(*arguments)._replace(problem=None)
 
@@ -59,7 +68,7 @@ MECHANISMS = {
     "overlap": lambda: patch("recrawl.source.cursor.Cursor.overlap_span", 0),
     "gap test": lambda: patch("recrawl.apis.settle.finished_prefix", list),
     "horizon": lambda: altered("slices.pending", "s.horizon", "NULL AS horizon"),
-    "delete guard": lambda: answering("recrawl.run.deletes.is_mass_delete", False),
+    "delete guard": _unguarded,
     "whole passes": lambda: patch("recrawl.apis.settle.FINISHED", ("done", "cut", "failed")),
     "doubt of empty listings": lambda: altered("passes.add_misses", "sum(records) = 0", "false"),
     "doubt of keyless records": lambda: altered("passes.keyless", "key IS NULL", "false"),

@@ -44,7 +44,7 @@ class Details:
                 self._in_a_row += 1
                 if isinstance(error, Cancelled) or self._in_a_row >= FAILURES_IN_A_ROW:
                     raise
-                self._failure = self._failure or f"a record's detail could not be read: {error}"
+                self._failure = self._failure or f"a detail cannot be read (`rules` can accept that): {error}"
                 continue
             self._in_a_row = 0
             self._found += whole is not None

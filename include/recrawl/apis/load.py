@@ -35,6 +35,7 @@ class Step:
     slice_id: int
     deliveries: list[Delivery] = field(default_factory=list)
     progress: dict[str, Any] | None = None
+    versioned: bool = False
     ending: dict[str, Any] | None = None
 
 
@@ -130,6 +131,7 @@ class LaneLoader:
         newest, horizon = max(known, default=None), _whole(piece.horizon)
         if newest is not None and horizon is not None and newest > horizon:
             known = [version for version in known if version <= horizon]
+        step.versioned = newest is not None
         position = chunk.position and json.dumps(chunk.position)
         step.progress = {
             "position": position,
@@ -151,6 +153,7 @@ class LaneLoader:
             if replaced:
                 session.execute("quarantine.remove", identities=replaced)
             counts = _with_outcomes(self._rows.write(deliveries)) + self._client.take_usage()
+            counts["versioned"] = sum(step.versioned for step in steps)
             if self._is_tail:
                 # The pass has counted these already.
                 del counts["same_hash"], counts["unchanged"], counts["quarantined"], counts["gone"]

@@ -23,6 +23,7 @@ def plan(session: Session) -> list[str]:
     dropped, added = (_backfill if backfill else _scheduled)(session, _items(session), leftovers)
     session.execute("slices.remove", ids=dropped)
     _add(session, added)
+    session.grew(len(added), "crawl_slices")
     session.execute("slices.reopen", backfill=backfill)
     lanes = session.rows("slices.deal", backfill=backfill, lanes=session.source.workers)
     return [_label(session.source, first) for first in lanes]

@@ -10,6 +10,10 @@ from recrawl.store.passes import close_backfill, close_pass
 from recrawl.store.session import Session
 from recrawl.store.verdict import Verdict
 
+# Edits that leave the cursor alone are an alert once they are more than both of these.
+FEW_EDITS = 10
+SILENT_SHARE = 0.05
+
 
 def settle(session: Session) -> Verdict:
     mode = session.run.mode
@@ -29,6 +33,7 @@ def settle(session: Session) -> Verdict:
         return verdict
 
     _advance(session, slices, verdict)
+    _check_cursor(session)
     full = [piece for piece in slices if piece.kind == "full"]
     pass_is_complete = mode == "full" and all(piece.state in FINISHED for piece in full)
     if pass_is_complete:
@@ -42,6 +47,9 @@ def settle(session: Session) -> Verdict:
         "slices.remove", ids=[piece.id for piece in passed if pass_is_complete or piece.kind != "full"]
     )
     if mode == "incremental" and verdict.status == "succeeded":
+        # This run has read what the last pass's tail would have, had that been cut short.
+        verdict.reasons.append("absent")
+        verdict.absent_as_of = session.state().last_full_at
         counts = session.tallies()
         read = counts["same_hash"] + counts["fetched"] + counts["gone"]
         session.tally({"not_due": max(session.state().active_rows - read, 0)})
@@ -85,9 +93,29 @@ def _advance(session: Session, slices: list[Any], verdict: Verdict) -> None:
             verdict.watermark = to_time(max(after.values()))
 
 
+def _check_cursor(session: Session) -> None:
+    api, counts = session.source.api, session.tallies()
+    if api is None or api.cursor is None or api.cursor.field is None:
+        return
+    if counts["records"] and not counts["versioned"]:
+        message = f"No record has a readable `{api.cursor.field}`, so each run reads them all: see `cursor`."
+        session.note("warning", message, subject="cursor")
+    is_routine = session.run.mode == "full" and not (counts["reread"] or counts["first"])
+    silent = counts["edited_silently"]
+    if is_routine and api.cursor.type == "time" and silent > max(FEW_EDITS, SILENT_SHARE * counts["records"]):
+        session.note(
+            "drift_found",
+            f"{silent:,} records changed while their `{api.cursor.field}` stayed the same, so only full "
+            "passes find such edits. Shorten `full_pass`, or mark the field that changes `volatile`.",
+            subject="cursor",
+        )
+
+
 def _complete_pass(session: Session, slices: list[Any]) -> None:
     source, began = session.source, session.state().pass_started_at
     session.execute("passes.record_reads", began=began, single_file=is_single_file(source))
+    session.grew(len(slices), "crawl_cursors")
+    session.grew(session.tallies()["stale"], "crawl_outdated")
     session.execute("passes.clear_quarantine", began=began)
     session.execute("deletes.cancel_returned")
     session.execute("passes.create_unseen")

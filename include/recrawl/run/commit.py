@@ -15,6 +15,8 @@ def commit(session: Session, work: Work, usage: dict[str, int]) -> None:
     """The watermark, last_seen_at, the soft-delete flags and the run's status move together or not at all."""
     with session.fenced():
         session.tally(usage)
+        counts = session.tallies()
+        session.grew(counts["quarantined"] + counts["parked"], "crawl_quarantine")
         settle_parked(session)
         verdict = work.settle(session)
         flag_deletes(session, verdict)

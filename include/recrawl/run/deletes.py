@@ -15,7 +15,10 @@ _CAUSES = {
     "dropped": "are no longer on their pages",
     "unlisted": "are on pages that left the sitemap",
 }
-_DOUBTFUL = "are missing from a listing or page that came back empty, as in an outage or a block"
+_DOUBTFUL = (
+    "may be gone, but the evidence is weak: their listing or page came back empty, leads elsewhere, failed "
+    "along with all others, or is no longer part of the source"
+)
 
 
 def is_mass_delete(deletes: int, active_rows: int, max_fraction: float) -> bool:
@@ -24,8 +27,9 @@ def is_mass_delete(deletes: int, active_rows: int, max_fraction: float) -> bool:
 
 def flag_deletes(session: Session, verdict: Verdict) -> None:
     """Flag the rows whose evidence is complete, or hold them. Part of the commit."""
-    if not session.value("deletes.any"):
+    if not (pending := session.value("deletes.pending")):
         return
+    session.grew(pending, "crawl_deletes")
     source, approved = session.source, session.run.approve_deletes
     session.execute("deletes.cancel_held_by_a_page" if source.site else "deletes.cancel_returned")
     parts = {**session.table.parts, "ripe": Subquery(query("deletes.ripe", session.table.parts))}
@@ -34,6 +38,7 @@ def flag_deletes(session: Session, verdict: Verdict) -> None:
         "run_id": session.run_id,
         "reasons": verdict.reasons,
         "searched_until": verdict.searched_until,
+        "absent_as_of": verdict.absent_as_of,
         "approved": approved,
         "misses": source.deletes.misses,
         "grace": source.deletes.grace,

@@ -46,9 +46,9 @@ def examine(visit: Visit, response: Response, changed: bool, distrusted: Collect
     for name in liars:
         if name not in distrusted:
             visit.notes.append(Note("drift_found", name, drift_message(_HEADERS[name])))
-    # After a false 304, the lastmod that announced the change was stored without it.
+    # A redesign rightly moves no lastmod. After a false 304, the one that moved was stored in vain.
     excused = page.outcome == "not_modified" and (liars or _HEADERS.keys() & set(distrusted))
-    visit.state.suspect = is_vouched and not excused
+    visit.state.suspect = is_vouched and not excused and not visit.is_damaged
     visit.counts["suspects"] += visit.state.suspect
 
 

@@ -1,6 +1,8 @@
 """How a sitemap or feed differs from its last version. Only the difference reaches the frontier."""
 
 from collections.abc import Sequence
+from itertools import compress
+from operator import not_
 from typing import NamedTuple
 
 from recrawl.records import json
@@ -43,7 +45,7 @@ def compare(before: Sequence[str], entries: dict[str, Entry], *, is_whole: bool)
         for url, (_, lastmod, feed) in entries.items()
     ]
     known = set(before)
-    changed = [url for url, line in zip(entries, lines, strict=True) if line not in known]
+    changed = list(compress(entries, map(not_, map(known.__contains__, lines))))
     known.difference_update(lines)
     unseen = sorted(line for line in known if url_of(line) not in entries)
     overlap = len(before) - len(unseen)
@@ -56,7 +58,8 @@ def compare(before: Sequence[str], entries: dict[str, Entry], *, is_whole: bool)
 def _as_rows(urls: list[str], entries: dict[str, Entry]) -> bytes:
     if not urls:
         return b""
-    _, lastmods, feeds = zip(*map(entries.__getitem__, urls), strict=True)
-    feed_texts = [None if feed is None else json.dumps(feed) for feed in feeds]
-    columns = map(copy_column, (urls, list(map(host_of, urls)), lastmods, feed_texts))
-    return ("\n".join(map("\t".join, zip(*columns, strict=True))) + "\n").encode()
+    chosen = list(map(entries.__getitem__, urls))
+    feeds = [None if entry.feed is None else json.dumps(entry.feed) for entry in chosen]
+    columns = map(copy_column, (urls, list(map(host_of, urls)), [entry.lastmod for entry in chosen], feeds))
+    # In order, they touch fewer pages of the index.
+    return ("\n".join(sorted(map("\t".join, zip(*columns, strict=True)))) + "\n").encode()

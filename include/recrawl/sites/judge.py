@@ -1,6 +1,7 @@
 """What a page's body says: its records and links, and what that is evidence of. No requests, no database."""
 
 from collections.abc import Collection
+from urllib.parse import urlsplit
 
 from recrawl.records.batch import Batch
 from recrawl.records.convert import Converter
@@ -28,7 +29,7 @@ class Judge:
 
     def read(self, visit: Visit, document: Page) -> None:
         """Fill in the visit from a body. `document.url` is where the redirects ended."""
-        state = visit.state
+        page, state = visit.page, visit.state
         address = state.address or state.url
         links = (
             find_links(document, self._scope) if self._site.seeds or self._keyed_by_url else Links([], None)
@@ -42,10 +43,12 @@ class Judge:
         elif not self._scope.yields_records(address):
             # It leads to a hub now, or `include` has changed. Neither says that its record is gone.
             self._without_records(visit, Release("dropped", doubtful=True))
-        elif not self._scope.yields_records(landed):
+        elif not self._scope.yields_records(landed) or self._was_led_astray(visit, address, landed):
+            visit.is_another_page = True
             self._as_blank(visit, f"it redirects, for now, to {landed}")
         else:
             document.url = address
+            state.detoured = page.detoured if page.stored_body else landed != address
             self._take_records(visit, document, self._converter.from_page(document, visit.page.feed_entry))
 
     def offer_again(self, visit: Visit) -> None:
@@ -62,6 +65,12 @@ class Judge:
             canonical.count("/") == 3 and canonical.endswith("/") and not address.startswith(canonical + "?")
         )
         return canonical if self._scope.yields_records(canonical) and not is_home else None
+
+    def _was_led_astray(self, visit: Visit, address: str, landed: str) -> bool:
+        """A login page must not overwrite the row of a page that used to answer by itself."""
+        name = urlsplit(address).path.rstrip("/").rpartition("/")[2]
+        is_known = self._keyed_by_url and visit.page.holds and not visit.page.detoured
+        return bool(is_known and landed != address and name not in urlsplit(landed).path.split("/"))
 
     def _offer(self, visit: Visit, urls: list[str]) -> None:
         before = visit.page.links
@@ -89,6 +98,7 @@ class Judge:
             return self._judge_blank(visit, document)
         visit.keys = [*batch.keys(), *(record.key for record in batch.rejected if record.key)]
         visit.record_hashes = batch.hashes
+        visit.is_damaged = bool(batch.rejected or batch.missing.keys() & self._watched)
         contents = sorted([*batch.hashes, *(record.record for record in batch.rejected)])
         state.records_hash = digest("\n".join([document.url, *contents]).encode())
         if all(record.key for record in batch.rejected):

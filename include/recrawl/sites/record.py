@@ -35,6 +35,7 @@ class PageState:
     suspect: bool
     history: bytes | None
     address: str | None
+    detoured: bool
     copy_of: str | None
     read_lastmod: str | None
     etag: str | None
@@ -73,6 +74,8 @@ class Visit:
     keys: list[Key] = field(default_factory=list)
     record_hashes: list[str] = field(default_factory=list)
     release: Release | None = None
+    is_damaged: bool = False  # a record was rejected, or lacks a usual field
+    is_another_page: bool = False  # a redirect led to a body that must not be kept as this page's
     confirmed: bool = False  # its records are as stored, though it was not parsed
     body: tuple[str, bytes | None] | None = None  # a new body's content type, and its packed bytes if kept
     links: list[str] = field(default_factory=list)

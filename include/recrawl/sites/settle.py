@@ -13,6 +13,8 @@ from recrawl.store.verdict import Verdict
 # Pages that wait for their learned time are stale now and then, but should not surely be above this share.
 TOLERATED_DRIFT = 0.1
 LEAST_STALE = 5
+# So many listed pages that answer 404, and none that answers better, are an outage however small the run.
+LEAST_OUTAGE = 5
 
 
 def settle(session: Session, seeds: list[str]) -> Verdict:
@@ -77,8 +79,12 @@ def _weigh_evidence(session: Session, verdict: Verdict, census: Any, trusts: boo
             session.execute("frontier.count_unlisted", misses=source.deletes.misses)
             if source.deletes.unlisted == "gone":
                 session.execute("frontier.drop_unlisted", misses=source.deletes.misses)
-    if session.value("deletes.any"):
-        session.execute("frontier.reweigh_held")
+    if session.value("deletes.pending"):
+        counts = session.tallies()
+        answered = counts["not_modified"] + counts["same_hash"] + counts["fetched"]
+        if counts["gone_unannounced"] >= LEAST_OUTAGE and not answered and source.deletes.max_fraction < 1:
+            session.execute("frontier.doubt_gone", began=session.run.started_at)
+        session.execute("frontier.reweigh_held", site_answers=answered > 0)
         searched = "frontier.searched_until" if source.site.records else "session.now"
         verdict.searched_until = session.value(searched, trusts_lastmod=trusts)
 

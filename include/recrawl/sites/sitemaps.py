@@ -1,6 +1,8 @@
 """Sitemaps and their indexes, in XML or as plain text (sitemaps.org)."""
 
 import re
+from functools import lru_cache
+from itertools import repeat
 from typing import Any, Literal
 
 from lxml import etree
@@ -58,6 +60,18 @@ def _mended(body: bytes, start: Start) -> bytes:
     return mend(document if document.isascii() else escape_stray_bytes(document).encode())
 
 
+@lru_cache(maxsize=16)
+def _texts_of(namespace: str, name: str) -> Any:
+    return etree.XPath(
+        f"*[position() <= $n]/s:{name}[1]/text()[1]", namespaces={"s": namespace}, smart_strings=False
+    )
+
+
+@lru_cache(maxsize=16)
+def _is_irregular(namespace: str) -> Any:
+    return etree.XPath("boolean(*/s:loc/*)", namespaces={"s": namespace})
+
+
 class _Reader:
     """Parses a chunk at a time and drops the entries that it has read, so the tree stays small."""
 
@@ -110,12 +124,25 @@ class _Reader:
                 self._root = element
         if self._root is None:
             return 0
-        finished = self._root[:] if complete else self._root[:-1]
-        count = len(finished)
-        self._read_entries(finished)
-        finished.clear()  # lxml frees an element at once only if Python holds no reference to it
+        count = len(self._root) if complete else max(len(self._root) - 1, 0)
+        if count and not self._read_uniform(count):
+            self._read_entries(self._root[:count])
         del self._root[:count]
         return count
+
+    def _read_uniform(self, count: int) -> bool:
+        """Where each entry has one plain <loc> and <lastmod>, lxml hands over their texts in one call."""
+        namespace = self._root.tag.rpartition("}")[0][1:]
+        if not namespace:
+            return False
+        locations, lastmods = (_texts_of(namespace, name)(self._root, n=count) for name in ("loc", "lastmod"))
+        if len(locations) != count or len(lastmods) != count or _is_irregular(namespace)(self._root):
+            return False
+        locations = list(map(str.strip, locations))
+        if not all(map(str.startswith, locations, repeat(_ABSOLUTE))):
+            return False
+        self.entries += map(Entry, locations, map(canonical_lastmod, lastmods), repeat(None))
+        return True
 
     def _read_entries(self, elements: list[Any]) -> None:
         roles, entries = self._roles, self.entries

@@ -25,6 +25,7 @@ from recrawl.store.session import Session
 BLANK_RETRIES = (2, 20)
 # As long as robots.txt is kept.
 SKIP_FOR = timedelta(days=1)
+_FAULTS: dict[type, str] = {OutOfScope: "a redirect out of scope (see `site.hosts` and `exclude`)"}
 RESPELLED = "`strip_params` makes it another URL"
 
 
@@ -105,7 +106,9 @@ class Visitor:
                 return self._skip(visit, str(error))
             visit.counts["unanswered"] += error.status is None and not isinstance(error, OutOfScope)
             return self._fail(
-                visit, f"HTTP {error.status}" if error.status else type(error).__name__, str(error)
+                visit,
+                f"HTTP {error.status}" if error.status else _FAULTS.get(type(error), "no usable answer"),
+                str(error),
             )
         visit.read_at = self._time_of(response.requested_at)
         if response.status in (200, 203, 304):
@@ -164,27 +167,16 @@ class Visitor:
             self._judge.offer_again(visit)
             visit.counts["bytes_saved"] += page.body_size or 0
             return self._schedule(visit)
-        body_hash = page.body_hash if response.status == 304 else digest(response.body)
         state.address = self._address(page, response)
-        is_same = is_known and body_hash == page.body_hash and state.address == page.address
-        if response.status == 304 or (is_same and page.state == "live"):
-            state.state, state.strikes = (
-                "blank" if page.state == "blank" else "live",
-                page.strikes * (page.state == "blank"),
-            )
-            visit.confirmed = state.state == "live"
-            self._judge.offer_again(visit)
-            if response.status == 304:
-                visit.counts["bytes_saved"] += page.body_size or 0
-            else:
-                visit.counts["unchanged"] += page.holds
+        body_hash = digest(response.body)
+        if response.status == 304:
+            visit.counts["bytes_saved"] += page.body_size or 0
+            self._confirm(visit)
+        elif is_known and (page.state, page.address, page.body_hash) == ("live", state.address, body_hash):
+            visit.counts["unchanged"] += page.holds
+            self._confirm(visit)
         else:
-            self._judge.read(visit, Page(response.url, response.body, response.content_type))
-            visit.body = (
-                storable(response.content_type),
-                pack(response.body) if self._site.store_pages else None,
-            )
-            state.body_hash, state.body_size, state.reread = body_hash, len(response.body), False
+            self._parse(visit, response, body_hash)
         changed = state.records_hash != page.records_hash
         unchanged = (
             "cache_hit" if response.from_cache else "not_modified" if response.status == 304 else "same_hash"
@@ -204,6 +196,20 @@ class Visitor:
             state.changed_at = visit.read_at
         return self._schedule(visit)
 
+    def _confirm(self, visit: Visit) -> None:
+        if visit.state.state != "blank":
+            visit.state.state, visit.state.strikes, visit.confirmed = "live", 0, True
+        self._judge.offer_again(visit)
+
+    def _parse(self, visit: Visit, response: Response, body_hash: str) -> None:
+        state = visit.state
+        self._judge.read(visit, Page(response.url, response.body, response.content_type))
+        state.body_hash, state.reread = None, False
+        if not visit.is_another_page:
+            state.body_hash, state.body_size = body_hash, len(response.body)
+            packed = pack(response.body) if self._site.store_pages else None
+            visit.body = storable(response.content_type), packed
+
     def _schedule(self, visit: Visit) -> None:
         state, at = visit.state, self._run.scheduled_at
         state.scheduled_at = at
@@ -213,7 +219,7 @@ class Visitor:
             state.etag = state.last_modified = None
             return self._set_due(state, Due(at))
         # A feed's date is mostly that of publication, and promises nothing about edits.
-        lastmod = visit.page.lastmod if visit.page.listed_in and not is_blank else None
+        lastmod = visit.page.lastmod if visit.page.listed_in and not (is_blank or state.detoured) else None
         rule = self._site.revisit_for(state.url)
         return self._set_due(
             state, schedule.after_reading(rule, lastmod, state.history, at, state.checked_at)
@@ -229,6 +235,7 @@ class Visitor:
         state.holds, state.reread, visit.release = 0, False, Release("gone")
         if page.holds:
             state.changed_at = visit.read_at
+            visit.counts["gone_unannounced"] += bool(page.listed_in) and page.lastmod == page.read_lastmod
         due = schedule.after_gone(
             state.strikes,
             held_records=state.changed_at is not None,

@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 from recrawl.fetch.client import Client, Request, Response
 from recrawl.fetch.errors import Cancelled, Disallowed, FetchError, OutOfScope
 from recrawl.fetch.validators import Validators
-from recrawl.sites.delta import Delta, compare, in_scope, url_of
+from recrawl.sites.delta import compare, in_scope, url_of
+from recrawl.sites.listing_writer import ListingWriter
 from recrawl.sites.listings import read_listing
 from recrawl.sites.packing import digest, pack_lines, unpack_lines
 from recrawl.sites.scope import Scope
@@ -24,7 +25,7 @@ Write = Callable[[], None]
 
 
 class ListingWalk:
-    """Each listing is read once, and stored in one transaction with the entries that it changes.
+    """Each listing is read once, and stored while the next is being read.
 
     `session` belongs to the writer's thread; `reader` is for lookups meanwhile.
     """
@@ -34,9 +35,9 @@ class ListingWalk:
         assert source.site
         self._session, self._reader, self._client, self._scope = session, reader, client, scope
         self._site = source.site
-        self._reads_feed = any(field.feed for field in source.fields.values())
+        self._store = ListingWriter(session)
         self._conditional = session.run.mode != "backfill" and not reader.state().distrusted
-        self._writer: GroupWriter[Write] = GroupWriter(self._write_all)
+        self._writer: GroupWriter[Write] = GroupWriter(_write_all)
         self._queue: deque[tuple[str, bool]] = deque()
         self._visited: set[str] = set()
         self._reached: set[str] = set()
@@ -44,7 +45,6 @@ class ListingWalk:
         self._pages = 0
 
     def walk(self) -> None:
-        self._session.execute("listings.create_stage")
         with self._writer:
             for url in (*self._site.sitemaps, *self._site.feeds):
                 self._start_at(url)
@@ -62,6 +62,7 @@ class ListingWalk:
                 )
             if self._is_complete:
                 self._drop_unreached()
+        self._session.grew(self._store.entries_written, "crawl_urls")
 
     def _start_at(self, url: str) -> None:
         urls = [url]
@@ -109,9 +110,7 @@ class ListingWalk:
             return self._keep_as_before(stored)
         body_hash = digest(response.body)
         if stored and stored.body_hash == body_hash:
-            self._writer.put(
-                partial(self._execute, "listings.keep_validators", url=url, **response.validators._asdict())
-            )
+            self._writer.put(partial(self._store.keep_validators, url, response.validators))
             return self._keep_as_before(stored)
         return self._take_new_version(url, is_named, stored, response, body_hash)
 
@@ -158,7 +157,7 @@ class ListingWalk:
                 foreign,
             )
         if stored and "index" in (stored.kind, listing.kind) and stored.kind != listing.kind:
-            self._writer.put(partial(self._drop, url, stored))
+            self._writer.put(partial(self._store.drop, stored))
             before = []
         delta = compare(before, entries, is_whole=not problem)
         if listing.kind == "index":
@@ -179,7 +178,11 @@ class ListingWalk:
         }
         # One empty sitemap of several may be a glitch: its pages are asked, and stay if they answer.
         keep = partial(
-            self._keep, version, delta._replace(lines=[]), bool(listing.entries) or approved, len(skipped)
+            self._store.keep,
+            version,
+            delta._replace(lines=[]),
+            bool(listing.entries) or approved,
+            len(skipped),
         )
         self._writer.put(keep, len(delta.rows) + 100 * len(delta.removed))
 
@@ -187,7 +190,7 @@ class ListingWalk:
         for (url,) in self._reader.rows("listings.urls"):
             if url not in self._reached:
                 stored = self._reader.row("listings.get", url=url, trusted_for=None)
-                self._writer.put(partial(self._drop, url, stored), len(stored.entries))
+                self._writer.put(partial(self._store.drop, stored), len(stored.entries))
 
     def _gap(self, url: str, why: str) -> None:
         self._is_complete = False
@@ -195,46 +198,9 @@ class ListingWalk:
         self._note("gap", hide(why if why.startswith(url) else f"{url}: {why}"), "listing", [hide(url)])
 
     def _note(self, kind: str, message: str, subject: str, samples: list[str]) -> None:
-        def write() -> None:
-            with self._session.fenced():
-                self._session.note(kind, message, subject=subject, samples=samples)
+        self._writer.put(partial(self._store.note, kind, message, subject, samples))
 
-        self._writer.put(write)
 
-    # The rest runs in the writer's thread.
-
-    def _write_all(self, writes: list[Write]) -> None:
-        for write in writes:
-            write()
-
-    def _execute(self, name: str, **params: Any) -> None:
-        with self._session.fenced():
-            self._session.execute(name, **params)
-
-    def _keep(self, version: dict[str, Any], delta: Delta, is_evidence: bool, skipped: int) -> None:
-        session, kind = self._session, version["kind"]
-        with session.batch():
-            if kind != "index":
-                session.db.copy_text("listings.copy", [delta.rows])
-            session.pass_fence()
-            listing_id = session.value("listings.keep", **version)
-            if kind != "index" and delta.rows:
-                listed_in = [] if kind == "feed" else [listing_id]
-                session.execute(
-                    "listings.add_entries",
-                    listed_in=listed_in,
-                    is_feed=kind == "feed",
-                    reads_feed=self._reads_feed,
-                )
-            if kind == "sitemap" and delta.removed:
-                session.execute(
-                    "listings.remove_entries", id=listing_id, urls=delta.removed, is_evidence=is_evidence
-                )
-            session.tally({"skipped": 0 if kind == "index" else skipped})
-
-    def _drop(self, url: str, stored: Any) -> None:
-        with self._session.fenced():
-            listing_id = self._session.value("listings.remove", url=url)
-            if stored.kind == "sitemap":
-                urls = list(map(url_of, unpack_lines(stored.entries)))
-                self._session.execute("listings.remove_entries", id=listing_id, urls=urls, is_evidence=True)
+def _write_all(writes: list[Write]) -> None:
+    while writes:
+        writes.pop(0)()

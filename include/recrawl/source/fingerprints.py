@@ -29,6 +29,9 @@ def listing(source: Source) -> str:
     """Which records or pages are asked for."""
     if source.api is None:
         parts = _chosen(source.site, "hosts", "include", "exclude", "follow", "strip_params", "max_depth")
+        if source.site and source.site.seeds:
+            # Links are kept only where there are seeds, and which seeds matters only to a depth.
+            parts["seeds"] = source.site.seeds if "max_depth" in parts else True
         return _digest(source, {key: _unordered(value) for key, value in parts.items()})
     api = source.api
     parts = _chosen(api, "method", "params", "body", "records") | {"url": _address(source, api.url)}

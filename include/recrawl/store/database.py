@@ -94,6 +94,15 @@ class Database:
             for row in rows:
                 copy.write_row(row)
 
+    def copy_if_new(self, name: str, block: bytes) -> bool:
+        """Run a COPY unless one of its keys exists already. Returns whether it ran."""
+        try:
+            with self.transaction():
+                self.copy_text(name, [block])
+        except psycopg.errors.UniqueViolation:
+            return False
+        return True
+
     def copy_text(self, name: str, blocks: Iterable[bytes]) -> None:
         """Run a COPY on blocks that are in its text format already."""
         with self.connection.cursor().copy(query(name)) as copy:

@@ -63,7 +63,7 @@ class RowWriter:
         if self._staged > counts.total():
             counts["clashes"] = session.value("rows.count_clashes")
         counts["clashes"] += counts["overwritten"]
-        counts["updated"] += counts.pop("overwritten", 0)
+        counts["updated"] += counts.pop("overwritten", 0) + counts["edited_silently"]
         counts["stale"] = counts.pop("outdated", 0) + counts.pop("late", 0)
         counts["unchanged"] += counts["stale"]
         if gained := counts["inserted"] + counts["restored"]:

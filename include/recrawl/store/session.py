@@ -17,6 +17,7 @@ from recrawl.store.table import Table
 log = logging.getLogger(__name__)
 
 SAMPLES = 5
+MANY_ROWS = 1_000
 # A busy worker may leave a transaction idle for a while, however short lock_timeout is.
 LEAST_PATIENCE = timedelta(seconds=30)
 
@@ -98,6 +99,12 @@ class Session:
         with self.fenced():
             self.attempt = self.value("runs.claim_lane", lane=lane)
         self.lane = lane
+
+    def grew(self, rows: int, *tables: str) -> None:
+        """Tell the planner of many new rows, or it takes the source for tiny and joins by nested loops."""
+        if rows >= MANY_ROWS:
+            for table in tables:
+                self.db.execute("session.analyze", {"analyzed": table})
 
     def tally(self, counts: Mapping[str, int]) -> None:
         if counted := {name: amount for name, amount in counts.items() if amount}:
