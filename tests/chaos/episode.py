@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from datetime import timedelta
 from unittest.mock import patch
 
+from recrawl.errors import RecrawlError
 from recrawl.run.engine import Engine
 from recrawl.run.request import RunRequest
 from recrawl.source import load_file
@@ -18,7 +19,7 @@ from tests.chaos.oracle import Oracle, require
 from tests.chaos.sources import HTTP_FAULTS, SOURCES
 from tests.chaos.warehouse import PRETEND_FULL
 from tests.guarantees.mechanisms import taken_out
-from tests.guarantees.witness import AGE_HEARTBEAT, WITNESS
+from tests.guarantees.witness import WITNESS
 from tests.guarantees.workers import Worker, all_tasks, wait_for
 from tests.support.server import Server
 
@@ -116,13 +117,11 @@ class Episode(ExitStack):
                 return True
             case "cleared task":
                 worker.kill()
-                require(self._acquire(request, take_over=False) == run_id, "second run of a window", request)
+                require(self._acquire(request) == run_id, "second run of a window", request)
                 self._finish(all_tasks, run_id)
                 return True
             case "SIGSTOP past the lease":
-                successor = self._acquire(self._request("incremental"))
-                self._wake_beside(worker, self._start(Engine.commit, successor))
-                return True
+                return self._take_over(worker)
             case "duplicate delivery":
                 self._wake_beside(worker, self._start(all_tasks, run_id))
                 return True
@@ -140,6 +139,18 @@ class Episode(ExitStack):
                     self._sql("SELECT pg_terminate_backend(%s, 60000)", pid)
         worker.thaw()
         return bool(worker.outcome().error)
+
+    def _take_over(self, frozen):
+        try:
+            successor = self._acquire(self._request("incremental"), after_a_freeze=True)
+        except RecrawlError:
+            # With that taken out, nothing can displace a run that froze with the write lock.
+            if "disconnect" not in self._without:
+                raise
+            frozen.kill()
+            return False
+        self._wake_beside(frozen, self._start(Engine.commit, successor))
+        return True
 
     def _wake_beside(self, frozen, rival):
         """At once, or when the rival is done or has had time to run into the frozen one's locks."""
@@ -205,17 +216,14 @@ class Episode(ExitStack):
     def _engine(self):
         return Engine(self._source, self._warehouse.url)
 
-    def _acquire(self, request, take_over=True):
-        with self._engine() as engine:
-
-            def attempt():
-                with suppress(runs.LockHeld):
-                    return engine.acquire(request)
-                if take_over:
-                    self._sql(AGE_HEARTBEAT)
-                return None
-
-            return wait_for(attempt, "the lock")
+    def _acquire(self, request, after_a_freeze=False):
+        """A lease of no length stands for one that has run out. SQL cannot age a row that is locked."""
+        if not after_a_freeze:
+            with suppress(runs.LockHeld), self._engine() as engine:
+                return engine.acquire(request)
+        impatient = self._source.model_copy(update={"lock_timeout": timedelta(0)})
+        with Engine(impatient, self._warehouse.url) as engine:
+            return engine.acquire(request)
 
     def _is_live(self, run_id):
         return self._sql("SELECT status FROM job_runs WHERE id = %s", run_id) == [("running",)]

@@ -14,7 +14,7 @@ def warehouse(tmp_path_factory):
         yield warehouse
 
 
-@pytest.mark.parametrize(("kind", "seed"), [("api", 1), ("windowed api", 2), ("site", 3)])
+@pytest.mark.parametrize(("kind", "seed"), [("api", 1), ("windowed api", 2), ("site", 3), ("pausing api", 4)])
 def test_the_table_is_never_wrong_and_ends_equal_to_the_source(warehouse, tmp_path, kind, seed):
     with Episode(warehouse, tmp_path, kind, seed) as episode:
         episode.play(FAULTS)
