@@ -7,6 +7,12 @@ LIMIT 1;
 -- name: unlock
 SELECT pg_advisory_unlock(hashtext('recrawl host ' || %(host)s), %(slot)s::integer);
 
+-- name: unwanted
+-- The hosts at whose turnstile no other process waits.
+SELECT host FROM unnest(%(hosts)s::text[]) AS host
+WHERE CASE WHEN pg_try_advisory_lock(hashtext('recrawl host ' || host), %(turnstile)s::integer)
+           THEN pg_advisory_unlock(hashtext('recrawl host ' || host), %(turnstile)s::integer) END;
+
 -- name: book
 -- Succeeds only when the host is free now, so a hold also stops those who are already waiting.
 INSERT INTO crawl_hosts AS h (host, next_at) VALUES (%(host)s, clock_timestamp() + %(seconds)s * interval '1s')

@@ -59,7 +59,7 @@ class Presence:
                     if not self._db.execute("runs.heartbeat", run_id=self._run_id):
                         self.cancel()
                     next_beat = time.monotonic() + self._interval
-                self._pacer.release_idle()
+                self._pacer.tend()
                 if self._stopped.wait(min(TICK, self._interval)):
                     return
         except DatabaseError as error:

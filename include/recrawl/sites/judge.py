@@ -7,7 +7,7 @@ from recrawl.records.batch import Batch
 from recrawl.records.convert import Converter
 from recrawl.records.page import Page
 from recrawl.sites.frame import frame_of, has_run_empty
-from recrawl.sites.links import Links, find_links
+from recrawl.sites.links import find_canonical, find_links
 from recrawl.sites.packing import digest, pack_lines, unpack_lines
 from recrawl.sites.record import Release, Visit
 from recrawl.sites.scope import Scope
@@ -31,11 +31,12 @@ class Judge:
         """Fill in the visit from a body. `document.url` is where the redirects ended."""
         page, state = visit.page, visit.state
         address = state.address or state.url
-        links = (
-            find_links(document, self._scope) if self._site.seeds or self._keyed_by_url else Links([], None)
-        )
-        original = state.copy_of = None if state.copy_of == "" else self._original(address, links.canonical)
-        self._offer(visit, [*links.urls, original] if original else links.urls if self._site.seeds else [])
+        if self._site.seeds:
+            urls, canonical = find_links(document, self._scope)
+        else:
+            urls, canonical = [], find_canonical(document, self._scope) if self._keyed_by_url else None
+        original = state.copy_of = None if state.copy_of == "" else self._original(address, canonical)
+        self._offer(visit, [*urls, original] if original else urls)
         landed = self._scope.normalise(document.url) or address
         state.state, state.strikes = "live", 0
         if original:

@@ -60,6 +60,18 @@ def find_links(page: Page, scope: Scope) -> Links:
     return Links(_targets(list(references), base_url, scope) if may_follow else [], canonical)
 
 
+def find_canonical(page: Page, scope: Scope) -> str | None:
+    """As `find_links` gives it, for a source that follows no links."""
+    node = page.tree.css_first('link[rel~="canonical" i][href]') if page.is_html else None
+    if node is None:
+        return None
+    reference = (node.attributes["href"] or "").strip()
+    if not reference.startswith(("http://", "https://")):
+        return find_links(page, scope).canonical  # It may depend on <base>.
+    canonical = scope.normalise(reference)
+    return canonical if canonical and not scope.skipped(canonical) else None
+
+
 def is_trap(url: str) -> bool:
     """Whether a URL looks like one that grew from a faulty relative link or from piled-up filters."""
     address, _, query = url.partition("?")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from recrawl.store.database import Database
 from recrawl.store.runs import RunLost
 
-# A process reuses a slot for this long before it offers it to others, which saves three queries a request.
+# A process reuses a slot for this long, and for as long again while no other asks, so a request costs no query.
 LEASE = 0.25
 # With no delay to book, another worker's hold is looked for this often.
 HOLD_CHECK = 0.05
@@ -22,8 +22,10 @@ class _Host:
     leases: dict[int, float] = field(default_factory=dict)  # session locks are re-entrant, so track them
     idle: list[int] = field(default_factory=list)
     waiting: int = 0
+    in_use: bool = False
     at_turnstile: bool = False
     unheld_until: float = 0.0
+    held_at: float = 0.0
 
 
 class SharedPacer:
@@ -39,6 +41,7 @@ class SharedPacer:
         with self._changed:
             state = self._hosts[host]
             state.waiting += 1
+            state.in_use = True
             try:
                 while (slot := self._take(host, state, concurrency)) is None:
                     if self._cancelled:
@@ -76,17 +79,29 @@ class SharedPacer:
                 state.idle.append(slot)
             else:
                 self._unlock(host, state, slot)
-            self._changed.notify_all()
+            if state.waiting:
+                self._changed.notify_all()
 
     def _unlock(self, host: str, state: _Host, slot: int) -> None:
         del state.leases[slot]
         self._db.execute("hosts.unlock", host=host, slot=slot)
 
-    def release_idle(self) -> None:
-        """Give back what no thread is using. Call it a few times a second."""
+    def tend(self) -> None:
+        """Renew the slots that nobody else wants, and give back the idle ones. Call it a few times a second."""
         with self._changed:
+            busy = [host for host, state in self._hosts.items() if state.in_use]
+        unwanted = (
+            {host for (host,) in self._db.rows("hosts.unwanted", hosts=busy, turnstile=TURNSTILE)}
+            if busy
+            else set()
+        )
+        with self._changed:
+            now = time.monotonic()
             for host, state in self._hosts.items():
-                for slot in [slot for slot in state.idle if state.leases[slot] <= time.monotonic()]:
+                state.in_use = False
+                if host in unwanted:
+                    state.leases = dict.fromkeys(state.leases, now + LEASE)
+                for slot in [slot for slot in state.idle if state.leases[slot] <= now]:
                     state.idle.remove(slot)
                     self._unlock(host, state, slot)
                 if state.at_turnstile and not state.waiting:
@@ -104,9 +119,10 @@ class SharedPacer:
         now = time.monotonic()
         if now < state.unheld_until:
             return 0.0
+        if now < state.unheld_until + HOLD_CHECK:
+            state.unheld_until = now + HOLD_CHECK  # One thread asks, and the others go on meanwhile.
         wait = self._wait(host)
-        if not wait:
-            state.unheld_until = now + HOLD_CHECK
+        state.unheld_until = 0.0 if wait or state.held_at > now else now + HOLD_CHECK
         return wait
 
     def _wait(self, host: str) -> float:
@@ -114,7 +130,8 @@ class SharedPacer:
 
     def hold(self, host: str, seconds: float) -> None:
         self._db.execute("hosts.hold", host=host, seconds=seconds)
-        self._hosts[host].unheld_until = 0.0
+        state = self._hosts[host]
+        state.unheld_until, state.held_at = 0.0, time.monotonic()
 
 
 class SharedRobots:
