@@ -154,7 +154,6 @@ fields: {{id: {{type: integer}}, revision: {{type: integer}}, updated_at: {{type
             for key, (revision, state, stamp, _) in self.latest().items()
             if key > int(seen.query.get("after", -1))
             and state != "removed"
-            and key % 2 == int(seen.query.get("half", key % 2))
             and since <= round(stamp * 1000) <= until
             and not (self.in_outage and key % 3)
         ]
@@ -178,10 +177,10 @@ class WindowedApi(Api):
 
 
 class PausingApi(Api):
-    """Two listings, each too long for one run."""
+    """Its listing is too long for one run."""
 
     pauses = True
-    params, paginate, rest = ', half: "${item}"', ", max_pages: 2", "  each: [0, 1]"
+    paginate = ", max_pages: 4"
 
 
 class Site(ChangingSource):
