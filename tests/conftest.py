@@ -12,6 +12,8 @@ import pytest
 from recrawl.store.cluster import Cluster
 from tests.support.airflow import airflow, mailbox  # noqa: F401  (fixtures)
 from tests.support.programs import extend_path
+from tests.support.server import Server
+from tests.support.sources import FakeApi, FakeSite
 
 DEFAULTS = "http: {delay: 0s, retries: 0}\n"
 PASSWORD = secrets.token_hex(12)
@@ -75,10 +77,18 @@ def sql(database_url):
 
 @pytest.fixture
 def server():
-    from tests.support.server import Server
-
     with Server() as server:
         yield server
+
+
+@pytest.fixture
+def api(server):
+    return FakeApi(server, 25)
+
+
+@pytest.fixture
+def site(server):
+    return FakeSite(server, 20)
 
 
 @pytest.fixture

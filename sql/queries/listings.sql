@@ -34,7 +34,7 @@ CREATE TEMPORARY TABLE IF NOT EXISTS crawl_listed (
 COPY crawl_listed FROM STDIN;
 
 -- name: copy_unknown
-COPY crawl_urls (url, host, lastmod, feed_entry, source, listed_in, wanted) FROM STDIN;
+COPY crawl_urls (url, host, lastmod, feed_entry, source, listed_in, wanted, priority) FROM STDIN;
 
 -- name: add_entries
 -- The stage holds only entries that are new or changed. A page that is listed again starts afresh.
@@ -52,8 +52,8 @@ WITH staged AS MATERIALIZED (
         checked_at = CASE WHEN u.state NOT IN ('gone', 'unlisted') THEN u.checked_at END
     FROM staged s WHERE u.ctid = s.place
 )
-INSERT INTO crawl_urls (source, url, host, listed_in, lastmod, feed_entry, wanted)
-SELECT %(source)s, url, host, %(listed_in)s::integer[], lastmod, feed_entry, 'new'
+INSERT INTO crawl_urls (source, url, host, listed_in, lastmod, feed_entry, wanted, priority)
+SELECT %(source)s, url, host, %(listed_in)s::integer[], lastmod, feed_entry, 'new', %(priority)s
 FROM staged WHERE place IS NULL;
 
 -- name: remove_entries

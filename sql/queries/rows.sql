@@ -15,6 +15,12 @@ CREATE TEMPORARY TABLE crawl_stage (
 -- name: copy
 COPY crawl_stage FROM STDIN;
 
+-- name: all_staged
+SELECT * FROM crawl_stage
+
+-- name: newest_staged
+SELECT DISTINCT ON ({key}) * FROM crawl_stage ORDER BY {key}, crawl_version DESC NULLS LAST, fetched_at DESC, ctid DESC
+
 -- name: merge
 -- Each staged row gets one verdict, and only changed rows are rewritten: ON CONFLICT would lock and log
 -- them all. The LIMIT keeps the lookup on the index, so that the cost follows the batch and not the table.
@@ -33,10 +39,7 @@ WITH judged AS MATERIALIZED (
                 ELSE 'restored'
            END AS crawl_verdict,
            t.crawl_place, s.*
-    FROM (
-        SELECT DISTINCT ON ({key}) * FROM crawl_stage
-        ORDER BY {key}, crawl_version DESC NULLS LAST, fetched_at DESC, ctid DESC
-    ) s
+    FROM ({staged}) s
     LEFT JOIN LATERAL (SELECT t.ctid AS crawl_place, * FROM {table} t WHERE {staged_match} LIMIT 1) t ON true
 ), inserted AS (
     INSERT INTO {table} ({columns} source_url, fetched_at, content_hash, run_id, first_seen_at, last_seen_at,

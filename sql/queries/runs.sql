@@ -56,10 +56,8 @@ SELECT %(successor)s, name, amount FROM crawl_tallies WHERE run_id IN (SELECT id
 ON CONFLICT (run_id, name) DO UPDATE SET amount = t.amount + excluded.amount;
 
 -- name: mark_planned
-UPDATE job_runs SET planned_at = clock_timestamp() WHERE id = %(run_id)s;
-
--- name: set_mode
-UPDATE job_runs SET mode = %(mode)s WHERE id = %(run_id)s;
+-- The plan's last write, as heartbeats wait for this row until its transaction ends.
+UPDATE job_runs SET planned_at = clock_timestamp(), mode = %(mode)s WHERE id = %(run_id)s;
 
 -- name: is_repeat
 -- A window that is run again is not a second witness to an absence.

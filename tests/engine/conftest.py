@@ -2,7 +2,6 @@ import pytest
 
 from recrawl.run.engine import Engine
 from recrawl.run.request import RunRequest
-from tests.support.sources import FakeApi, FakeSite
 
 
 @pytest.fixture
@@ -15,16 +14,6 @@ def run(database_url, server):
             return engine.run(RunRequest.parse(source, mode, *range_, **options))
 
     return run
-
-
-@pytest.fixture
-def api(server):
-    return FakeApi(server, 25)
-
-
-@pytest.fixture
-def site(server):
-    return FakeSite(server, 20)
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Finding pages by their links and in feeds."""
 
+import threading
+
 import pytest
 
 from recrawl.sites import discovery, work
@@ -134,8 +136,6 @@ def test_a_false_positive_of_the_filter_is_found_by_the_next_full_pass(web, craw
 
 
 def test_a_stalled_host_holds_up_no_other(web, crawl, run, titles, server):
-    import threading
-
     others_done = threading.Event()
     with Server("127.0.0.2") as slow:
         slow.fallback = lambda seen: (

@@ -3,8 +3,10 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import zstandard
 
-from tests.support.server import Reply
+from tests.support.server import Reply, Server
+from tests.support.sources import FakeSite
 
 
 def counted(counts):
@@ -166,8 +168,6 @@ def test_children_are_revalidated_and_pages_may_move_between_them(site, make_sou
 
 
 def test_no_entry_leads_outside_the_hosts(site, make_source, run, notes):
-    from tests.support.server import Server
-
     with Server("127.0.0.2") as other:
         foreign = f"<url><loc>{other.url}/product/1</loc></url></urlset>"
         site.intercept = lambda seen: {
@@ -222,8 +222,6 @@ def test_without_stored_pages_a_changed_selector_fetches_again(site, make_source
 
 
 def test_a_site_without_fields_is_an_archive(site, make_source, run, sql, server):
-    import zstandard
-
     source = make_source(f"site: {{sitemaps: {server.url}/sitemap.xml, audit: 0}}")
     run(source)
     site.put(1, 100)
@@ -261,3 +259,16 @@ def test_a_page_that_is_no_longer_excluded_is_read_again(site, make_source, run,
     site.put(1, 100, announce=False)
     report = run(make_source(site.yaml()))
     assert (report.status, report.rows["held"], active("sku, price")) == ("succeeded", 0, site.truth())
+
+
+@pytest.mark.parametrize("shared", [0, 1])
+def test_large_new_sitemaps_are_copied_whether_or_not_they_share_urls(server, make_source, run, sql, shared):
+    site = FakeSite(server, 2400)
+    shards = {"/a.xml": range(1, 1201 + shared), "/b.xml": range(1201, 2401)}
+    index = index_of(server, *shards)
+    site.intercept = lambda seen: (
+        site.sitemap(shards[seen.path]) if seen.path in shards else seen.path == "/sitemap.xml" and index
+    )
+    outcomes = run(make_source(site.yaml("budget: 3"))).outcomes
+    assert (outcomes["fetched"], outcomes["deferred"]) == (3, 2397)
+    assert sql("SELECT count(*) FROM crawl_urls WHERE cardinality(listed_in) = 2") == [(shared,)]

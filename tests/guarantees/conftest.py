@@ -14,7 +14,6 @@ from recrawl.store import runs
 from tests.guarantees.mechanisms import taken_out
 from tests.guarantees.witness import WITNESS
 from tests.guarantees.workers import PATIENCE, Worker
-from tests.support.sources import FakeApi, FakeSite
 
 
 def pytest_generate_tests(metafunc):
@@ -38,16 +37,6 @@ def guarantee(without):
 @pytest.fixture(autouse=True)
 def short_grace(monkeypatch):
     monkeypatch.setattr(runs, "GRACE", timedelta(seconds=0.3))
-
-
-@pytest.fixture
-def api(server):
-    return FakeApi(server, 25)
-
-
-@pytest.fixture
-def site(server):
-    return FakeSite(server, 20)
 
 
 @pytest.fixture

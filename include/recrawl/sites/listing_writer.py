@@ -5,6 +5,7 @@ from typing import Any
 from recrawl.fetch.validators import Validators
 from recrawl.sites.delta import Delta, url_of
 from recrawl.sites.packing import unpack_lines
+from recrawl.sites.plan import UNCHOSEN
 from recrawl.store.session import MANY_ROWS, Session
 from recrawl.store.staging import copy_column
 
@@ -14,6 +15,8 @@ class ListingWriter:
         self._session = session
         self._reads_feed = any(field.feed for field in session.source.fields.values())
         self._expects_new_urls = True
+        # The place that the plan would give a new page, so that it need not write them all again.
+        self._priority = UNCHOSEN if session.source.site and session.source.site.budget else 0
         self.entries_written = 0
         session.execute("listings.create_stage")
 
@@ -37,6 +40,7 @@ class ListingWriter:
                     listed_in=[] if kind == "feed" else [listing_id],
                     is_feed=kind == "feed",
                     reads_feed=self._reads_feed,
+                    priority=self._priority,
                 )
             if kind == "sitemap" and delta.removed:
                 session.execute(
@@ -47,7 +51,9 @@ class ListingWriter:
     def _add_as_new(self, rows: bytes, listing_id: int) -> bool:
         """A straight COPY is far faster than a merge. Where a URL is known after all, the rows are staged."""
         db = self._session.db
-        rest = "\t".join(copy_column([self._session.source.name, f"{{{listing_id}}}", "new"]))
+        rest = "\t".join(
+            copy_column([self._session.source.name, f"{{{listing_id}}}", "new", str(self._priority)])
+        )
         if not db.copy_if_new("listings.copy_unknown", rows.replace(b"\n", f"\t{rest}\n".encode())):
             self._expects_new_urls = False
             db.copy_text("listings.copy", [rows])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from recrawl.store.database import Database
 from recrawl.store.runs import RunLost
 
-# A process reuses a slot for this long, and for as long again while no other asks, so a request costs no query.
+# A process reuses a slot for this long, and on while no other asks, so a request costs no query.
 LEASE = 0.25
 # With no delay to book, another worker's hold is looked for this often.
 HOLD_CHECK = 0.05
@@ -87,7 +87,7 @@ class SharedPacer:
         self._db.execute("hosts.unlock", host=host, slot=slot)
 
     def tend(self) -> None:
-        """Renew the slots that nobody else wants, and give back the idle ones. Call it a few times a second."""
+        """Renew the slots that nobody else wants, and give back the idle ones. Call it often."""
         with self._changed:
             busy = [host for host, state in self._hosts.items() if state.in_use]
         unwanted = (

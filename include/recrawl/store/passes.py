@@ -50,7 +50,6 @@ def choose_pass(session: Session, *, paused: bool, always_full: bool = False) ->
     if choice is Pass.BEGIN:
         session.execute("sources.open_pass", at=run.started_at, by_hand=by_hand)
     if choice is not Pass.NONE:
-        session.execute("runs.set_mode", mode="full")
         session.run = run._replace(mode="full")
     return choice
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from recrawl.records.batch import Key
 from recrawl.store import history
+from recrawl.store.queries import Subquery, query
 from recrawl.store.session import Session
 from recrawl.store.staging import Delivery
 
@@ -18,11 +19,15 @@ class RowWriter:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._staged = 0
+        self._may_repeat = True
         session.db.script("rows.create_stage", session.table.parts)
 
     def stage(self, deliveries: Sequence[Delivery]) -> None:
-        self._staged = sum(delivery.size for delivery in deliveries)
+        keys = [delivery.keys for delivery in deliveries]
+        is_distinct = self._session.table.key_has_one_spelling and len(set().union(*keys)) == sum(
+            map(len, keys)
+        )
+        self._may_repeat = not is_distinct
         if blocks := [delivery.rows for delivery in deliveries if delivery.rows]:
             self._session.db.copy_text("rows.copy", blocks)
 
@@ -60,7 +65,7 @@ class RowWriter:
                 break
             latest = self._merge_once()
         del counts["touched"]
-        if self._staged > counts.total():
+        if self._may_repeat:
             counts["clashes"] = session.value("rows.count_clashes")
         counts["clashes"] += counts["overwritten"]
         counts["updated"] += counts.pop("overwritten", 0) + counts["edited_silently"]
@@ -72,9 +77,13 @@ class RowWriter:
         return counts
 
     def _merge_once(self) -> Counter[str]:
-        run, source = self._session.run, self._session.source
-        verdicts = self._session.rows(
+        run, source, parts = self._session.run, self._session.source, self._session.table.parts
+        staged = Subquery(query("rows.newest_staged" if self._may_repeat else "rows.all_staged", parts))
+        verdicts = self._session.db.rows(
             "rows.merge",
+            {**parts, "staged": staged},
+            source=source.name,
+            run_id=run.id,
             started_at=run.started_at,
             in_pass=source.api is not None and run.mode == "full",
             # A backfill compares values, and so repairs rows that were edited by hand.

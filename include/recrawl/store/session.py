@@ -93,7 +93,7 @@ class Session:
 
     def record_plan(self, lane_labels: list[str]) -> None:
         self.execute("runs.add_lanes", labels=lane_labels)
-        self.execute("runs.mark_planned")
+        self.execute("runs.mark_planned", mode=self.run.mode)
 
     def claim_lane(self, lane: int) -> None:
         with self.fenced():

@@ -33,7 +33,7 @@ class Delivery:
 
     origin: Origin
     rows: bytes = b""
-    size: int = 0
+    keys: Sequence[object] = ()  # of the rows
     rejected: list[Rejected] = field(default_factory=list)
     tombstones: list[Tombstone] = field(default_factory=list)
     unchanged: list[Key] = field(default_factory=list)  # known to be so without their content
@@ -61,7 +61,7 @@ def deliver(
         rejected=[record._replace(version=believed(record.version)) for record in batch.rejected],
         tombstones=[Tombstone(key, believed(version)) for key, version in batch.tombstones],
         counts=counts,
-        size=len(batch),
+        keys=batch.key_values[0] if len(batch.key_values) == 1 else batch.keys(),
     )
     if len(batch):
         versions = [

@@ -18,6 +18,8 @@ class Table:
 
         key = source.key_columns
         key_types = [self.types.get(name, "text") for name in key]
+        # Then keys that differ as text differ to PostgreSQL too.
+        self.key_has_one_spelling = set(key_types) <= {"text", "bigint", "date"}
         typed_key = [f"(k.key[{place}])::{sql_type}" for place, sql_type in enumerate(key_types, 1)]
         volatile = [name for name, field in source.fields.items() if field.volatile and name not in key]
         hashed = [name for name in self.types if name not in volatile]
