@@ -74,10 +74,8 @@ def main() -> None:
             path = folder / f"hosts_{workers}.yml"
             path.write_text(SOURCE.format(workers=workers, url=index.url))
             wall, rows = crawl(path, cluster.start())
-            alone = alone or wall
-            print(
-                f"| {workers} | {wall:.1f} | {alone / wall:.1f} | {rows:,} | {max(map(most_at_once, hosts))} |"
-            )
+            alone, most = alone or wall, max(map(most_at_once, hosts))
+            print(f"| {workers} | {wall:.1f} | {alone / wall:.1f} | {rows:,} | {most} |")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from jmespath.visitor import TreeInterpreter
 from recrawl.records.paths import JsonPath, condition
 from recrawl.records.text import Unreadable
 
-Node = dict[str, Any]
+Node = Any  # of a parsed JMESPath
 
 # As for `deleted_if`: 0 and "false" are false too.
 is_true = condition("@", xml=False)

@@ -39,7 +39,7 @@ def unpacked(packed: Any, file_format: str, member: str | None, max_body: int) -
         with ExitStack() as stack:
             for _ in range(MAX_LAYERS + 1):
                 magic = _read_exactly(packed, len(ZIP))
-                stream = io.BufferedReader(_Metered(magic, packed, max_body, max_line), BLOCK)
+                stream: Any = io.BufferedReader(_Metered(magic, packed, max_body, max_line), BLOCK)
                 if magic.startswith(GZIP):
                     packed = stack.enter_context(gzip.GzipFile(fileobj=stream))
                 elif magic == ZIP:

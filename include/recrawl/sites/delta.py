@@ -60,6 +60,12 @@ def _as_rows(urls: list[str], entries: dict[str, Entry]) -> bytes:
         return b""
     chosen = list(map(entries.__getitem__, urls))
     feeds = [None if entry.feed is None else json.dumps(entry.feed) for entry in chosen]
-    columns = map(copy_column, (urls, list(map(host_of, urls)), [entry.lastmod for entry in chosen], feeds))
+    lastmods = [entry.lastmod for entry in chosen]
+    columns = (
+        copy_column(urls),
+        copy_column(list(map(host_of, urls))),
+        copy_column(lastmods),
+        copy_column(feeds),
+    )
     # In order, they touch fewer pages of the index.
     return ("\n".join(sorted(map("\t".join, zip(*columns, strict=True)))) + "\n").encode()
