@@ -15,6 +15,10 @@ from recrawl.source import Source
 from recrawl.store.staging import Origin, deliver
 
 
+class Unparsable(Exception):
+    """Whatever a body does to a parser costs that page alone."""
+
+
 class Judge:
     """Safe to share between threads."""
 
@@ -29,6 +33,12 @@ class Judge:
 
     def read(self, visit: Visit, document: Page) -> None:
         """Fill in the visit from a body. `document.url` is where the redirects ended."""
+        try:
+            self._read(visit, document)
+        except Exception as error:
+            raise Unparsable(f"{type(error).__name__}: {error}") from error
+
+    def _read(self, visit: Visit, document: Page) -> None:
         page, state = visit.page, visit.state
         address = state.address or state.url
         if self._site.seeds:

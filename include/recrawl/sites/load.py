@@ -50,13 +50,7 @@ class LaneLoader:
     def _step(self, visits: list[Visit]) -> None:
         """One transaction: the visits, the links that they found, and the next claims."""
         session, queues = self._session, self._queues
-        if (
-            not visits
-            and queues.hosts
-            and all(
-                queue.threads and not (queue.is_low and queue.has_more) for queue in queues.hosts.values()
-            )
-        ):
+        if not visits and queues.are_busy():
             return
         self._discovery.gather(visits)
         with session.batch():

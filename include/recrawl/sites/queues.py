@@ -1,6 +1,7 @@
 """A lane's claimed pages, one queue for each host, and the threads that visit them."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ FAILED = 500
 class HostQueue:
     claim: int
     pages: deque[Any] = field(default_factory=deque)
+    filled_at: float = 0.0
     threads: int = 0
     has_more: bool = True
     unanswered: int = 0
@@ -51,7 +53,7 @@ class Queues:
     def add(self, host: str, pages: list[Any], *, has_more: bool) -> None:
         with self._changed:
             queue = self.hosts[host]
-            queue.has_more = has_more
+            queue.has_more, queue.filled_at = has_more, time.monotonic()
             queue.pages.extend(pages)
             while queue.threads < min(self._concurrency, len(queue.pages)):
                 queue.threads += 1
@@ -62,18 +64,25 @@ class Queues:
     def collect(self) -> list[Visit]:
         """Wait until there is a batch to write or a queue to fill, and take the finished visits."""
         with self._changed:
-            hurried = self._changed.wait_for(self._needs_attention, LINGER)
+            self._changed.wait_for(self._needs_attention, LINGER)
             if self._error:
                 raise self._error
             for host, queue in list(self.hosts.items()):
                 if not queue.threads and (host in self.stopped or not (queue.pages or queue.has_more)):
                     del self.hosts[host]
-                elif hurried and queue.is_low:
+                elif queue.is_low and time.monotonic() - queue.filled_at < LINGER:
                     # A host that drains its claim quickly gets a larger one; a slow one hoards nothing.
                     queue.claim = min(2 * queue.claim, max(LARGEST_CLAIM, 2 * self._concurrency))
             visits, self._visits, self._size = self._visits, [], 0
             self._changed.notify_all()
             return visits
+
+    def are_busy(self) -> bool:
+        """Whether every host is being visited, and none needs more pages."""
+        queues = self.hosts.values()
+        return bool(queues) and all(
+            queue.threads and not (queue.is_low and queue.has_more) for queue in queues
+        )
 
     def close(self) -> None:
         with self._changed:

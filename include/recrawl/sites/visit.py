@@ -8,10 +8,10 @@ from typing import Any
 from recrawl.fetch.client import Client, Request, Response
 from recrawl.fetch.errors import Cancelled, Disallowed, FetchError, HostPaused, OutOfScope, RobotsUnavailable
 from recrawl.fetch.validators import Validators
-from recrawl.records.page import Page, PageTooDeep
+from recrawl.records.page import Page
 from recrawl.sites import schedule
 from recrawl.sites.audit import examine
-from recrawl.sites.judge import Judge
+from recrawl.sites.judge import Judge, Unparsable
 from recrawl.sites.packing import digest, pack, unpack
 from recrawl.sites.record import Note, PageState, Release, Visit, state_columns
 from recrawl.sites.revisit import learn
@@ -56,10 +56,10 @@ class Visitor:
             else:
                 visit.state.visited_at, visit.state.note = now, None
                 self._fetch(visit)
-        except PageTooDeep as error:
+        except Unparsable as error:
             visit = Visit(page, PageState(*state_columns(page)), now, counts=visit.counts)
             visit.state.visited_at = now
-            self._fail(visit, "too deep nesting", str(error))
+            self._fail(visit, "a body that cannot be parsed", str(error))
         outcome = visit.state.outcome or "failed"
         if page.run_id != self._run.id:
             visit.counts[outcome] += 1
