@@ -11,10 +11,12 @@ from recrawl.sites.packing import digest
 from recrawl.sites.scope import Scope, host_of
 from recrawl.store.staging import copy_column
 
+BLOCK = 1_000
+
 
 class Delta(NamedTuple):
     lines: list[str]  # what to keep of this version: each URL, then what would show a change in its entry
-    rows: bytes  # the new and changed entries, as COPY text
+    rows: list[bytes]  # the new and changed entries, as blocks of COPY text
     removed: list[str]
     overlap: int  # URLs in both versions
 
@@ -49,15 +51,14 @@ def compare(before: Sequence[str], entries: dict[str, Entry], *, is_whole: bool)
     known.difference_update(lines)
     unseen = sorted(line for line in known if url_of(line) not in entries)
     overlap = len(before) - len(unseen)
-    rows = _as_rows(changed, entries)
+    changed.sort()  # In order, they touch fewer pages of the index.
+    rows = [_as_rows(changed[at : at + BLOCK], entries) for at in range(0, len(changed), BLOCK)]
     if is_whole:
         return Delta(lines, rows, list(map(url_of, unseen)), overlap)
     return Delta(lines + unseen, rows, [], overlap)
 
 
 def _as_rows(urls: list[str], entries: dict[str, Entry]) -> bytes:
-    if not urls:
-        return b""
     chosen = list(map(entries.__getitem__, urls))
     feeds = [None if entry.feed is None else json.dumps(entry.feed) for entry in chosen]
     lastmods = [entry.lastmod for entry in chosen]
@@ -67,5 +68,4 @@ def _as_rows(urls: list[str], entries: dict[str, Entry]) -> bytes:
         copy_column(lastmods),
         copy_column(feeds),
     )
-    # In order, they touch fewer pages of the index.
-    return ("\n".join(sorted(map("\t".join, zip(*columns, strict=True)))) + "\n").encode()
+    return ("\n".join(map("\t".join, zip(*columns, strict=True))) + "\n").encode()

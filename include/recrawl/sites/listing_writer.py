@@ -26,12 +26,12 @@ class ListingWriter:
             with session.fenced():
                 session.execute("listings.keep", **version)
             return
-        entries = delta.rows.count(b"\n")
+        entries = sum(block.count(b"\n") for block in delta.rows)
         self.entries_written += entries
         is_new = kind == "sitemap" and self._expects_new_urls and entries >= MANY_ROWS and not delta.overlap
         with session.batch():
             if not is_new:
-                session.db.copy_text("listings.copy", [delta.rows])
+                session.db.copy_text("listings.copy", delta.rows)
             session.pass_fence()
             listing_id = session.value("listings.keep", **version)
             if entries and not (is_new and self._add_as_new(delta.rows, listing_id)):
@@ -48,15 +48,16 @@ class ListingWriter:
                 )
             session.tally({"skipped": skipped})
 
-    def _add_as_new(self, rows: bytes, listing_id: int) -> bool:
+    def _add_as_new(self, rows: list[bytes], listing_id: int) -> bool:
         """A straight COPY is far faster than a merge. Where a URL is known after all, the rows are staged."""
         db = self._session.db
         rest = "\t".join(
             copy_column([self._session.source.name, f"{{{listing_id}}}", "new", str(self._priority)])
         )
-        if not db.copy_if_new("listings.copy_unknown", rows.replace(b"\n", f"\t{rest}\n".encode())):
+        blocks = (block.replace(b"\n", f"\t{rest}\n".encode()) for block in rows)
+        if not db.copy_if_new("listings.copy_unknown", blocks):
             self._expects_new_urls = False
-            db.copy_text("listings.copy", [rows])
+            db.copy_text("listings.copy", rows)
         return self._expects_new_urls
 
     def keep_validators(self, url: str, validators: Validators) -> None:

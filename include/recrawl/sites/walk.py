@@ -177,14 +177,9 @@ class ListingWalk:
             **(Validators() if problem else response.validators)._asdict(),
         }
         # One empty sitemap of several may be a glitch: its pages are asked, and stay if they answer.
-        keep = partial(
-            self._store.keep,
-            version,
-            delta._replace(lines=[]),
-            bool(listing.entries) or approved,
-            len(skipped),
-        )
-        self._writer.put(keep, len(delta.rows) + 100 * len(delta.removed))
+        is_evidence = bool(listing.entries) or approved
+        keep = partial(self._store.keep, version, delta._replace(lines=[]), is_evidence, len(skipped))
+        self._writer.put(keep, sum(map(len, delta.rows)) + 100 * len(delta.removed))
 
     def _drop_unreached(self) -> None:
         for (url,) in self._reader.rows("listings.urls"):

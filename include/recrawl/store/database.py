@@ -94,11 +94,11 @@ class Database:
             for row in rows:
                 copy.write_row(row)
 
-    def copy_if_new(self, name: str, block: bytes) -> bool:
+    def copy_if_new(self, name: str, blocks: Iterable[bytes]) -> bool:
         """Run a COPY unless one of its keys exists already. Returns whether it ran."""
         try:
             with self.transaction():
-                self.copy_text(name, [block])
+                self.copy_text(name, blocks)
         except psycopg.errors.UniqueViolation:
             return False
         return True
