@@ -15,6 +15,25 @@ CREATE TEMPORARY TABLE crawl_stage (
 -- name: copy
 COPY crawl_stage FROM STDIN;
 
+-- name: join_by_index
+-- Left alone, the planner hashes a table of middling size for every batch.
+SELECT set_config(name, (NOT %(only)s)::text, true) FROM unnest(ARRAY['enable_hashjoin', 'enable_mergejoin']) AS name;
+
+-- name: touch_identical
+-- Most of a full pass: rows for which the merge would move last_seen_at and nothing else. Returns the others.
+WITH touched AS (
+    UPDATE {table} t SET last_seen_at = s.fetched_at FROM crawl_stage s
+    WHERE {staged_match} AND t.is_active AND t.content_hash = s.content_hash AND t.last_seen_at <= s.fetched_at
+      AND (t.crawl_version, t.crawl_item, t.crawl_listed_hash)
+          IS NOT DISTINCT FROM (s.crawl_version, s.crawl_item, s.crawl_listed_hash)
+      AND {same_gaps} AND NOT EXISTS (SELECT FROM crawl_quarantine WHERE source = %(source)s)
+    RETURNING s.ctid
+)
+SELECT ARRAY(SELECT ctid FROM crawl_stage EXCEPT SELECT ctid FROM touched)::text;
+
+-- name: rest_staged
+SELECT * FROM crawl_stage WHERE ctid = ANY (%(rest)s::tid[])
+
 -- name: all_staged
 SELECT * FROM crawl_stage
 
@@ -38,9 +57,9 @@ WITH judged AS MATERIALIZED (
                 WHEN t.is_active THEN 'updated'
                 ELSE 'restored'
            END AS crawl_verdict,
-           t.crawl_place, s.*
+           s.*
     FROM ({staged}) s
-    LEFT JOIN LATERAL (SELECT t.ctid AS crawl_place, * FROM {table} t WHERE {staged_match} LIMIT 1) t ON true
+    LEFT JOIN LATERAL (SELECT * FROM {table} t WHERE {staged_match} LIMIT 1) t ON true
 ), inserted AS (
     INSERT INTO {table} ({columns} source_url, fetched_at, content_hash, run_id, first_seen_at, last_seen_at,
                          last_changed_at, crawl_version, crawl_item, crawl_listed_hash)
@@ -60,8 +79,7 @@ WITH judged AS MATERIALIZED (
     SET {volatile_assignments} last_seen_at = greatest(t.last_seen_at, s.fetched_at),
         content_hash = s.content_hash, crawl_version = coalesce(s.crawl_version, t.crawl_version),
         crawl_item = s.crawl_item, crawl_listed_hash = s.crawl_listed_hash
-    FROM judged s WHERE s.crawl_verdict = 'unchanged' AND t.ctid = s.crawl_place
-    RETURNING 1
+    FROM judged s WHERE s.crawl_verdict = 'unchanged' AND {staged_match}
 ), seen AS (
     UPDATE {table} t SET last_seen_at = greatest(t.last_seen_at, s.fetched_at), crawl_item = s.crawl_item
     FROM judged s WHERE s.crawl_verdict = 'parked' AND {staged_match} AND t.is_active
@@ -95,8 +113,7 @@ WITH judged AS MATERIALIZED (
     SELECT %(source)s, {staged_key_array} FROM judged s WHERE s.crawl_verdict = 'outdated' AND %(in_pass)s
     ON CONFLICT DO NOTHING
 )
-SELECT crawl_verdict, count(*) FROM judged GROUP BY 1
-UNION ALL SELECT 'touched', count(*) FROM touched;
+SELECT crawl_verdict, count(*) FROM judged GROUP BY 1;
 
 -- name: count_clashes
 SELECT coalesce(sum(contents - 1), 0)::bigint

@@ -7,7 +7,7 @@ import pytest
 from recrawl.errors import UsageError
 from recrawl.run.request import RunRequest
 from tests.support.server import Reply
-from tests.support.sources import START, iso
+from tests.support.sources import START, FakeApi, iso
 
 
 @pytest.fixture
@@ -265,3 +265,26 @@ def test_a_cursor_that_is_missing_or_stands_still_is_reported(api, make_source, 
         record["name"] = "edited"
     assert "25 records changed while" in notes(run(source, "full"), "drift_found")
     assert "`updatedAt`" in notes(run(make_source(api.yaml(cursor="{field: updatedAt}"))), "warning")
+
+
+def test_a_large_pass_of_mostly_identical_rows_still_finds_each_kind_of_change(
+    server, make_source, run, active, sql
+):
+    api = FakeApi(server, 600, page_size=1000)
+    source = make_source(api.yaml(rest="deletes: {misses: 1}"))
+    run(source)
+    api.put(1, name="edited")
+    api.put(2)
+    api.put(601)
+    api.records[3]["name"] = "edited silently"
+    del api.records[4]
+    sql("UPDATE things SET is_active = false WHERE id = 5")
+    rows = run(source, "full").rows
+    assert [rows[name] for name in ("inserted", "updated", "unchanged", "deleted", "restored")] == [
+        1,
+        3,
+        595,
+        1,
+        1,
+    ]
+    assert active("id, name") == api.truth()

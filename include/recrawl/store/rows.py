@@ -11,7 +11,8 @@ from recrawl.store.queries import Subquery, query
 from recrawl.store.session import Session
 from recrawl.store.staging import Delivery
 
-MOST_MERGES = 3
+# Below this, the merge alone is as quick.
+LEAST_FOR_SHORTCUT = 500
 
 
 class RowWriter:
@@ -19,15 +20,19 @@ class RowWriter:
 
     def __init__(self, session: Session) -> None:
         self._session = session
+        self._staged = 0
         self._may_repeat = True
+        has_volatile = any(field.volatile for field in session.source.fields.values())
+        self._may_take_shortcut = session.run.mode == "full" and not has_volatile
+        self._mostly_unchanged = True
         session.db.script("rows.create_stage", session.table.parts)
 
     def stage(self, deliveries: Sequence[Delivery]) -> None:
         keys = [delivery.keys for delivery in deliveries]
-        is_distinct = self._session.table.key_has_one_spelling and len(set().union(*keys)) == sum(
-            map(len, keys)
+        self._staged = sum(map(len, keys))
+        self._may_repeat = (
+            not self._session.table.key_has_one_spelling or len(set().union(*keys)) < self._staged
         )
-        self._may_repeat = not is_distinct
         if blocks := [delivery.rows for delivery in deliveries if delivery.rows]:
             self._session.db.copy_text("rows.copy", blocks)
 
@@ -58,13 +63,13 @@ class RowWriter:
 
     def merge(self) -> Counter[str]:
         session = self._session
-        counts = latest = self._merge_once()
-        # Unchanged rows are found by their place, which someone else's UPDATE may just have moved.
-        for _ in range(MOST_MERGES - 1):
-            if latest["touched"] == latest["unchanged"]:
-                break
-            latest = self._merge_once()
-        del counts["touched"]
+        staged, rest = "newest_staged" if self._may_repeat else "all_staged", None
+        if self._shortcut_may_pay():
+            staged, rest = "rest_staged", self._touch_identical()
+        counts = self._merge(staged, rest)
+        if rest is not None:
+            counts["unchanged"] += self._staged - counts.total()
+        self._mostly_unchanged = 2 * counts["unchanged"] > self._staged
         if self._may_repeat:
             counts["clashes"] = session.value("rows.count_clashes")
         counts["clashes"] += counts["overwritten"]
@@ -76,12 +81,23 @@ class RowWriter:
         history.catch_up(session, "staged")
         return counts
 
-    def _merge_once(self) -> Counter[str]:
+    def _shortcut_may_pay(self) -> bool:
+        is_large = self._staged >= LEAST_FOR_SHORTCUT
+        return is_large and self._may_take_shortcut and self._mostly_unchanged and not self._may_repeat
+
+    def _touch_identical(self) -> str:
+        """Returns the places of the other staged rows, as an array's text."""
+        self._session.execute("rows.join_by_index", only=True)
+        rest: str = self._session.value("rows.touch_identical")
+        self._session.execute("rows.join_by_index", only=False)
+        return rest
+
+    def _merge(self, staged: str, rest: str | None) -> Counter[str]:
         run, source, parts = self._session.run, self._session.source, self._session.table.parts
-        staged = Subquery(query("rows.newest_staged" if self._may_repeat else "rows.all_staged", parts))
         verdicts = self._session.db.rows(
             "rows.merge",
-            {**parts, "staged": staged},
+            {**parts, "staged": Subquery(query(f"rows.{staged}", parts))},
+            rest=rest,
             source=source.name,
             run_id=run.id,
             started_at=run.started_at,
