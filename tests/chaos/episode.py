@@ -196,6 +196,9 @@ class Episode(ExitStack):
         if absence_takes_passes:
             self._clean_run("full")
             self._clean_run("full")
+            if truth.pauses:
+                # Where max_pages cuts a pass's tail short, the next run reads it and flags the rows.
+                self._clean_run("incremental")
             self.oracle.check_equal(url)
 
     def _clean_run(self, mode):
