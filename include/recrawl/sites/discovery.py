@@ -80,7 +80,7 @@ class Discovery:
         if self._links:
             urls = list(self._links)
             queued, too_deep = session.row(
-                "frontier.add_links",
+                "claims.add_links",
                 urls=urls,
                 hosts=list(map(host_of, urls)),
                 depths=list(self._links.values()),
@@ -92,7 +92,7 @@ class Discovery:
                 message = f"The crawl reached `max_depth` ({self._site.max_depth:,}), and went no deeper."
                 session.note("warning", message, subject="depth", samples=too_deep)
         if self._revived and self._wanted:
-            queued += session.execute("frontier.revive", urls=list(self._revived), wanted=self._wanted)
+            queued += session.execute("claims.revive", urls=list(self._revived), wanted=self._wanted)
         if self._trapped:
             message = (
                 f"{FRUITLESS} similar pages in a row led to no new record, as in an endless calendar, so "

@@ -45,7 +45,7 @@ class LaneLoader:
 
     def _unclaim(self) -> None:
         with self._session.fenced():
-            self._session.execute("frontier.unclaim")
+            self._session.execute("claims.unclaim")
 
     def _step(self, visits: list[Visit]) -> None:
         """One transaction: the visits, the links that they found, and the next claims."""
@@ -85,7 +85,7 @@ class LaneLoader:
             if queue.is_low and host not in queues.stopped
         }
         if (seats := self._most_hosts - len(queues.hosts)) > 0:
-            waiting = [host for (host,) in session.rows("frontier.hosts", unchosen=UNCHOSEN)]
+            waiting = [host for (host,) in session.rows("claims.hosts", unchosen=UNCHOSEN)]
             # Each lane starts with its own share of the hosts, and helps with the others' afterwards.
             waiting.sort(key=lambda host: (zlib.crc32(host.encode()) - (session.lane or 0)) % self._lanes)
             others = [host for host in waiting if host not in queues.hosts and host not in queues.stopped]
@@ -94,9 +94,7 @@ class LaneLoader:
         claims = {}
         for host, most in asked.items():
             size = most if left is None else min(most, left)
-            pages = (
-                session.rows("frontier.claim", host=host, pages=size, unchosen=UNCHOSEN) if size > 0 else []
-            )
+            pages = session.rows("claims.claim", host=host, pages=size, unchosen=UNCHOSEN) if size > 0 else []
             claims[host] = pages, len(pages) == most
             counts["spent"] += len(pages)
             left = None if left is None else left - len(pages)

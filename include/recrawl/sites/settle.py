@@ -27,7 +27,7 @@ def settle(session: Session, seeds: list[str]) -> Verdict:
     trusts = trusts_lastmod(state)
     began = state.backfill_started_at if run.mode == "backfill" else run.started_at
     census = session.row(
-        "frontier.census", began=began, pass_began=state.pass_started_at, trusts_lastmod=trusts
+        "evidence.census", began=began, pass_began=state.pass_started_at, trusts_lastmod=trusts
     )
     counted = ("not_due", "deferred", "skipped", "vouched", "undated", "bytes_saved")
     session.tally({name: int(getattr(census, name)) for name in counted})
@@ -47,7 +47,7 @@ def settle(session: Session, seeds: list[str]) -> Verdict:
         _weigh_evidence(session, verdict, census, trusts)
         if run.mode == "full" and is_finished:
             close_pass(session)
-            session.execute("frontier.doubt_orphans")
+            session.execute("evidence.doubt_orphans")
             retention.drop_dead_urls(session.db, session.source.name)
     _settle_audit(session, notes, census, session.tallies())
     _tell_of_blind_spots(session, census, seeds)
@@ -62,7 +62,7 @@ def _tell_of_blind_spots(session: Session, census: Any, seeds: list[str]) -> Non
             "those rows go stale. To give them up, `exclude` the pages and approve their deletes.",
             subject="robots",
         )
-    if seeds and census.known and (why := session.value("frontier.why_no_seed", urls=seeds)):
+    if seeds and census.known and (why := session.value("evidence.why_no_seed", urls=seeds)):
         message = f"No seed can be read ({why}), so new pages may never be found. Check `site.seeds`."
         session.note("drift_found", message, subject="seeds", samples=seeds)
 
@@ -74,18 +74,18 @@ def _weigh_evidence(session: Session, verdict: Verdict, census: Any, trusts: boo
     if verdict.status == "succeeded":
         verdict.reasons += ["dropped", "unlisted"]
         verdict.watermark = session.run.started_at
-        session.execute("frontier.vouch")
+        session.execute("evidence.vouch")
         if census.unlisted and not session.value("runs.is_repeat", window=session.run.schedule_window):
-            session.execute("frontier.count_unlisted", misses=source.deletes.misses)
+            session.execute("evidence.count_unlisted", misses=source.deletes.misses)
             if source.deletes.unlisted == "gone":
-                session.execute("frontier.drop_unlisted", misses=source.deletes.misses)
+                session.execute("evidence.drop_unlisted", misses=source.deletes.misses)
     if session.value("deletes.pending"):
         counts = session.tallies()
         answered = counts["not_modified"] + counts["same_hash"] + counts["fetched"]
         if counts["gone_unannounced"] >= LEAST_OUTAGE and not answered and source.deletes.max_fraction < 1:
-            session.execute("frontier.doubt_gone", began=session.run.started_at)
-        session.execute("frontier.reweigh_held", site_answers=answered > 0)
-        searched = "frontier.searched_until" if source.site.records else "session.now"
+            session.execute("evidence.doubt_gone", began=session.run.started_at)
+        session.execute("evidence.reweigh_held", site_answers=answered > 0)
+        searched = "evidence.searched_until" if source.site.records else "session.now"
         verdict.searched_until = session.value(searched, trusts_lastmod=trusts)
 
 
@@ -109,9 +109,9 @@ def _settle_audit(session: Session, notes: list[Any], census: Any, counts: Count
             session.note("drift_found", f"{note.message} {measured}".strip(), subject=note.subject)
             session.execute("sources.distrust", signal=note.subject)
     if census.suspects:
-        suspects = session.row("frontier.suspects")
+        suspects = session.row("evidence.suspects")
         if suspects.pages:
             message = f"{drift_message('lastmod')} {measured}".strip()
             session.note("drift_found", message, subject="lastmod", samples=suspects.samples)
             session.execute("sources.distrust", signal="lastmod")
-        session.execute("frontier.clear_suspects")
+        session.execute("evidence.clear_suspects")

@@ -55,19 +55,19 @@ class SiteWork:
     def follow_up(self, session: Session, client: Client) -> bool:
         if session.run.mode == "replay":
             return False
-        may_have_moved = self._site.records and self._site.sitemaps and session.value("frontier.latest_drop")
+        may_have_moved = self._site.records and self._site.sitemaps and session.value("evidence.latest_drop")
         if may_have_moved or session.tallies()["suspects"]:
             # A page may have changed after its sitemap was read; then its lastmod has moved by now.
             self._read_listings(session, client)
         with session.fenced():
             session.grew(session.tallies()["inserted"], "crawl_urls", "crawl_holdings")
             session.grew(session.value("deletes.pending"), "crawl_deletes")
-            queued = 0 if session.source.key_fields else session.execute("frontier.promote_copies")
+            queued = 0 if session.source.key_fields else session.execute("evidence.promote_copies")
             if session.run.mode != "backfill" and session.value("deletes.pending"):
-                queued += session.execute("frontier.ask_other_holders")
-                if dropped_at := self._site.records and session.value("frontier.latest_drop"):
+                queued += session.execute("evidence.ask_other_holders")
+                if dropped_at := self._site.records and session.value("evidence.latest_drop"):
                     trusts = trusts_lastmod(session.state())
-                    queued += session.execute("frontier.search", dropped_at=dropped_at, trusts_lastmod=trusts)
+                    queued += session.execute("evidence.search", dropped_at=dropped_at, trusts_lastmod=trusts)
             return bool(queued)
 
     def settle(self, session: Session) -> Verdict:

@@ -1,0 +1,61 @@
+-- The queue, as lanes take pages from it and add links to it.
+
+-- name: hosts
+-- One index probe for each host, however long its queue.
+WITH RECURSIVE hosts AS (
+    (SELECT host, priority FROM crawl_urls WHERE source = %(source)s AND wanted IS NOT NULL AND lane IS NULL
+     ORDER BY host, priority LIMIT 1)
+    UNION ALL
+    SELECT following.* FROM hosts, LATERAL (
+        SELECT host, priority FROM crawl_urls
+        WHERE source = %(source)s AND wanted IS NOT NULL AND lane IS NULL AND host > hosts.host
+        ORDER BY host, priority LIMIT 1
+    ) following
+)
+SELECT host FROM hosts WHERE priority < %(unchosen)s ORDER BY priority;
+
+-- name: claim
+-- Lanes claim behind the fence, one at a time, so no two get the same page.
+WITH claimed AS (
+    UPDATE crawl_urls u SET lane = %(lane)s
+    WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM crawl_urls
+        WHERE source = %(source)s AND host = %(host)s AND wanted IS NOT NULL AND lane IS NULL AND priority < %(unchosen)s
+        ORDER BY priority LIMIT %(pages)s
+    ))
+    RETURNING u.*
+)
+SELECT c.*, p.body AS stored_body, p.content_type AS stored_type, p.fetched_at AS stored_at
+FROM claimed c LEFT JOIN LATERAL (
+    SELECT * FROM crawl_pages p WHERE c.wanted = 'reread' AND p.source = %(source)s AND p.url = c.url COLLATE "default"
+) p ON true
+ORDER BY c.priority, c.id;
+
+-- name: unclaim
+UPDATE crawl_urls SET lane = NULL WHERE source = %(source)s AND lane = %(lane)s;
+
+-- name: add_links
+-- Returns how many were added, and some that lie too deep.
+WITH links AS (
+    SELECT l.*, known.ctid AS place, known.depth AS known_depth
+    FROM unnest(%(urls)s::text[], %(hosts)s::text[], %(depths)s::integer[]) AS l (url, host, depth)
+    LEFT JOIN LATERAL (SELECT ctid, depth FROM crawl_urls WHERE source = %(source)s AND url = l.url LIMIT 1) known ON true
+), added AS (
+    INSERT INTO crawl_urls (source, url, host, depth, priority, wanted)
+    SELECT %(source)s, url, host, depth, depth, %(wanted)s FROM links
+    WHERE known_depth IS NULL AND depth <= %(max_depth)s
+    RETURNING 1
+), nearer AS (
+    UPDATE crawl_urls u
+    SET depth = l.depth,
+        wanted = CASE WHEN %(depth_matters)s AND u.state = 'live' THEN coalesce(u.wanted, 'reread') ELSE u.wanted END
+    FROM links l WHERE l.depth < l.known_depth AND u.ctid = l.place
+)
+SELECT (SELECT count(*) FROM added) AS added,
+       ARRAY(SELECT url FROM links WHERE known_depth IS NULL AND depth > %(max_depth)s LIMIT 5) AS too_deep;
+
+-- name: revive
+-- A page that was gone, and that another has just begun to link to, may be back.
+UPDATE crawl_urls SET wanted = %(wanted)s, checked_at = NULL, priority = depth
+WHERE source = %(source)s AND url = ANY (%(urls)s::text[]) AND state = 'gone' AND wanted IS NULL
+  AND run_id <> %(run_id)s;

@@ -1,0 +1,126 @@
+-- After a site's lanes: what needs a second look, and what the commit concludes.
+
+-- name: ask_other_holders
+-- When a page lets go of a record that others hold too, the row may have its values, or they may be outdated.
+UPDATE crawl_urls SET wanted = 'search', priority = 0, reread = true, next_due = 'epoch', vouched = false
+WHERE source = %(source)s AND state = 'live' AND (run_id <> %(run_id)s OR outcome NOT IN ('fetched', 'failed'))
+  AND id IN (
+      SELECT h.page_id FROM crawl_deletes d JOIN crawl_holdings h USING (source, key)
+      WHERE d.source = %(source)s AND h.page_id <> d.page_id
+  );
+
+-- name: promote_copies
+-- A canonical link that leads to no row, being broken, forbidden or circular, does not cost a page its own.
+UPDATE crawl_urls c SET copy_of = '', reread = true, wanted = 'reread', priority = 0
+WHERE c.source = %(source)s AND c.copy_of <> '' AND c.state = 'live' AND NOT EXISTS (
+    SELECT FROM crawl_urls o
+    WHERE o.source = c.source AND o.url = c.copy_of COLLATE "C"
+      AND (o.holds > 0 OR o.wanted IS NOT NULL OR (o.outcome = 'failed' AND o.strikes < 3)
+           OR (o.copy_of NOT IN ('', c.url) AND o.url <> c.url AND o.copy_of <> o.url AND o.state = 'live'))
+);
+
+-- name: latest_drop
+SELECT max(evidence_at) FROM crawl_deletes k
+WHERE source = %(source)s AND reason IN ('dropped', 'gone') AND NOT doubtful AND NOT held
+  AND NOT EXISTS (SELECT FROM crawl_holdings h WHERE (h.source, h.key) = (k.source, k.key));
+
+-- name: search
+-- A record that left its page may now be on any page that has not been read since.
+UPDATE crawl_urls SET wanted = coalesce(wanted, 'search'), priority = 0
+WHERE source = %(source)s AND strikes = 0 AND (
+    (wanted = 'new' AND priority = 0)
+    OR (wanted IS NULL AND state = 'live' AND (
+        lastmod IS DISTINCT FROM read_lastmod
+        OR (checked_at < %(dropped_at)s AND next_due IS NOT NULL AND NOT (vouched AND %(trusts_lastmod)s))
+    ))
+);
+
+-- name: searched_until
+-- A page that keeps failing stops counting, or it would block every delete.
+SELECT least(now(), min(coalesce(checked_at, 'epoch'))) FROM crawl_urls
+WHERE source = %(source)s AND strikes < 3 AND (
+    wanted IN ('new', 'lastmod', 'search') OR outcome = 'failed'
+    OR (state = 'live' AND next_due IS NOT NULL AND NOT (vouched AND %(trusts_lastmod)s))
+);
+
+-- name: suspects
+SELECT count(*) FILTER (WHERE lastmod = read_lastmod) AS pages,
+       (array_agg(url::text) FILTER (WHERE lastmod = read_lastmod))[1:5] AS samples
+FROM crawl_urls WHERE source = %(source)s AND suspect;
+
+-- name: clear_suspects
+UPDATE crawl_urls SET suspect = false WHERE source = %(source)s AND suspect;
+
+-- name: census
+-- What became of the pages that the run did not visit.
+SELECT count(*) FILTER (WHERE NOT visited AND wanted IS NULL AND is_read) AS not_due,
+       count(*) FILTER (WHERE NOT visited AND wanted IS NOT NULL) AS deferred,
+       count(*) FILTER (WHERE NOT visited AND wanted IS NULL AND state = 'skipped') AS skipped,
+       count(*) FILTER (WHERE NOT visited AND wanted IS NULL AND is_read AND vouched AND %(trusts_lastmod)s) AS vouched,
+       count(*) FILTER (WHERE listed_in <> '{}' AND coalesce(lastmod, '?') LIKE '?%%') AS undated,
+       coalesce(sum(body_size) FILTER (WHERE NOT visited AND wanted IS NULL AND is_read), 0) AS bytes_saved,
+       count(*) FILTER (WHERE wanted IN ('new', 'full', 'backfill') OR (wanted IS NOT NULL AND visited_at < %(pass_began)s)) AS owed,
+       count(*) FILTER (WHERE is_read) AS known,
+       count(*) FILTER (WHERE suspect) AS suspects,
+       count(*) FILTER (WHERE unlisted_at IS NOT NULL AND state IN ('live', 'blank')) AS unlisted,
+       min(note) FILTER (WHERE visited) AS note,
+       count(*) FILTER (WHERE state = 'skipped' AND holds > 0) AS stranded,
+       min(note) FILTER (WHERE state = 'skipped' AND holds > 0) AS stranded_by
+FROM (
+    SELECT *, coalesce(visited_at >= %(began)s OR run_id = %(run_id)s, false) AS visited, state IN ('live', 'blank') AS is_read
+    FROM crawl_urls WHERE source = %(source)s
+) u;
+
+-- name: count_unlisted
+UPDATE crawl_urls SET unlisted_misses = unlisted_misses + 1
+WHERE source = %(source)s AND unlisted_at IS NOT NULL AND state IN ('live', 'blank')
+  AND unlisted_misses < greatest(%(misses)s, 2);
+
+-- name: drop_unlisted
+WITH pages AS (
+    UPDATE crawl_urls
+    SET state = 'unlisted', wanted = NULL, holds = 0, etag = NULL, last_modified = NULL, body_hash = NULL,
+        records_hash = NULL, changed_at = now()
+    WHERE source = %(source)s AND unlisted_misses >= %(misses)s AND state IN ('live', 'blank')
+    RETURNING id, in_doubt
+), quarantine AS (
+    DELETE FROM crawl_quarantine q USING pages WHERE q.page_id = pages.id
+), released AS (
+    DELETE FROM crawl_holdings h USING pages WHERE h.page_id = pages.id RETURNING h.key, h.page_id, in_doubt
+)
+INSERT INTO crawl_deletes (source, key, reason, evidence_at, page_id, doubtful)
+SELECT DISTINCT ON (key) %(source)s, key, CASE WHEN in_doubt THEN 'dropped' ELSE 'unlisted' END, now(), page_id, in_doubt
+FROM released
+ON CONFLICT (source, key) DO NOTHING;
+
+-- name: doubt_gone
+UPDATE crawl_deletes SET doubtful = true
+WHERE source = %(source)s AND reason = 'gone' AND evidence_at >= %(began)s;
+
+-- name: reweigh_held
+-- When most of a held delete's fellows return, the guard lets it pass. So its page must still say so.
+UPDATE crawl_deletes d
+SET doubtful = u.state NOT IN ('gone', 'unlisted') OR u.wanted IS NOT NULL OR u.outcome = 'failed'
+            OR (d.doubtful AND NOT %(site_answers)s)
+FROM crawl_urls u
+WHERE d.source = %(source)s AND d.held AND d.reason IN ('gone', 'unlisted') AND u.source = %(source)s AND u.id = d.page_id;
+
+-- name: why_no_seed
+SELECT min(note) FROM crawl_urls WHERE source = %(source)s AND url = ANY (%(urls)s::text[])
+HAVING bool_and(state IN ('gone', 'skipped') OR (outcome = 'failed' AND strikes > 1));
+
+-- name: doubt_orphans
+-- After a complete pass, a row that no page holds was loaded under another version of the source file.
+INSERT INTO crawl_deletes (source, key, reason, evidence_at, doubtful)
+SELECT %(source)s, {key_array}, 'dropped', now(), true FROM {table} t
+WHERE t.is_active AND t.run_id <> %(run_id)s
+  AND NOT EXISTS (SELECT FROM crawl_holdings h WHERE h.source = %(source)s AND h.key = {key_array})
+ON CONFLICT DO NOTHING;
+
+-- name: vouch
+-- At most daily, or every run would rewrite the table.
+UPDATE {table} t SET last_seen_at = now()
+WHERE t.is_active AND t.last_seen_at < now() - interval '1 day' AND EXISTS (
+    SELECT FROM crawl_holdings h JOIN crawl_urls u ON u.source = %(source)s AND u.id = h.page_id
+    WHERE h.source = %(source)s AND h.key = {key_array} AND u.listed_in <> '{}' AND u.state = 'live'
+);
