@@ -1,6 +1,7 @@
 """The rules that judge one run alone."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -51,6 +52,12 @@ def waiting(number):
 )
 def test_thresholds(counts, more, rules):
     assert [alert.rule for alert in judge(case(counts, **more))[0]] == rules
+
+
+def test_one_bad_page_of_a_small_table_alerts_only_if_it_lasts():
+    once = case({"not_due": 7, "quarantined": 1}, rejections=waiting(1), active_rows=8)
+    assert judge(once)[0] == []
+    assert [alert.rule for alert in judge(replace(once, history=[once.run]))[0]] == ["invalid_share_high"]
 
 
 @pytest.mark.parametrize(

@@ -205,3 +205,13 @@ def test_detail_of_xml(detail, api, server):
     server.route("/things/7", b'<thing xmlns="urn:x"><name>new</name></thing>')
     merged = detail(read(api("format: xml")).records[0], "format: xml")
     assert (merged.get("id"), [part.text for part in merged]) == ("7", ["k", "new"])
+
+
+@pytest.mark.parametrize("status", [403, 410])
+def test_a_rule_for_several_statuses(api, server, status):
+    source = api("rules: [{status: [403, 410], then: empty}]")
+    server.route("/things", Reply("no", status))
+    assert read(source).ending.state == "done"
+    server.route("/things", Reply("no", 404))
+    with pytest.raises(BadAnswer, match="answered 404"):
+        read(source)

@@ -226,3 +226,16 @@ def test_loading_imports_nothing_heavy(load):
     code = "import sys, recrawl.source as s; s.load_file(sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code, load(API).path], text=True).split()
     assert not {"requests", "psycopg", "pandas", "babel", "lxml", "selectolax"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("typed", "budget"), [("none", None), ("None", None), ("null", None), ("1_000", 1000)]
+)
+def test_budget(load, typed, budget):
+    assert load(f"site: {{seeds: https://a.example/, budget: {typed}}}").site.budget == budget
+
+
+def test_a_bare_cursor_is_a_cursor(load):
+    start = "key: id\nfields: {id: }\napi:\n  url: https://a.example/x"
+    assert load(start + "?after=${since}\n  cursor:").api.cursor.type == "time"
+    assert load(start + "\n  cursor: null").api.cursor is None

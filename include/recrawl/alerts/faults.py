@@ -41,7 +41,8 @@ def invalid_share_high(case: Case) -> Verdicts:
     table_suffers = waiting > case.max_invalid * (case.active_rows + waiting)
     if invalid > case.max_invalid * read:
         # One bad record among a quiet run's three is no trend, unless such runs add up.
-        if invalid >= FEW or table_suffers or (invalid == read and waiting > HANDFUL):
+        adds_up = table_suffers and not _may_be_a_blip(case, read, waiting)
+        if invalid >= FEW or adds_up or (invalid == read and waiting > HANDFUL):
             reasons = "; ".join(f"{reason} ({number:,})" for reason, number, _ in case.rejections[:3])
             message = (
                 f"{invalid:,} of {counted(read, 'record')} ({percent(invalid / read)}) failed validation; "
@@ -54,6 +55,12 @@ def invalid_share_high(case: Case) -> Verdicts:
             yield Alert("invalid_share_high", message, "", samples, preview)
     elif case.run.status == "succeeded" and not table_suffers and (read > HANDFUL or waiting < FEW):
         yield Clear("invalid_share_high")
+
+
+def _may_be_a_blip(case: Case, read: int, waiting: int) -> bool:
+    """One record is a large share of a small table, so it gets a second run to come right."""
+    again = any(run.counts["quarantined"] for run in case.history[:1])
+    return read == waiting == 1 and case.run.mode == "incremental" and case.max_invalid > 0 and not again
 
 
 def errors_high(case: Case) -> Verdicts:

@@ -115,7 +115,7 @@ class Answer:
         return BadAnswer(f"{self._client.hide(said)}{stop} The body starts: {shown}")
 
     def _matches(self, rule: Rule) -> bool:
-        if rule.status and self.response.status != rule.status:
+        if rule.status and self.response.status not in rule.status:
             return False
         if rule.when is None:
             return True
@@ -137,7 +137,7 @@ def ask(source: Source, client: Client, request: Request, *, streamed: bool = Fa
     def judge(response: Response) -> Literal["retry", "accept"] | None:
         judged[:] = [Answer(source, client, response, streamed=streamed)]
         rule = judged[0].rule
-        return rule and ("retry" if rule.then == "retry" else "accept")
+        return None if rule is None else "retry" if rule.then == "retry" else "accept"
 
     def answer(response: Response) -> Answer:
         if judged and judged[0].response is response:

@@ -13,6 +13,7 @@ from recrawl.apis.errors import BadAnswer, Paused
 from recrawl.apis.formats import batches_of
 from recrawl.apis.paging import End, Pager, Signs, as_count, as_page, mark_of
 from recrawl.apis.templates import listing_request, varies_by_run
+from recrawl.apis.unread import unread_pages
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.fetch.validators import Validators
@@ -118,7 +119,10 @@ class Listing:
                     last, signs = yield from self._read(answer)
                 if pager.has_served(signs.mark):
                     last = []
+                is_first = not pager.position.pages
                 end = pager.turn(signs)
+                if end and is_first:
+                    end = self._stopped_too_soon(answer, signs, end) or end
         if last or self._api.paginate.style:
             yield Chunk(last, response.url, response.requested_at, None if end else pager.saved())
         if end is None:
@@ -174,5 +178,24 @@ class Listing:
             for key, path in (("total", self._api.total), ("paginate.pages", paginate.pages)):
                 if path and answer.value(path) is None:
                     raise ValueError(f"`{key}: {path}` matches nothing")
-        if not paginate.style and answer.next_link():
-            log.warning("%s has more pages; to read them, set `paginate: {next: link}`", answer.response.url)
+
+    def _stopped_too_soon(self, answer: Answer, signs: Signs, end: End) -> End | None:
+        """A `paginate` that is missing or mistyped finds no next page, just as the last page does."""
+        paginate = self._api.paginate
+        if paginate.one_page or not signs.records or signs.following or signs.more is False:
+            return None
+        counted = signs.total is not None or signs.page_count is not None
+        if paginate.style and counted and end.state == "done":
+            return None
+        sign = unread_pages(answer, has_envelope=self._api.format == "xml" or self._api.records is not None)
+        if sign is None:
+            return None
+        if paginate.style:
+            return End(
+                "short",
+                f"only the first page was read: `paginate.{paginate.style}` finds nothing, but {sign}",
+            )
+        return End(
+            "short",
+            f"only the first page was read: {sign}, or `paginate: {{one_page: true}}` if one is meant",
+        )

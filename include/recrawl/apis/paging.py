@@ -14,7 +14,7 @@ SAMPLED_RECORDS = 8
 class Signs(NamedTuple):
     """What one page says about the listing."""
 
-    count: int
+    records: int
     mark: str | None = None  # the same for a page that is served again
     following: Page | None = None  # the next page's URL or token
     more: bool | None = None  # `paginate.while`
@@ -82,21 +82,21 @@ class Pager:
             # A delete moves later records towards pages that were already read.
             self.restart(reread=True)
             return None
-        if signs.page_count is not None and (signs.count or signs.page_count or not at.pages):
+        if signs.page_count is not None and (signs.records or signs.page_count or not at.pages):
             at.page_count = signs.page_count
         if self.has_served(signs.mark):
             return self.stop_early(f"page {at.pages + 1} repeats an earlier page")
         self._marks.add(signs.mark)
         self._visited.add(self.page)
         at.pages += 1
-        at.records += signs.count
+        at.records += signs.records
         at.last_mark = signs.mark
         if signs.more is False or (at.page_count is not None and at.pages >= at.page_count):
             return self._finish()
         if counter := self.paginate.counter:
-            if not signs.count:
+            if not signs.records:
                 return self._finish()
-            at.page = int(self.page or 0) + (signs.count if counter.step == "records" else counter.step)
+            at.page = int(self.page or 0) + (signs.records if counter.step == "records" else counter.step)
         elif signs.following is None:
             if signs.promised:
                 return self.stop_early("`paginate.while` says that there is more, but no next page is named")

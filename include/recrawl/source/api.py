@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    Field,
     PlainValidator,
     WithJsonSchema,
     WrapValidator,
@@ -53,7 +54,8 @@ def _detail_url(value: str) -> str:
     return value if value.startswith(("${", "/")) else values.url(value)
 
 
-def _counter(value: object) -> object:
+def _on_when_bare(value: object) -> object:
+    """A section whose keys all have defaults is switched on by its name alone."""
     return None if is_null(value) and value else {} if value in ("", "true") else value
 
 
@@ -85,12 +87,13 @@ class Paginate(Section):
     )
     token: RecordPath | None = setting(None, "Path to the next page's token, which is sent as `${page}`.")
     while_: RecordPath | None = setting(None, "A condition that must hold to read on.", alias="while")
-    counter: Annotated[Counter | None, BeforeValidator(_counter)] = setting(
+    counter: Annotated[Counter | None, BeforeValidator(_on_when_bare)] = setting(
         None, "Counts pages or records in `${page}`, until an empty page. A short page is not the end."
     )
     pages: RecordPath | None = setting(None, "Path to the number of pages, at which the listing ends.")
     params: dict[str, Parameter] | None = setting(None, "Replaces `api.params` after the first page.")
     max_pages: int = setting(1000, "The most pages per slice and run; the next run goes on from there.", ge=1)
+    one_page: bool = setting(False, "Takes the first page as the whole listing, though it shows a next one.")
 
     @property
     def style(self) -> str | None:
@@ -102,6 +105,8 @@ class Paginate(Section):
         styles = [key for key in ("next", "token", "counter") if getattr(self, key) is not None]
         if len(styles) > 1:
             raise Problem(f"`{styles[0]}` and `{styles[1]}` are two ways to page; keep one", styles[1])
+        if self.one_page and styles:
+            raise Problem(f"contradicts `{styles[0]}`, which reads on; keep one", "one_page")
         for key, value in (("while", self.while_), ("params", self.params), ("pages", self.pages)):
             if value is not None and not styles:
                 raise Problem("has no effect alone; add `next`, `token` or `counter`", key)
@@ -135,7 +140,9 @@ Action = Literal["empty", "retry", "pause", "fail"]
 
 
 class Rule(Section):
-    status: int | None = setting(None, "The HTTP status that the rule covers.", shown="any", ge=100, le=599)
+    status: Many[Annotated[int, Field(ge=100, le=599)]] = setting(
+        (), "The HTTP status, or statuses, that the rule covers.", shown="any"
+    )
     when: RecordPath | None = setting(None, "A condition on the body.", shown="always")
     then: Annotated[Action, values.word("empty", "retry", "pause", "fail")] = setting(
         ..., "Take it as no records, try again, stop until the next run (a spent quota), or fail."
@@ -143,7 +150,7 @@ class Rule(Section):
 
     @model_validator(mode="after")
     def _conditional(self) -> Self:
-        if self.status is None and self.when is None:
+        if not self.status and self.when is None:
             raise Problem("would cover every answer; add `status`, `when` or both")
         return self
 
@@ -153,6 +160,8 @@ Format = Literal["json", "jsonl", "csv", "xml"]
 
 
 class Api(Section):
+    nullable = frozenset({"cursor"})
+
     url: Url = setting(..., "The listing or file to read.")
     method: Annotated[Method, values.word("GET", "POST", "PUT", "PATCH")] = setting("GET", "The HTTP method.")
     params: dict[str, Parameter] = setting(
@@ -182,7 +191,9 @@ class Api(Section):
         None, "Path to the number of records that the server has. Reading fewer makes the run incomplete."
     )
     paginate: Paginate = setting(None, "How to reach the next page.", validate_default=True)
-    cursor: Cursor | None = setting(None, "How to ask for changes. Without it every run reads everything.")
+    cursor: Annotated[Cursor | None, BeforeValidator(_on_when_bare)] = setting(
+        None, "How to ask for changes. Without it every run reads everything."
+    )
     each: Annotated[Many[Text] | EachRows, WrapValidator(_items_or_rows)] | None = setting(
         None, "Values for `${item}`, each with its own slice and watermark: a list, or another source's rows."
     )

@@ -1,5 +1,6 @@
 """The `site:` section."""
 
+import re
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -16,6 +17,20 @@ Every = Annotated[
     timedelta | Literal["auto", "never"],
     PlainValidator(values.duration_or("auto", "never")),
     values.shown_as("duration, `auto` or `never`", "string", "integer"),
+]
+
+
+def _budget(value: object) -> int | None:
+    typed = values.text(value).strip().lower()
+    if typed == "none":
+        return None
+    if not (re.fullmatch(r"[0-9][0-9_]{0,17}", typed) and (count := int(typed.replace("_", "")))):
+        raise Problem(f"`{value}` is not a budget; write a whole number, at least 1, or `none`")
+    return count
+
+
+Budget = Annotated[
+    int | None, PlainValidator(_budget), values.shown_as("count or `none`", "integer", "string")
 ]
 
 
@@ -66,7 +81,7 @@ class Site(Section):
     revisit: Many[Revisit] = setting(
         (), "When pages are due again; the first match wins. A moved `lastmod` is due at once.", shown="auto"
     )
-    budget: int | None = setting(None, "The most page requests per run; the other pages wait.", ge=1)
+    budget: Budget = setting(None, "The most page requests per run; the other pages wait.", shown="none")
     audit: Share = setting(0.002, "The share of spared pages fetched anyway to measure drift; 0 is off.")
     store_pages: bool = setting(True, "Keeps each page's body, so that changing `fields` needs no new crawl.")
     seen_filter: Annotated[Name, AfterValidator(redis_url)] | None = setting(

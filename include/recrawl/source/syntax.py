@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
+from recrawl.source import misreadings
 from recrawl.source.problems import Problem, nearest
 
 MAX_EXPRESSION = 20_000
@@ -33,11 +34,14 @@ def jmespath(expression: str) -> str:
     try:
         tree = library.compile(_short(expression)).parsed
         _check_calls(tree)
+        misreadings.check_jmespath(expression, tree)
     except Problem:
         raise
     except (ValueError, RecursionError, TypeError, IndexError):
         if expression.startswith("$"):
             fix = "leave out the leading `$.`"
+        elif re.search(r"(?<![=!<>])=(?!=)|\s(?:and|or)\s|^not\s", expression):
+            fix = "its operators are ==, !=, &&, || and !, as in status == 'gone' || deleted"
         else:
             fix = """put odd names in double quotes, as '"first-name"', and numbers in `backticks`"""
         raise Problem(f"`{expression}` is not JMESPath; {fix}") from None
@@ -73,7 +77,13 @@ def css(selector: str) -> str:
     try:
         LexborHTMLParser("<p>").css(_short(selector))
     except SelectolaxError:
-        raise Problem(f"`{selector}` is not a CSS selector; write one such as 'div.price > span'") from None
+        fix = "write one such as 'div.price > span'"
+        if re.search(r":(?:-soup-)?contains\(|:has-text\(", selector):
+            fix = (
+                """to select by text, write th:lexbor-contains("Price") + td, """
+                "or `xpath: //th[contains(., 'Price')]/following-sibling::td`"
+            )
+        raise Problem(f"`{selector}` is not a CSS selector; {fix}") from None
     return selector
 
 
@@ -89,6 +99,7 @@ def xpath(expression: str) -> str:
             compiled(etree.Element("record"))
     except (etree.XPathError, ValueError) as error:
         raise Problem(f"`{expression}` is not XPath 1.0 ({error}); write one such as //item/title") from None
+    misreadings.check_xpath(expression)
     return expression
 
 
