@@ -23,6 +23,11 @@ class Delta(NamedTuple):
 
 def in_scope(listing: Listing, scope: Scope) -> tuple[dict[str, Entry], list[str]]:
     """The entries that the source wants, by normalised URL, and the URLs that it must never request."""
+    urls = [entry.url for entry in listing.entries]
+    if scope.takes_as_they_are(urls) and all(map(scope.yields_records, urls)):
+        as_listed = dict(zip(urls, listing.entries, strict=True))
+        if len(as_listed) == len(urls):
+            return as_listed, []
     wanted: dict[str, Entry] = {}
     skipped = []
     for entry in listing.entries:

@@ -1,6 +1,8 @@
 """One spelling for the dates in sitemaps and feeds, so that equal times compare as equal text."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
 UNPARSABLE = "?"
@@ -37,6 +39,7 @@ _RFC_822 = re.compile(
 _is_usual = re.compile(
     r"\d{4}-\d\d-\d\d(?:T[0-2]\d:\d\d:\d\d(\.\d{1,9})?(?:Z|[+-][01]\d:[0-5]\d))?", re.ASCII
 ).fullmatch
+_are_canonical = re.compile(r"(?:\d{4}-\d\d-\d\d(?:T[0-2]\d:\d\d:\d\dZ)?(?:\n|\Z))*+", re.ASCII).fullmatch
 
 
 def canonical_lastmod(text: str | None) -> str | None:
@@ -57,6 +60,15 @@ def canonical_lastmod(text: str | None) -> str | None:
         return _respell(text) if text else None
     except (ValueError, OverflowError):
         return UNPARSABLE + "".join(filter(str.isprintable, text[:_MAX_LENGTH]))
+
+
+def canonical_lastmods(texts: list[str]) -> Iterable[str | None]:
+    """Most sitemaps spell every date this way already, which one match can show."""
+    if max(map(len, texts), default=0) <= 20 and _are_canonical("\n".join(texts)):
+        with suppress(ValueError):
+            if all(map(datetime.fromisoformat, texts)):
+                return texts
+    return map(canonical_lastmod, texts)
 
 
 def _respell(text: str) -> str:

@@ -6,6 +6,7 @@ import fnmatch
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import repeat
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import unquote
 
@@ -66,6 +67,18 @@ class Scope:
                 return "out_of_scope"
             self._admitted_origin = origin
         return "excluded" if self._exclude and self._exclude(url) else None
+
+    def takes_as_they_are(self, urls: list[str]) -> bool:
+        """Whether all are normalised and none is skipped, where that shows without looking at each."""
+        if not urls or self._exclude or self.normalise(urls[0]) != urls[0] or self.skipped(urls[0]):
+            return False
+        text = "".join(urls)
+        return (
+            all(map(str.startswith, urls, repeat(_origin_of(urls[0]))))
+            and max(map(len, urls)) <= MAX_URL_BYTES
+            and bool(_is_plain(text))
+            and not any(mark in text for mark in ("?", "%", "/."))
+        )
 
     def yields_records(self, url: str) -> bool:
         return self._include is None or self._include(url)

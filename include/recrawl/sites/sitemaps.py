@@ -8,7 +8,7 @@ from typing import Any, Literal
 from lxml import etree
 
 from recrawl.sites.entries import MAX_ENTRIES, TOO_MANY_ENTRIES, Entry, Listing
-from recrawl.sites.lastmod import canonical_lastmod
+from recrawl.sites.lastmod import canonical_lastmod, canonical_lastmods
 from recrawl.sites.markup import Start, escape_stray_bytes, mend
 from recrawl.sites.urls import resolve
 
@@ -141,7 +141,7 @@ class _Reader:
         locations = list(map(str.strip, locations))
         if not all(map(str.startswith, locations, repeat(_ABSOLUTE))):
             return False
-        self.entries += map(Entry, locations, map(canonical_lastmod, lastmods), repeat(None))
+        self.entries += map(Entry, locations, canonical_lastmods(lastmods), repeat(None))
         return True
 
     def _read_entries(self, elements: list[Any]) -> None:

@@ -1,4 +1,4 @@
-"""Paths that are valid, but take for a name what was meant as a value, and so quietly compare with nothing."""
+"""Paths that are valid, but take for a name what was meant as a value, and so compare with nothing."""
 
 import re
 from typing import Any
