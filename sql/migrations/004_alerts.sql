@@ -43,4 +43,10 @@ CREATE TABLE crawl_outbox (
 );
 CREATE INDEX crawl_outbox_unsent ON crawl_outbox (source, id) WHERE sent_at IS NULL;
 
+-- Since when `stale_after` has been checked, so that a source that never runs at all goes stale too.
+CREATE TABLE crawl_watched (
+    source text PRIMARY KEY,
+    since  timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+
 CREATE INDEX job_runs_unreviewed ON job_runs (source, id) WHERE NOT reviewed;

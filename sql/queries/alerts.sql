@@ -72,13 +72,17 @@ SELECT active_rows FROM crawl_sources WHERE source = %(source)s;
 SELECT rule, subject, run_id, accepted, baseline FROM crawl_alerts
 WHERE source = %(source)s AND (cleared_at IS NULL OR accepted) ORDER BY id;
 
+-- name: watch
+INSERT INTO crawl_watched (source) VALUES (%(source)s) ON CONFLICT DO NOTHING;
+
 -- name: age
--- Since the last run that made the table fresh or, failing that, since the first attempt.
+-- Since the last run that made the table fresh or, failing that, since the source was first seen.
 SELECT clock_timestamp() - coalesce(
     (SELECT finished_at FROM job_runs
      WHERE source = %(source)s AND status = 'succeeded' AND mode IN ('incremental', 'full')
      ORDER BY id DESC LIMIT 1),
     least((SELECT created_at FROM crawl_sources WHERE source = %(source)s),
+          (SELECT since FROM crawl_watched WHERE source = %(source)s),
           (SELECT started_at FROM job_runs WHERE source = %(source)s ORDER BY id LIMIT 1)));
 
 -- name: fire

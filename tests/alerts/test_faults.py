@@ -85,3 +85,10 @@ def test_one_bad_page_of_a_small_table_alerts_only_if_it_lasts():
 def test_only_evidence_clears(rule, counts, more, clears):
     _, cleared = judge(case(counts, open={(rule, ""): {}}, **more))
     assert cleared == ([(rule, "")] if clears else [])
+
+
+@pytest.mark.parametrize("subject", ["key", "cursor", "versions"])
+def test_drift_that_a_full_pass_found_is_not_cleared_by_an_incremental_run(subject):
+    problem = ("drift_found", subject)
+    assert judge(case({}, open={problem: {}}))[1] == []
+    assert judge(case({}, open={problem: {}}, mode="full"))[1] == [problem]

@@ -120,6 +120,14 @@ def test_a_source_that_never_succeeded_goes_stale_too(finish, collect, db, shop,
     assert subjects(collect()) == ["run_failed", "stale"]
 
 
+def test_a_source_whose_dag_was_never_unpaused_goes_stale_too(collect, db, shop, sql):
+    alerts.check_staleness(db, [shop])
+    assert collect() == []
+    sql("UPDATE crawl_watched SET since = now() - interval '7 hours'")
+    alerts.check_staleness(db, [shop])
+    assert subjects(collect()) == ["stale"]
+
+
 def test_prune_keeps_what_is_open_and_what_is_owed(finish, collect, db, sql):
     finish(status="failed")
     finish(HONEST)

@@ -6,9 +6,9 @@ import pytest
 from recrawl.alerts import check_staleness, deliver
 from recrawl.reports.freshness import longest_gap
 from recrawl.reports.health import overview
-from recrawl.reports.wording import percent, size, span
 from recrawl.run.engine import Engine
 from recrawl.run.request import RunRequest
+from recrawl.wording import percent, size, span
 from tests.reports.world import Api, Site, run
 
 PLAIN = "key: id\nfields: {id: {type: integer}, at: {type: timestamp}}\n"

@@ -11,7 +11,7 @@ RELEASED = {
     "001_runs": "db06801e59085ba1",
     "002_apis": "3807c70f6de57282",
     "003_sites": "5f16681875a41c54",
-    "004_alerts": "3317acbdc7b6cce3",
+    "004_alerts": "5fdf5bd569870407",
 }
 
 

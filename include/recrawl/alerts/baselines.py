@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from datetime import timedelta
 from statistics import median
 
-from recrawl.alerts.model import BUCKETS, Baseline, Case, Problem, Run
+from recrawl.alerts.model import Baseline, Case, Problem, Run
+from recrawl.store.counts import BUCKETS
 
 MIN_RUNS = 3
 RECENT_RUNS = 10

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from recrawl.alerts.commands import command
 from recrawl.alerts.model import Baseline, Case
-from recrawl.alerts.wording import command
 
 LASTMOD_NOISE = (
     "It is probably the time of the site's last build. "

@@ -5,8 +5,9 @@ from itertools import pairwise
 
 from recrawl.alerts import baselines
 from recrawl.alerts.causes import cause_of_changes
+from recrawl.alerts.commands import command
 from recrawl.alerts.model import HANDFUL, Alert, Baseline, Case, Clear, Verdicts
-from recrawl.alerts.wording import command, counted, percent, span
+from recrawl.wording import count, percent, span
 
 HIGH = ("fetched_share_high", "")
 LOWEST_LEARNED_RATE = 0.01
@@ -64,7 +65,7 @@ def gone_quiet(case: Case) -> Verdicts:
             else "its cursor field has stopped moving, or this endpoint is no longer fed"
         )
         message = (
-            f"No row has changed for {span(silence)} ({counted(case.quiet_runs, 'run')}); the longest pause "
+            f"No row has changed for {span(silence)} ({count(case.quiet_runs, 'run')}); the longest pause "
             f"before was {span(timedelta(seconds=before['pause']))}. Unless the source is really at rest, "
             f"{suspects}. A full pass shows whether anything was missed."
         )

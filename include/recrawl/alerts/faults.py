@@ -1,7 +1,8 @@
 """Rules about what went wrong within one run. They need no history."""
 
+from recrawl.alerts.commands import command, look_into
 from recrawl.alerts.model import HANDFUL, Alert, Case, Clear, Verdicts
-from recrawl.alerts.wording import command, counted, look_into, percent
+from recrawl.wording import count, percent
 
 FEW = 5
 MAX_FAILED = 0.05
@@ -9,6 +10,8 @@ FEW_THROTTLED = 3
 MAX_THROTTLED = 0.01
 ENDINGS = {"failed": "failed", "incomplete": "was incomplete", "expired": "expired"}
 NOTED = ("deletes_held", "field_vanished", "drift_found")
+# Kinds of drift that a run which reads only the changes can miss, so that its silence clears nothing.
+SEEN_BY_FULL_PASSES = ("key", "cursor", "versions")
 
 
 def run_failed(case: Case) -> Verdicts:
@@ -45,7 +48,7 @@ def invalid_share_high(case: Case) -> Verdicts:
         if invalid >= FEW or adds_up or (invalid == read and waiting > HANDFUL):
             reasons = "; ".join(f"{reason} ({number:,})" for reason, number, _ in case.rejections[:3])
             message = (
-                f"{invalid:,} of {counted(read, 'record')} ({percent(invalid / read)}) failed validation; "
+                f"{invalid:,} of {count(read, 'record')} ({percent(invalid / read)}) failed validation; "
                 f"alerts.max_invalid is {percent(case.max_invalid)}. They wait in crawl_quarantine, and "
                 f"their rows keep the last good values.{' Reasons: ' if reasons else ''}{reasons}"
             )
@@ -80,7 +83,7 @@ def errors_high(case: Case) -> Verdicts:
     elif failed and stuck > tolerated:
         samples = list(case.stuck_pages[:5])
         message = (
-            f"Rows are growing stale behind {counted(stuck, 'page')} that failed visit after visit{kinds}."
+            f"Rows are growing stale behind {count(stuck, 'page')} that failed visit after visit{kinds}."
         )
     else:
         if run.is_routine and (tried or not case.is_site) and stuck <= tolerated:
@@ -97,7 +100,7 @@ def rate_limited(case: Case) -> Verdicts:
     cut_short = throttled > 0 and run.status == "incomplete"
     if (often or cut_short) and throttled > _tolerated(case, "rate_limited"):
         message = (
-            f"The server answered {throttled:,} of {counted(requests, 'request')} with 429 or a throttling "
+            f"The server answered {throttled:,} of {count(requests, 'request')} with 429 or a throttling "
             "503. Raise http.delay or lower http.concurrency, or see what else shares this key or address."
         )
         yield Alert("rate_limited", message, "", (), command("status", case.source), {"count": throttled})
@@ -121,7 +124,7 @@ def noted_problems(case: Case) -> Verdicts:
             over = {
                 "deletes_held": not run.counts["held"],
                 "field_vanished": True,
-                "drift_found": run.is_routine,
+                "drift_found": run.mode == "full" if subject in SEEN_BY_FULL_PASSES else run.is_routine,
             }
             if over.get(rule):
                 yield Clear(rule, subject)

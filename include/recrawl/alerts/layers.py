@@ -2,8 +2,10 @@
 
 from recrawl.alerts import baselines
 from recrawl.alerts.causes import LASTMOD_NOISE, cause_of
-from recrawl.alerts.model import BUCKETS, HANDFUL, Alert, Baseline, Case, Clear, Run, Verdicts
-from recrawl.alerts.wording import look_into, percent
+from recrawl.alerts.commands import look_into
+from recrawl.alerts.model import HANDFUL, Alert, Baseline, Case, Clear, Run, Verdicts
+from recrawl.store.counts import BUCKETS
+from recrawl.wording import percent
 
 RULE = "suppression_dropped"
 COLLAPSED = 0.5  # of its usual share

@@ -6,13 +6,14 @@ from datetime import timedelta
 
 from recrawl.alerts import mail
 from recrawl.alerts.cases import load_case
+from recrawl.alerts.commands import command
 from recrawl.alerts.model import Alert, Case, Clear
 from recrawl.alerts.outbox import post
 from recrawl.alerts.rules import ACCEPTABLE, judge
-from recrawl.alerts.wording import command, span
 from recrawl.source import Source
 from recrawl.store import retention
 from recrawl.store.database import Database
+from recrawl.wording import span
 
 
 def review(db: Database, source: Source) -> None:
@@ -45,8 +46,7 @@ def check_staleness(db: Database, sources: Iterable[Source]) -> None:
         with db.transaction():
             db.execute("alerts.lock", source=source.name)
             limit = source.alerts.stale_after
-            age = db.value("alerts.age", source=source.name) if limit else None
-            if limit and age and age > limit:
+            if limit and (age := _age(db, source)) > limit:
                 message = (
                     f"No run has succeeded for {span(age)}; alerts.stale_after is {span(limit)}. "
                     "The DAG is paused or fails to load, its runs fail, or no worker takes them."
@@ -67,6 +67,12 @@ def accept(db: Database, source: Source) -> list[Alert]:
 def prune_alerts(db: Database, older_than: timedelta) -> int:
     """Drop old mail and old cleared alerts. Returns how many rows went."""
     return db.execute("alerts.prune", age=older_than) + db.execute("alerts.prune_mail", age=older_than)
+
+
+def _age(db: Database, source: Source) -> timedelta:
+    db.execute("alerts.watch", source=source.name)
+    age: timedelta = db.value("alerts.age", source=source.name)
+    return age
 
 
 def _record(

@@ -7,9 +7,11 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from recrawl.alerts import baselines
-from recrawl.alerts.model import BUCKETS, Alert, Case, Mail
+from recrawl.alerts.commands import command
+from recrawl.alerts.model import Alert, Case, Mail
 from recrawl.alerts.rules import ACCEPTABLE
-from recrawl.alerts.wording import command, percent, span
+from recrawl.store.counts import BUCKETS
+from recrawl.wording import percent, span
 
 if TYPE_CHECKING:
     import jinja2
@@ -19,7 +21,7 @@ TITLES = {
     "stale": "The table is stale",
     "deletes_held": "Deletes wait for approval",
     "field_vanished": "A field has gone empty",
-    "drift_found": "The audit found stale rows",
+    "drift_found": "The table may differ from its source",
     "invalid_share_high": "Records fail validation",
     "errors_high": "Requests are failing",
     "rate_limited": "The server is throttling requests",

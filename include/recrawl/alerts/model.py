@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-BUCKETS = ("not_due", "cache_hit", "not_modified", "same_hash", "fetched")  # cheapest first
+from recrawl.store.counts import BUCKETS
+
 HANDFUL = 10
 
 Problem = tuple[str, str]  # rule and subject

@@ -93,8 +93,8 @@ def export(
       recrawl export shop shop.parquet --all
     """
     from recrawl.reports.export import export_table
-    from recrawl.reports.wording import count
     from recrawl.source import load_source
+    from recrawl.wording import count
 
     source = load_source(name)
     with open_database() as db, progress_bar(plain(file.name)) as progress:

@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from recrawl.alerts import Mail, deliver, unsent
-from recrawl.alerts.wording import counted
 from recrawl.errors import UsageError
 from recrawl.store.database import Database
+from recrawl.wording import count
 
 log = logging.getLogger(__name__)
 
@@ -94,10 +94,10 @@ def send_waiting(db: Database, source: str | None = None) -> tuple[int, int]:
             raise UsageError(f"{VARIABLE} is not set")
         sent = deliver(db, read_server(text).send, source)
     except UsageError as error:
-        log.warning("%s left in the outbox: %s", counted(waiting, "alert mail"), error)
+        log.warning("%s left in the outbox: %s", count(waiting, "alert mail"), error)
         return 0, waiting
     if sent:
-        log.info("Sent %s.", counted(sent, "alert mail"))
+        log.info("Sent %s.", count(sent, "alert mail"))
     return sent, unsent(db, source)
 
 

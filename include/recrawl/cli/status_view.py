@@ -10,7 +10,7 @@ from rich.text import Text
 
 from recrawl.cli.terminal import plain
 from recrawl.reports.health import Health
-from recrawl.reports.wording import moment, percent, relative, size, stamp
+from recrawl.wording import moment, percent, relative, size, stamp
 
 COLOURS = {
     "broken": "red",

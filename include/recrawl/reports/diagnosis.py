@@ -5,8 +5,8 @@ from __future__ import annotations
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from recrawl.reports.wording import count, span
 from recrawl.source import Source
+from recrawl.wording import count, span
 
 if TYPE_CHECKING:
     from recrawl.reports.health import Health

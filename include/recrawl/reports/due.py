@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Any
 
-from recrawl.reports.wording import count, moment, relative, span
 from recrawl.sites.revisit import change_rate, interval
 from recrawl.source import Source
 from recrawl.source.site import Revisit
+from recrawl.wording import count, moment, relative, span
 
 _OUTCOMES = {
     "cache_hit": "served from the response cache",

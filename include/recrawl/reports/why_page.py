@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 from recrawl.reports import due, keys, why_row
 from recrawl.reports.explanation import Explanation, Fact
 from recrawl.reports.lookup import find_row, title_of
-from recrawl.reports.wording import count, moment, relative, size
 from recrawl.sites.scope import Scope
 from recrawl.source import Source
 from recrawl.store.database import Database
+from recrawl.wording import count, moment, relative, size
 
 _SAMPLE = 5
 _STATES = {

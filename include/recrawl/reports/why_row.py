@@ -7,9 +7,9 @@ from recrawl.reports import due, keys
 from recrawl.reports.backlog import EVIDENCE
 from recrawl.reports.explanation import Explanation, Fact
 from recrawl.reports.lookup import find_moved_page, find_page, find_row, stored_spelling
-from recrawl.reports.wording import count, moment, relative, shorten
 from recrawl.source import Source
 from recrawl.store.database import Database
+from recrawl.wording import count, moment, relative, shorten
 
 _LONGEST_VALUE = 300
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-BUCKETS = ("not_due", "cache_hit", "not_modified", "same_hash", "fetched")
+BUCKETS = ("not_due", "cache_hit", "not_modified", "same_hash", "fetched")  # cheapest first
 OUTCOMES = (*BUCKETS, "gone", "failed", "skipped", "deferred")
 ROW_COUNTS = ("inserted", "updated", "unchanged", "quarantined", "deleted", "restored", "held")
 COLUMNS = (*OUTCOMES, *ROW_COUNTS, "requests", "bytes")

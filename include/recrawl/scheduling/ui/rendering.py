@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from recrawl.reports import wording
+from recrawl import wording
 from recrawl.reports.backlog import EVIDENCE
 from recrawl.scheduling.ui import charts
 from recrawl.scheduling.ui.catalog import Unusable
