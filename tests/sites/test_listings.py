@@ -48,7 +48,7 @@ SPELLINGS = {
     "comment first": f"<!-- theme -->{DECLARATION}<?xml-stylesheet href='a.xsl'?>{urlset(*PAGES)}",
     "doctype": '<!DOCTYPE urlset SYSTEM "urlset.dtd">' + urlset(*PAGES),
     "utf-16": (DECLARATION.replace("UTF-8", "UTF-16") + urlset(*PAGES)).encode("utf-16"),
-    "utf-16 in name only": DECLARATION.replace("UTF-8", "UTF-16") + urlset(*PAGES, extra="<a>é</a>"),
+    "utf-16 in name only": DECLARATION.replace("UTF-8", "UTF-16") + urlset(*PAGES),
     "no namespace": urlset(*PAGES).replace(f' xmlns="{NAMESPACE}"', ""),
     "old namespace": urlset(*PAGES, namespace="http://www.google.com/schemas/sitemap/0.84"),
     "misspelt namespace": urlset(*PAGES, namespace=" https://sitemaps.org/ schemas"),
@@ -101,12 +101,10 @@ def test_the_declared_encoding_is_used(encoding, word):
     assert urls(body.encode(encoding), f"text/xml; charset={encoding}") == [HOME + word]
 
 
-def test_xml_in_utf_8_outweighs_a_header_that_says_otherwise():
-    assert urls('<?xml version="1.0"?>' + urlset(HOME + "é"), "text/xml; charset=ISO-8859-1") == [HOME + "é"]
-
-
-def test_bytes_of_an_undeclared_encoding_are_kept_as_they_are():
-    assert urls(urlset(HOME + "café").encode("latin-1")) == [HOME + "caf%E9"]
+def test_a_url_in_another_encoding_than_the_declared_is_left_out_and_named():
+    _, entries, problem = read((DECLARATION + urlset(HOME + "café", *PAGES)).encode("latin-1"))
+    assert [entry.url for entry in entries] == PAGES
+    assert problem.startswith(f"'{HOME}caf\ufffd' is not in the encoding that the file declares")
 
 
 def test_an_index_gives_its_children_and_their_dates():

@@ -90,8 +90,6 @@ def _describe_format(draft: Draft, sample: Sample) -> None:
         draft.set(("api", "format"), sample.content.kind)
     if sample.content.member:
         draft.set(("api", "member"), sample.content.member, "the largest file in the zip")
-    for key, value in sample.settings.items():
-        draft.set(("api", key), value, "it is not UTF-8; look at accented letters in `recrawl preview`")
     if sample.records_path:
         draft.set(("api", "records"), sample.records_path, f"it held {len(sample.records)} records")
 

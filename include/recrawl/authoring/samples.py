@@ -29,7 +29,6 @@ class Sample:
     # The scalars around the records, by path.
     envelope: dict[str, Any] = field(default_factory=dict)
     document: Any = None
-    settings: dict[str, str] = field(default_factory=dict)  # keys of `api` that reading it took
 
     @property
     def link_next(self) -> str | None:
@@ -126,19 +125,18 @@ def _xml(content: Content, like: Sample | None) -> Sample:
 
 
 def _csv(content: Content) -> Sample:
-    declared = re.search(r"(?i)charset=[\"']?([\w-]+)", content.headers.get("Content-Type", ""))
-    encoding = declared[1].lower() if declared else "utf-8"
     try:
-        text = content.body.decode(encoding).removeprefix("\ufeff")
-    except (UnicodeDecodeError, LookupError):
-        # The draft marks this as a guess; Latin-1 reads any bytes.
-        text, encoding = content.body.decode("latin-1"), "cp1252"
+        text = content.body.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError(
+            "it is not UTF-8; write the file by hand, with `format: csv` and an `encoding` such as cp1252"
+        ) from None
     if "\0" in text:
-        raise ValueError("it is binary or UTF-16; write the file by hand, with `format: csv` and `encoding`")
+        raise ValueError("it is binary, not text")
     tables = [_table(text, delimiter) for delimiter in ",;\t|"]
     header, rows = max(tables, key=lambda table: (len(table[0]) > 1, len(table[1]), len(table[0])))
     records = [{name: cell for name, cell in zip(header, row, strict=False) if name} for row in rows]
-    return Sample(content, None, records, settings={} if encoding == "utf-8" else {"encoding": encoding})
+    return Sample(content, None, records)
 
 
 def _table(text: str, delimiter: str) -> tuple[list[str], list[list[str]]]:

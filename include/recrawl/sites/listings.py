@@ -1,10 +1,11 @@
 """Reads a sitemap, a sitemap index or a feed, known by its content and never by its name."""
 
-import codecs
 import gzip
 import io
 import re
 import zlib
+
+from w3lib.encoding import html_to_unicode
 
 from recrawl.sites.entries import Entry, Listing
 from recrawl.sites.markup import find_start
@@ -13,7 +14,7 @@ __all__ = ["Entry", "Listing", "read_listing"]
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _MAX_GZIP_LAYERS = 3
-_CHARSET = re.compile(r"""charset=["']?([\w.-]+)""", re.IGNORECASE)
+_UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 _FIRST_BYTE = re.compile(rb"\S")
 _HOLDS_URL_LINE = re.compile(rb"(?:^|\r)[ \t]*+https?://", re.IGNORECASE | re.MULTILINE)
 
@@ -30,8 +31,22 @@ def read_listing(body: bytes, url: str, max_body: int, content_type: str = "") -
             return _refusal(
                 f"it unpacks to more than {max_body:,} bytes; raise http.max_body if that is right"
             )
-    listing = _read(_as_utf8(body, content_type), url, is_whole=damage is None)
+    if not body.isascii():  # most are, which spares two copies of up to 50 MB
+        body = html_to_unicode(content_type, body)[1].encode()
+    listing = _read(body, url, is_whole=damage is None)
+    if _UNREADABLE.encode() in body:
+        listing = _without_unreadable_urls(listing)
     return listing._replace(problem=damage) if damage else listing
+
+
+def _without_unreadable_urls(listing: Listing) -> Listing:
+    """Such a URL names another page. The problem keeps the page that was meant from counting as unlisted."""
+    first = next((entry.url for entry in listing.entries if _UNREADABLE in entry.url), None)
+    if first is None:
+        return listing
+    entries = [entry for entry in listing.entries if _UNREADABLE not in entry.url]
+    problem = f"{first!r:.200} is not in the encoding that the file declares"
+    return Listing(listing.kind, entries, listing.problem or problem)
 
 
 def _read(body: bytes, url: str, is_whole: bool) -> Listing:
@@ -81,24 +96,3 @@ def _gunzip(packed: bytes, limit: int) -> tuple[bytes, str | None]:
             return unpacked.getvalue(), None
         return b"", f"its gzip data is damaged: {error}"
     return unpacked.getvalue(), None
-
-
-def _as_utf8(body: bytes, content_type: str) -> bytes:
-    """Go by the BOM, else the XML declaration, else the header."""
-    if body.startswith(codecs.BOM_UTF8):
-        return body[len(codecs.BOM_UTF8) :]
-    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return body.decode("utf-16", errors="replace").encode()
-    if body.isascii():
-        return body
-    from w3lib.encoding import resolve_encoding
-
-    start, header = find_start(body), _CHARSET.search(content_type)
-    encoding = resolve_encoding((start and start.encoding) or (header and header[1]) or "utf-8")
-    # A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-    if encoding is None or encoding.startswith("utf"):
-        return body
-    try:
-        return body.decode(encoding, errors="replace").encode(errors="replace")
-    except (LookupError, ValueError):  # one of Python's codecs that is no character set
-        return body

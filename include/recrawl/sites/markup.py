@@ -8,7 +8,6 @@ _PROLOG = re.compile(
     rb"(?:\s++|\xef\xbb\xbf|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*+(?:\[.*?\]\s*+)?>)*+", re.S
 )
 _ROOT = re.compile(rb"<((?:[\w.-]+:)?([\w.-]+))[\s/>]")
-_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.-]+)""")
 _MAX_PROLOG = 65536
 _SLIP = re.compile(
     rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"
@@ -16,7 +15,6 @@ _SLIP = re.compile(
     re.S,
 )
 _CONTROL_BYTES = bytes(set(range(0x20)) - set(b"\t\n\r"))
-_STRAY_BYTES = {0xDC00 + byte: f"%{byte:02X}" for byte in range(0x80, 0x100)}
 # A document with more slips than this stays broken.
 _MAX_SLIPS = 1_000_000
 
@@ -27,7 +25,6 @@ class Start(NamedTuple):
     offset: int
     tag: bytes
     name: str  # the tag without its prefix, in lower case
-    encoding: str | None
     declares_entities: bool
 
 
@@ -36,23 +33,12 @@ def find_start(body: bytes) -> Start | None:
     root = prolog and _ROOT.match(body, prolog.end(), prolog.end() + 200)
     if not prolog or not root:
         return None
-    declared = _ENCODING.search(prolog[0])
-    # A declaration that names no encoding means UTF-8 (XML 1.0, section 4.3.3).
-    encoding = declared[1].decode() if declared else "utf-8" if b"<?xml " in prolog[0] else None
-    return Start(root.start(), root[1], root[2].decode().lower(), encoding, b"<!ENTITY" in prolog[0])
+    return Start(root.start(), root[1], root[2].decode().lower(), b"<!ENTITY" in prolog[0])
 
 
 def mend(document: bytes) -> bytes:
     """Escape each bare `&`, spell out HTML's entities and drop control characters."""
     return _SLIP.sub(_mended, document.translate(None, _CONTROL_BYTES), _MAX_SLIPS)
-
-
-def escape_stray_bytes(document: bytes) -> str:
-    """Decode UTF-8, percent-escaping other bytes, so that a URL that holds one still names its page."""
-    try:
-        return document.decode()
-    except UnicodeDecodeError:
-        return document.decode(errors="surrogateescape").translate(_STRAY_BYTES)
 
 
 def _mended(slip: re.Match[bytes]) -> bytes:

@@ -9,7 +9,7 @@ from lxml import etree
 
 from recrawl.sites.entries import MAX_ENTRIES, TOO_MANY_ENTRIES, Entry, Listing
 from recrawl.sites.lastmod import canonical_lastmod, canonical_lastmods
-from recrawl.sites.markup import Start, escape_stray_bytes, mend
+from recrawl.sites.markup import Start, mend
 from recrawl.sites.urls import resolve
 
 _CHUNK = 65536
@@ -38,7 +38,7 @@ def read_xml_sitemap(body: bytes, start: Start, url: str) -> Listing:
 def read_text_sitemap(body: bytes) -> Listing:
     entries: list[Entry] = []
     problem = None
-    text = escape_stray_bytes(body)
+    text = body.decode()
     for count, found in enumerate(_LINE.finditer(text)):
         if count == MAX_ENTRIES:
             return Listing("sitemap", entries, problem or TOO_MANY_ENTRIES)
@@ -57,7 +57,7 @@ def _mended(body: bytes, start: Start) -> bytes:
     end = document.find(closing) + len(closing)
     if end >= len(closing) and b"loc>" not in document[end:].lower():
         document = document[:end]  # what follows is a script or a warning that the server added
-    return mend(document if document.isascii() else escape_stray_bytes(document).encode())
+    return mend(document)
 
 
 @lru_cache(maxsize=16)
