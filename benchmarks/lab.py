@@ -19,7 +19,8 @@ from tests.support.nginx import Hit, Nginx
 HERE = Path(__file__).resolve().parent
 DATABASE = "bench"
 # Without it, an HTTP cache would guess a lifetime from a file's age and miss every change.
-DIRECTIVES = "charset utf-8; add_header Cache-Control no-cache;"
+# `no-cache` would do too, but after it Scrapy's cache sends no validators.
+DIRECTIVES = "charset utf-8; add_header Cache-Control max-age=0;"
 SIZES = """
 SELECT relname, pg_total_relation_size(relid) FROM pg_stat_user_tables
 WHERE schemaname NOT LIKE 'pg_temp%' ORDER BY 2 DESC
