@@ -54,6 +54,7 @@ def parse() -> argparse.Namespace:
         metavar="COMMAND",
         help="start recrawl with this, or with these options of Python",
     )
+    add("--wal", type=int, metavar="GB", help="PostgreSQL's max_wal_size, in place of its default of 1")
     add("--hold", type=int, choices=(1, 2), help="stop before this pass, keep the servers, print its command")
     given = parser.parse_args()
     if unknown := set(given.names) - set(names):
@@ -96,6 +97,9 @@ def main() -> int:
             open_lab(Path(folder)) as lab,
         ):
             print(tables.setting(lab, given.repeat), flush=True)
+            if given.wal:
+                lab.allow_wal(given.wal)
+                print(f"One setting is not the default: `max_wal_size` is {given.wal} GB.\n")
             failed += [name for name in measured for scale in given.scale if not run(lab, name, scale, given)]
     for name in given.names:
         if name not in measured:

@@ -58,6 +58,10 @@ class Lab:
     def sql(self, query: str) -> list[Any]:
         return _rows(self.database_url, query)
 
+    def allow_wal(self, gigabytes: int) -> None:
+        self.admin(f"ALTER SYSTEM SET max_wal_size = '{gigabytes}GB'")
+        self.admin("SELECT pg_reload_conf()")
+
     def empty_database(self) -> None:
         self.admin(f"DROP DATABASE IF EXISTS {DATABASE} WITH (FORCE)")
         self.admin(f"CREATE DATABASE {DATABASE}")
