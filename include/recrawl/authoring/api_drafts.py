@@ -10,6 +10,7 @@ from recrawl.authoring.draft import Draft
 from recrawl.authoring.paging import OFFSET_PARAMS, PAGE_PARAMS, SIZE_PARAMS, find_total, guess_paging
 from recrawl.authoring.probe import Probe
 from recrawl.authoring.samples import Sample
+from recrawl.wording import count
 
 _LARGE_PAGE = 100
 
@@ -74,10 +75,14 @@ def _ask_for_everything(draft: Draft, probe: Probe) -> None:
     states = {str(record.get("state")) for record in sample.records if isinstance(record, dict)}
     if states == {"open"} or (not sample.records and probe.url.endswith(("/issues", "/pulls"))):
         adopt({"state": "all"}, "without it, a closed record would look deleted", max(1, len(sample.records)))
-    count, total = len(probe.sample.records), find_total(probe.sample)
-    has_more = probe.sample.link_next or (total and total[1] > count)
-    if has_more and count < _LARGE_PAGE and not any(snake_case(name) in SIZE_PARAMS for name in probe.params):
-        any(adopt({name: str(_LARGE_PAGE)}, "it gave a larger page", count + 1) for name in SIZE_PARAMS[:3])
+    served, total = len(probe.sample.records), find_total(probe.sample)
+    has_more = probe.sample.link_next or (total and total[1] > served)
+    if (
+        has_more
+        and served < _LARGE_PAGE
+        and not any(snake_case(name) in SIZE_PARAMS for name in probe.params)
+    ):
+        any(adopt({name: str(_LARGE_PAGE)}, "it gave a larger page", served + 1) for name in SIZE_PARAMS[:3])
 
 
 def _is_position(name: str, value: str | list[str]) -> bool:
@@ -91,7 +96,7 @@ def _describe_format(draft: Draft, sample: Sample) -> None:
     if sample.content.member:
         draft.set(("api", "member"), sample.content.member, "the largest file in the zip")
     if sample.records_path:
-        draft.set(("api", "records"), sample.records_path, f"it held {len(sample.records)} records")
+        draft.set(("api", "records"), sample.records_path, f"it held {count(len(sample.records), 'record')}")
 
 
 def _draft_paging(draft: Draft, probe: Probe) -> None:

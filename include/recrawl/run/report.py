@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from recrawl.store.counts import OUTCOMES, ROW_COUNTS
+from recrawl.wording import count, size
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,10 @@ class Report:
             lines += [
                 f"  outcomes  {_listed(self.outcomes)}{ratio}",
                 f"  rows      {_listed(self.rows)}",
-                f"  traffic   {self.requests:,} requests, {self.bytes / 1e6:,.1f} MB",
+                f"  traffic   {count(self.requests, 'request')}, {size(self.bytes)}",
             ]
         return "\n".join(lines)
 
 
 def _listed(counts: dict[str, int]) -> str:
-    return ", ".join(f"{name} {count:,}" for name, count in counts.items() if count) or "none"
+    return ", ".join(f"{name} {number:,}" for name, number in counts.items() if number) or "none"

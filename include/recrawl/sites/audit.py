@@ -64,7 +64,7 @@ def drift_message(signal: str) -> str:
     return (
         f"Pages changed while their {signal} stayed the same, so rows have been stale. {signal} is no longer "
         "trusted for this source, and the next run reads every page to repair the table. Once the site is "
-        "fixed, `recrawl reset --trust` with the source's name trusts it again."
+        "fixed, `recrawl reset NAME --trust` trusts it again."
     )
 
 

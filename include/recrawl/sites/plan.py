@@ -15,6 +15,7 @@ from recrawl.source.site import Site
 from recrawl.source.versions import to_time
 from recrawl.store.passes import Pass, choose_pass, open_backfill
 from recrawl.store.session import Session
+from recrawl.wording import count
 
 # Places in the queue. Pages that a run discovers come at their depth; UNCHOSEN ones are never claimed.
 AUDITED = -2_000_000_000
@@ -78,9 +79,9 @@ def _choose_audit(session: Session, site: Site, state: Any) -> int:
     revalidated = (
         audit.revalidated_sample(site.audit, pages.revalidated, session.run_id) if checks_validators else 0
     )
-    for is_spared, count in ((False, revalidated), (True, spared)):
-        if count:
-            session.execute("frontier.audit", spared=is_spared, pages=count, priority=AUDITED)
+    for is_spared, sample in ((False, revalidated), (True, spared)):
+        if sample:
+            session.execute("frontier.audit", spared=is_spared, pages=sample, priority=AUDITED)
     session.tally({"spared": pages.spared})
     return spared
 
@@ -101,7 +102,7 @@ def lane_labels(source: Source, queued: list[Any]) -> list[str]:
     per_host = source.http.concurrency if source.http.delay < UNPACED else 1
     lanes = min(sum(min(per_host, math.ceil(pages / PAGES_PER_LANE)) for _, pages in queued), source.workers)
     where = queued[0].host if len(queued) == 1 else f"{len(queued):,} hosts"
-    work = f"{sum(pages for _, pages in queued):,} pages on {where}"
+    work = f"{count(sum(pages for _, pages in queued), 'page')} on {where}"
     return [work] if lanes == 1 else [f"{work} ({lane + 1} of {lanes})" for lane in range(lanes)]
 
 
