@@ -44,7 +44,7 @@ FROM crawl_deletes k JOIN {table} t ON {key_match}
 WHERE k.source = %(source)s AND t.is_active
   AND (k.reason = ANY (%(reasons)s) OR (%(approved)s AND k.held))
   AND (k.reason <> 'absent' OR k.misses >= %(misses)s OR k.doubtful)
-  AND (k.reason <> 'absent' OR NOT k.held OR %(approved)s OR %(absent_as_of)s::timestamptz IS NULL)
+  AND (k.reason <> 'absent' OR NOT k.held OR %(approved)s OR %(rejudges_held)s)
   AND (k.reason NOT IN ('dropped', 'gone') OR k.evidence_at <= %(searched_until)s OR k.doubtful OR k.held)
   AND (k.reason IN ('tombstone', 'gone') OR k.held
        OR t.last_seen_at <= coalesce(%(absent_as_of)s::timestamptz, clock_timestamp()) - %(grace)s)

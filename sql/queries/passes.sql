@@ -10,6 +10,16 @@ SELECT EXISTS (
     )
 );
 
+-- name: awaits_tail
+-- Whether a pass's tail was cut short, and no run has caught up since.
+SELECT EXISTS (
+    SELECT FROM job_runs
+    WHERE source = %(source)s AND details ? 'tail_unread' AND id >= (
+        SELECT coalesce(max(id), 0) FROM job_runs
+        WHERE source = %(source)s AND status = 'succeeded' AND mode IN ('incremental', 'full')
+    )
+);
+
 -- name: record_reads
 INSERT INTO crawl_cursors AS c (source, item, etag, last_modified, read_at)
 SELECT DISTINCT ON (item) source, item, etag, last_modified, %(began)s FROM crawl_slices

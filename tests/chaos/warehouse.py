@@ -60,7 +60,7 @@ class Warehouse:
     def __exit__(self, *_):
         self._cluster.stop()
         if self.has_own_disk:
-            subprocess.run(["umount", self._folder], check=True)
+            subprocess.run(["umount", "--lazy", self._folder], check=True)
 
     @property
     def url(self):

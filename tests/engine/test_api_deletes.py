@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.support.server import Reply
 from tests.support.sources import FakeApi, iso
 
@@ -174,6 +176,26 @@ def test_held_rows_stay_held_when_some_of_their_fellows_return(api, make_source,
         api.put(number)
     report = run(source)
     assert (report.rows["deleted"], report.rows["held"]) == (0, 8)
+
+
+@pytest.mark.parametrize(("returning", "deleted", "held"), [(11, 1, 0), (1, 0, 11)])
+def test_held_rows_are_judged_again_by_the_run_that_catches_up_on_a_pass(
+    api, make_source, run, returning, deleted, held
+):
+    source = make_source(api.yaml(rest=f"{AT_ONCE}\nhttp: {{retries: 0}}"))
+    run(source)
+    hidden = [api.records.pop(number) for number in range(1, 13)]
+    assert run(source, "full").rows["held"] == 12
+    api.records |= {record["id"]: record for record in hidden[:returning]}
+    # Only the pass's last look, at what has changed since it began, gets no answer.
+    api.intercept = lambda seen: Reply("", 503) if seen.query["since"] > iso(api.now) else None
+    assert run(source, "full").rows["deleted"] == 0
+    api.intercept = lambda seen: None
+    report = run(source)
+    assert (report.rows["deleted"], report.rows["held"]) == (deleted, held)
+
+    api.put(2)  # That run was the pass's last word: a later return frees no other row.
+    assert run(source).rows["deleted"] == 0
 
 
 def test_rows_from_before_the_cursors_start_are_not_absent(api, make_source, run, active):

@@ -41,6 +41,7 @@ def settle(session: Session) -> Verdict:
         if all(piece.state in FINISHED for piece in tail):
             verdict.reasons.append("absent")
         else:
+            session.tally({"tail_unread": 1})
             session.note("warning", f"Nothing is flagged for absence yet: {verdict_on(tail).error}")
     passed = [piece for own in by_item(slices).values() for piece in finished_prefix(own)]
     session.execute(
@@ -50,6 +51,7 @@ def settle(session: Session) -> Verdict:
         # This run has read what the last pass's tail would have, had that been cut short.
         verdict.reasons.append("absent")
         verdict.absent_as_of = session.state().last_full_at
+        verdict.rejudges_held = session.value("passes.awaits_tail")
         counts = session.tallies()
         read = counts["same_hash"] + counts["fetched"] + counts["gone"]
         session.tally({"not_due": max(session.state().active_rows - read, 0)})

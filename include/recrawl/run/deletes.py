@@ -39,6 +39,7 @@ def flag_deletes(session: Session, verdict: Verdict) -> None:
         "reasons": verdict.reasons,
         "searched_until": verdict.searched_until,
         "absent_as_of": verdict.absent_as_of,
+        "rejudges_held": verdict.rejudges_held,
         "approved": approved,
         "misses": source.deletes.misses,
         "grace": source.deletes.grace,
