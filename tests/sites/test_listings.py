@@ -146,7 +146,7 @@ def test_a_file_over_the_protocols_limit_is_read():
         ('<!DOCTYPE a [<!ENTITY e SYSTEM "local.txt">]><rss>&e;</rss>', "entities"),
         ("<urlset>" + "<a>" * 100_000, "broken"),
         ("<urlset><url>" + "<a/>" * 1_200_000, "larger than 4 MB"),
-        (gzip.compress(urlset(*PAGES).encode())[:-8] + bytes(8), "damaged"),
+        (gzip.compress(urlset(*PAGES).encode(), mtime=0)[:-8] + bytes(8), "damaged"),
     ],
     ids=lambda value: repr(value[:30]),
 )
