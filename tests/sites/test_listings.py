@@ -48,7 +48,7 @@ SPELLINGS = {
     "comment first": f"<!-- theme -->{DECLARATION}<?xml-stylesheet href='a.xsl'?>{urlset(*PAGES)}",
     "doctype": '<!DOCTYPE urlset SYSTEM "urlset.dtd">' + urlset(*PAGES),
     "utf-16": (DECLARATION.replace("UTF-8", "UTF-16") + urlset(*PAGES)).encode("utf-16"),
-    "utf-16 in name only": DECLARATION.replace("UTF-8", "UTF-16") + urlset(*PAGES),
+    "utf-16 in name only": DECLARATION.replace("UTF-8", "UTF-16") + urlset(*PAGES, extra="<a>é</a>"),
     "no namespace": urlset(*PAGES).replace(f' xmlns="{NAMESPACE}"', ""),
     "old namespace": urlset(*PAGES, namespace="http://www.google.com/schemas/sitemap/0.84"),
     "misspelt namespace": urlset(*PAGES, namespace=" https://sitemaps.org/ schemas"),
@@ -99,6 +99,11 @@ def test_the_declared_encoding_is_used(encoding, word):
     body = urlset(HOME + word)
     assert urls((DECLARATION.replace("UTF-8", encoding) + body).encode(encoding)) == [HOME + word]
     assert urls(body.encode(encoding), f"text/xml; charset={encoding}") == [HOME + word]
+
+
+@pytest.mark.parametrize("declaration", ['<?xml version="1.0"?>', DECLARATION])
+def test_xml_in_utf_8_outweighs_a_header_that_says_otherwise(declaration):
+    assert urls(declaration + urlset(HOME + "é"), "text/xml; charset=ISO-8859-1") == [HOME + "é"]
 
 
 def test_a_url_in_another_encoding_than_the_declared_is_left_out_and_named():

@@ -32,7 +32,9 @@ def read_listing(body: bytes, url: str, max_body: int, content_type: str = "") -
                 f"it unpacks to more than {max_body:,} bytes; raise http.max_body if that is right"
             )
     if not body.isascii():  # most are, which spares two copies of up to 50 MB
-        body = html_to_unicode(content_type, body)[1].encode()
+        # Servers stamp a default charset on every file, so XML's own declaration outweighs the header.
+        header = "" if b"<?xml " in body[:1024] else content_type
+        body = html_to_unicode(header, body)[1].encode()
     listing = _read(body, url, is_whole=damage is None)
     if _UNREADABLE.encode() in body:
         listing = _without_unreadable_urls(listing)
