@@ -14,8 +14,7 @@ import pytest
 
 from demo.processes import Processes
 from demo.waiting import wait_until
-from recrawl.store.cluster import free_port
-from tests.support.nginx import Nginx, listens
+from tests.support.nginx import Nginx
 from tests.support.programs import postgresql_docs, program
 
 AIRPORTS = """
@@ -71,13 +70,17 @@ def airports(tmp_path):
 
 @pytest.fixture
 def datasette(tmp_path, airports):
-    processes, port = Processes(tmp_path), free_port()
-    processes.start(
-        "datasette", [program("datasette"), "travel.db", "--host", "127.0.0.1", "--port", str(port)]
-    )
+    # It takes seconds to start, in which another test may take a port that was picked for it.
+    processes = Processes(tmp_path)
+    processes.start("datasette", [program("datasette"), "travel.db", "--host", "127.0.0.1", "--port", "0"])
+    log = processes.log_file("datasette")
+
+    def address():
+        processes.check()
+        return re.search(r"running on (http://127\.0\.0\.1:\d+) ", log.read_text())
+
     try:
-        wait_until(lambda: listens(port, processes), "Datasette")
-        yield f"http://127.0.0.1:{port}", processes.log_file("datasette")
+        yield wait_until(address, "Datasette")[1], log
     finally:
         processes.stop()
 
