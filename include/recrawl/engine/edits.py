@@ -5,8 +5,12 @@ from typing import NamedTuple
 
 from recrawl.fetch.auth.confidential import is_secret
 from recrawl.source import Source, fingerprints
+from recrawl.source.hooks import imports_digest
 from recrawl.store.source_state import SourceState
 from recrawl.store.sources import COLUMN
+
+# Kept among the settings, since the digest of the extraction must stay what every release has stored.
+_IMPORTS = "imported code"
 
 
 class Edits(NamedTuple):
@@ -32,7 +36,8 @@ class Edits(NamedTuple):
             cause = f"{file}, or a variable that it reads, has changed (`{'`, `'.join(self.keys)}`)"
         elif "extraction" in self.digests:
             code = ", or the reader's code" if source.api and source.api.reader else ""
-            cause = f"{file} has changed (what `fields` or `hook` extract{code})"
+            subject = f"{file}, or code that it uses," if source.hook or code else file
+            cause = f"{subject} has changed (what `fields` or `hook` extract{code})"
         elif self.emptied:
             cause = f"The column {', '.join(self.emptied)} was dropped or renamed"
         else:
@@ -51,7 +56,9 @@ def digests_of(source: Source) -> dict[str, str]:
 
 
 def settings_of(source: Source, column_numbers: Mapping[str, str]) -> dict[str, str]:
-    return fingerprints.settings(source, is_secret) | {COLUMN + name: n for name, n in column_numbers.items()}
+    columns = {COLUMN + name: number for name, number in column_numbers.items()}
+    imports = {_IMPORTS: digest} if (digest := imports_digest(source)) else {}
+    return fingerprints.settings(source, is_secret) | columns | imports
 
 
 def edits_since(source: Source, state: SourceState, column_numbers: Mapping[str, str] = {}) -> Edits:
@@ -61,6 +68,9 @@ def edits_since(source: Source, state: SourceState, column_numbers: Mapping[str,
     now = settings_of(source, column_numbers)
     before = now if state.settings is None else state.settings
     differing = sorted(name for name in now.keys() | before.keys() if now.get(name) != before.get(name))
+    if _IMPORTS in differing:
+        differing.remove(_IMPORTS)
+        moved |= {"extraction"} if _IMPORTS in before else set()
     return Edits(
         moved,
         [name for name in differing if not name.startswith(COLUMN) and fingerprints.counts(name)],

@@ -3,7 +3,8 @@
 import hashlib
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,55 @@ def hook_digest(source: Source) -> str | None:
 
 def reader_digest(source: Source) -> str | None:
     return _digest(source.api.reader, load_reader(source)) if source.api and source.api.reader else None
+
+
+def imports_digest(source: Source) -> str | None:
+    """Changes with the user's own modules that the hook and the reader import, directly or through others."""
+    modules = _modules_of(source.hook, load_hook(source)) if source.hook else {}
+    if source.api and source.api.reader:
+        modules |= _modules_of(source.api.reader, load_reader(source))
+    if not modules:
+        return None
+    folder = source.path.parent.resolve()
+    # Each with the package that it is limited to: beside an installed module lie all other libraries.
+    roots = {(folder, ""), (folder.parent, "")}
+    for name, file in modules.items():
+        root = file.parents[min(name.count(".") + (file.stem == "__init__"), len(file.parents) - 1)]
+        roots.add((root, name.partition(".")[0] if root.name.endswith("-packages") else ""))
+    pending, files = list(modules.items()), set(modules.values())
+    while pending:
+        for name in set(_imported(*pending.pop())):
+            for file in set(_files_of(name, roots)) - files:
+                files.add(file)
+                pending.append((name, file))
+    codes = sorted(map(_code, files.difference(modules.values())))
+    return hashlib.sha256("\n".join(codes).encode()).hexdigest()
+
+
+def _imported(name: str, file: Path) -> Iterator[str]:
+    """What may be the names of modules that this one imports, also within its functions."""
+    import ast
+
+    package = name.split(".")[: None if file.stem == "__init__" else -1]
+    paths = [package]
+    with suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                paths += [alias.name.split(".") for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                base = package[: len(package) + 1 - node.level] if node.level else []
+                base += node.module.split(".") if node.module else []
+                paths += [[*base, alias.name] for alias in node.names]
+    return (".".join(path[:end]) for path in paths for end in range(1, len(path) + 1))
+
+
+def _files_of(name: str, roots: set[tuple[Path, str]]) -> Iterator[Path]:
+    steps = name.split(".")
+    for root, package in roots:
+        # recrawl may lie beside the sources folder, and its upgrade is no edit.
+        if steps[0] != "recrawl" and package in ("", steps[0]):
+            path = root.joinpath(*steps)
+            yield from filter(Path.is_file, (path.with_suffix(".py"), path / "__init__.py"))
 
 
 def _load(source: Source, name: str, key: str) -> Callable[[Any], Any]:
@@ -55,14 +105,21 @@ def _load(source: Source, name: str, key: str) -> Callable[[Any], Any]:
 
 
 def _digest(name: str, function: Callable[[Any], Any]) -> str:
-    """Changes with the code of the function's module, helpers included, but not with comments or layout."""
-    modules = {name.partition(":")[0], getattr(function, "__module__", "")}
-    files = {getattr(sys.modules.get(name), "__file__", None) or "" for name in modules}
-    codes = sorted(_code(Path(file)) for file in files if file.endswith(".py") and Path(file).is_file())
+    """Changes with the code of the function's module, but not with comments or layout."""
+    codes = sorted(map(_code, set(_modules_of(name, function).values())))
     return hashlib.sha256("\n".join((name, *codes)).encode()).hexdigest()
+
+
+def _modules_of(name: str, function: object) -> dict[str, Path]:
+    modules = {name.partition(":")[0], getattr(function, "__module__", "")}
+    files = {name: Path(getattr(sys.modules.get(name), "__file__", None) or "") for name in modules}
+    return {name: file.resolve() for name, file in files.items() if file.suffix == ".py" and file.is_file()}
 
 
 def _code(file: Path) -> str:
     import ast
 
-    return ast.unparse(ast.parse(file.read_bytes()))
+    try:
+        return ast.unparse(ast.parse(file.read_bytes()))
+    except (SyntaxError, ValueError):  # A module that no record has needed yet may be broken.
+        return file.read_bytes().hex()
