@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
+import numpy
 import pandas
 import pyarrow
 import pydantic
@@ -189,3 +190,31 @@ def test_the_manuals_dlt_resource(reading, server, monkeypatch, tmp_path):
     server.route("/more", numbered(2, 3))
     assert read(reading(names["issues"], "cursor: at"), Bounds(None, 0, 1)).ids == [0, 1, 2]
     assert server.log[0].query == {"since": "1970-01-01T00:00:00+00:00"}
+
+
+def test_narrow_floats_gain_no_digits(reading):
+    def narrow(context):
+        price = numpy.float32(19.99)
+        yield {"price": price}
+        for kind in ("float32", "Float32", "float32[pyarrow]", object):
+            yield pandas.DataFrame({"price": pandas.Series([price], dtype=kind)})
+        yield pandas.Series({"price": price})
+        yield pyarrow.table({"price": pyarrow.array([price])})
+        for prices in (numpy.array([price]), pandas.Series([price]), pyarrow.array([price])):
+            yield {"prices": prices}
+        yield pandas.DataFrame({"price": pandas.Series([None], dtype="Float32")})
+
+    exact = Decimal("19.99")
+    assert read(reading(narrow)).records == [{"price": exact}] * 7 + [{"prices": [exact]}] * 3 + [
+        {"price": None}
+    ]
+
+
+@pytest.mark.parametrize("odd", ["NaN", "sNaN", "-Infinity"])
+def test_a_decimal_that_is_no_number_costs_one_record(reading, run, sql, odd):
+    def prices(context):
+        yield [{"id": number, "price": Decimal(text)} for number, text in enumerate(["1.50", odd, "2"])]
+
+    run(reading(prices, more="new_fields: add"))
+    assert sql("SELECT id, price::text FROM things ORDER BY id") == [(0, "1.50"), (2, "2")]
+    assert sql("SELECT reason FROM crawl_quarantine") == [("price: is NaN or infinite; set type: text",)]

@@ -12,7 +12,7 @@ from recrawl.apis.read.answers import ADVICE, Answer
 from recrawl.apis.read.bounds import Bounds, exact_since
 from recrawl.apis.read.errors import BadAnswer, Paused
 from recrawl.apis.read.formats import BATCH_BYTES, BATCH_RECORDS
-from recrawl.apis.read.plain import to_json
+from recrawl.apis.read.plain import to_json, to_loose_json
 from recrawl.apis.read.reader import Chunk, Ending
 from recrawl.errors import RecrawlError
 from recrawl.fetch.client import Client, Request
@@ -152,7 +152,7 @@ class PythonReader:
             if not isinstance(given, Iterable) or isinstance(given, Mapping | str | bytes):
                 raise self._refusal("returned", given)
             for value in given:
-                if not (encoded := to_json(value)).startswith((b"{", b"[")):
+                if not (encoded := to_loose_json(value)).startswith((b"{", b"[")):
                     raise self._refusal("yielded", value)
                 yield encoded
         except HostPaused as error:
