@@ -143,3 +143,26 @@ def test_a_child_that_is_taken_out_and_put_back_keeps_its_learned_columns(shop):
     shop(order(1, day=2, a=2) | {"new": 1}, keys="key: [id]")
     assert shop(order(1, day=2, a=2) | {"new": 1}, keys=keys, mode=None).error is None
     assert shop.items() == [(1, "a", 2)]
+
+
+def test_a_map_by_id_gives_a_row_for_each_entry(shop, sql):
+    by_id = order(1) | {"items": {"17": {"qty": 1}, "sku-204": {"qty": 2}}, "stock": {"2025": 5}}
+    shop(by_id, keys="key: id\nchildren: {items: {}, stock: {}}")
+    assert sql("SELECT map_key, qty FROM things_items ORDER BY 1") == [("17", 1), ("sku-204", 2)]
+    assert sql("SELECT map_key, value FROM things_stock") == [("2025", 5)]
+
+
+@pytest.mark.parametrize(
+    ("child", "columns", "rows"),
+    [
+        ("key: [map_key]", "map_key, qty", [("blue", 2), ("red", 1)]),
+        ("fields: {red: {path: red.qty}}", "position, red", [(0, "1")]),
+    ],
+)
+def test_an_object_of_objects_is_a_map_or_one_item_as_the_file_says(shop, sql, child, columns, rows):
+    by_name = order(1) | {"items": {"red": {"qty": 1}, "blue": {"qty": 2}}}
+    shop(by_name, keys=f"key: id\nchildren: {{items: {{{child}}}, open: {{records: items}}}}")
+    assert sql(f"SELECT {columns} FROM things_items ORDER BY 1") == rows
+    assert sql("SELECT count(*) FROM things_open") == [(0,)]
+    [(reason,)] = sql("SELECT reason FROM crawl_quarantine")
+    assert "such as `red`; for a row for each, set `key: [map_key]`" in reason

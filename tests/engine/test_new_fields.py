@@ -1,6 +1,7 @@
 """Sources whose files do not list every field."""
 
 import json
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
@@ -79,7 +80,8 @@ def test_an_object_with_ids_for_keys_does_not_become_a_column_for_each(make_sour
         ({"type": "integer"}, [2**63], {"type": "decimal"}),
         ({"type": "integer"}, ["007"], {"type": "text"}),
         ({"type": "boolean"}, [2], {"type": "text"}),
-        ({"type": "date"}, ["2026-01-01T10:00:00Z"], {"type": "timestamp", "timezone": "UTC"}),
+        ({"type": "date"}, ["2026-01-01T10:00:00Z"], {"type": "text"}),
+        ({"type": "timestamp"}, ["2026-01-01T10:00:00"], {"type": "text"}),
         ({"type": "timestamp"}, ["soon"], {"type": "text"}),
         ({"type": "integer", "many": True}, [["a"], []], {"type": "text", "many": True}),
         ({}, [["a"]], {"type": "json"}),
@@ -157,3 +159,13 @@ def test_a_file_that_lists_its_fields_is_told_once_of_a_new_one(things, notes):
     assert "always" not in told
     assert notes(things([[record | {"colour": "red"}]], keys), "warning") == ""
     assert notes(things([[record | {"size": 1}]], f"{keys}\nnew_fields: ignore"), "warning") == ""
+
+
+def test_a_time_without_a_zone_gets_one_only_from_its_name_or_the_cursor(server, make_source, run, sql):
+    noon = "2026-01-01T12:00:00"
+    server.route("/things", [{"id": 1, "paidAt": noon, "sent_gmt": noon, "updatedAt": noon}])
+    cursor = "params: {since: '${since}'}, cursor: {field: updatedAt, timezone: Europe/Berlin}"
+    assert run(make_source(f"api: {{url: '{server.url}/things', {cursor}}}\nkey: id")).error is None
+    assert sql("SELECT paid_at, sent_gmt, updated_at FROM things") == [
+        (noon, datetime(2026, 1, 1, 12, tzinfo=UTC), datetime(2026, 1, 1, 11, tzinfo=UTC))
+    ]

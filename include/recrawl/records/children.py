@@ -6,12 +6,21 @@ from typing import Any, NamedTuple
 
 from recrawl.records import hashing
 from recrawl.records.batch import Batch, Flaw
-from recrawl.records.extract.paths import JsonPath, XPath
+from recrawl.records.extract.paths import JsonPath, XPath, steps_of
 from recrawl.records.fields import Readings
 from recrawl.records.raw import is_element
+from recrawl.records.shapes.columns import is_id
+from recrawl.records.shapes.learning import claimed_paths
+from recrawl.records.values.text import Unreadable
 from recrawl.source import Source
 from recrawl.source.shapes import POSITION
+from recrawl.wording import shorten
 
+MAP_KEY = "map_key"
+_MAP_OR_ITEM = (
+    "is an object of objects, under keys such as `{}`; for a row for each, set `key: [map_key]`, "
+    "and if it is one item, name one of its fields in `fields`"
+)
 _TWIN = "two items have one key; add a field to `key`, or leave `key` out to key them by position"
 
 
@@ -21,7 +30,7 @@ class Items(NamedTuple):
     items: list[Any]
     lengths: list[int]
     absent: list[int]  # the records that have no such list
-    unreadable: list[int]
+    unreadable: dict[int, str]
 
     @classmethod
     def of(cls, child: Source, records: list[Any]) -> "Items":
@@ -31,25 +40,17 @@ class Items(NamedTuple):
             lists = [matches(record) if is_element(record) else None for record in records]
         else:
             lists = JsonPath(child.layout.records).find_all(records)
-        absent, unreadable = [], []
-        usable = lists
+        absent, unreadable = [], {}
         if set(map(type, lists)) - {list}:
             absent = [row for row, found in enumerate(lists) if found in (None, "")]
-            unreadable = [
-                row
-                for row, found in enumerate(lists)
-                if not isinstance(found, list | tuple | dict) and found not in (None, "")
-            ]
-            # Some APIs give a list of one as that one.
-            usable = [
-                found
-                if isinstance(found, list | tuple)
-                else [found]
-                if found and isinstance(found, dict)
-                else []
-                for found in lists
-            ]
-        return cls(list(chain.from_iterable(usable)), list(map(len, usable)), absent, unreadable)
+            named = {step for path in claimed_paths(child) for step in steps_of(path)[:1]}
+            named = named.union(child.key_fields).difference(child.layout.inherited)
+            for row, found in enumerate(lists):
+                try:
+                    lists[row] = _as_list(found, named)
+                except Unreadable as problem:
+                    lists[row], unreadable[row] = [], str(problem)
+        return cls(list(chain.from_iterable(lists)), list(map(len, lists)), absent, unreadable)
 
     def spread(self, values: Sequence[Any]) -> list[Any]:
         """For each item, its record's value."""
@@ -62,6 +63,25 @@ class Items(NamedTuple):
         return {
             name: Readings(each, [], {}) for name, each in zip(child.layout.inherited, columns, strict=True)
         }
+
+
+def _as_list(found: Any, named: set[str]) -> Sequence[Any]:
+    """An object is a map of items, or stands for a list of one. `named` are the keys that an item has."""
+    if isinstance(found, list | tuple):
+        return found
+    if found in (None, "", {}):
+        return []
+    if not isinstance(found, dict):
+        raise Unreadable("is not a list; check `records`")
+    is_item = not named.isdisjoint(found)
+    if MAP_KEY in named or (not is_item and all(is_id(str(key)) for key in found)):
+        return [
+            (value if isinstance(value, dict) else {"value": value}) | {MAP_KEY: str(key)}
+            for key, value in found.items()
+        ]
+    if not is_item and set(map(type, found.values())) - {type(None)} == {dict}:
+        raise Unreadable(_MAP_OR_ITEM.format(shorten(str(next(iter(found))), 50)))
+    return [found]
 
 
 def records_by_table(source: Source, records: list[Any]) -> Iterator[tuple[Source, list[Any]]]:
@@ -99,8 +119,8 @@ def _flaws(parent: Batch, items: Items, batch: Batch, owners: list[int]) -> Iter
     if len(batch) == len(owners) and not items.unreadable:
         return
     branch, keys = batch.source.branch, parent.keys()
-    for owner in items.unreadable:
-        yield Flaw(owner, branch, keys[owner], "is not a list; check `records`")
+    for owner, reason in items.unreadable.items():
+        yield Flaw(owner, branch, keys[owner], reason)
     rejected = dict(zip(batch.rejected_places, batch.rejected, strict=True))
     for place in sorted(set(range(len(owners))).difference(batch.places)):
         owner, record = owners[place], rejected.get(place)

@@ -94,11 +94,17 @@ def _child(parent: "Source", fields: Mapping[str, Field], name: str, root: "Sour
     return source
 
 
+def is_cursor(source: "Source", name: str, path: str | None) -> bool:
+    """Whether `cursor.field` means this learned column, whose times are then in the cursor's zone."""
+    cursor = source.api.cursor if source.api and not source.branch else None
+    return bool(cursor and cursor.field and cursor.field in (name, path, (path or "").strip('"')))
+
+
 def _field(source: "Source", learned: Learned) -> Field:
     settings = dict(learned.settings or {})
     cursor = source.api.cursor if source.api else None
     if cursor is None or learned.name in source.key_fields:
         settings.pop("volatile", None)  # Every run reads every record, and so sees each change.
-    if cursor and cursor.timezone and "timezone" in settings:
+    if cursor and "timezone" in settings and is_cursor(source, learned.name, learned.path):
         settings["timezone"] = cursor.timezone
     return Field.model_construct(path=learned.path, **settings)

@@ -14,7 +14,7 @@ from recrawl.records.shapes import columns
 from recrawl.records.shapes.columns import MAX_COLUMNS, SampledColumn, column_name, step
 from recrawl.records.shapes.widening import keeps_spelling, typed, widened
 from recrawl.source import Field, Source
-from recrawl.source.shapes import Learned, Shape
+from recrawl.source.shapes import Learned, Shape, is_cursor
 
 MOST_IN_OBJECT = 32  # An object with more keys than this, and no `id`, is taken for a map.
 MOST_MET = 2000
@@ -168,16 +168,19 @@ class _Survey:
             self._new.append(SampledColumn(label, path, values, {"volatile": True} if volatile else {}))
 
     def _fit(self, known: Learned, values: list[Any]) -> None:
-        old = known.settings
+        old, has_zone = known.settings, self._has_zone(known.name, known.path)
         if old is None:
-            new = typed(known.name, values, textual=self._textual)
+            new = typed(known.name, values, textual=self._textual, has_zone=has_zone)
             new = {} if new.get("many") or new.get("type") == "json" else new
         else:
-            new = widened(known.name, old, values, textual=self._textual)
+            new = widened(known.name, old, values, textual=self._textual, has_zone=has_zone)
             # Stored rows could not be matched with a key that is spelled anew. Its record is rejected.
             if known.name in self._source.key_fields and (new.get("many") or not keeps_spelling(old, new)):
                 new = old
         self._learned[known.name] = known._replace(settings=new)
+
+    def _has_zone(self, name: str, path: str | None) -> bool:
+        return name.endswith(("_gmt", "_utc")) or is_cursor(self._source, name, path)
 
     def _awaited(self) -> None:
         """A column that has a name and no path yet goes to the field of that name."""
@@ -194,7 +197,10 @@ class _Survey:
             columns.name_apart(self._new, {*taken, *self._source.fields, *self._learned})
         for each in self._new:
             besides = self._besides.get(each.path) if not each.values else None
-            guessed = typed(each.name, each.values, textual=self._textual) if each.values else {}
+            has_zone = self._has_zone(each.name, each.path)
+            guessed = (
+                typed(each.name, each.values, textual=self._textual, has_zone=has_zone) if each.values else {}
+            )
             self._learned[each.name] = Learned(each.name, each.path, guessed | each.settings, besides)
         return tuple(self._learned.values())
 

@@ -18,13 +18,18 @@ _TAKES: dict[str, set[type]] = {
 }
 
 
-def typed(name: str, values: list[Any], *, textual: bool) -> Settings:
+def typed(name: str, values: list[Any], *, textual: bool, has_zone: bool = False) -> Settings:
+    """Times that name no zone are no instants, and stay text, unless `has_zone` says that theirs is known."""
     column = SampledColumn(name, name, values)
     guess_type(column, textual=textual, nested=False)
+    if "timezone" in column.settings and not has_zone:
+        del column.settings["type"], column.settings["timezone"]
     return column.settings
 
 
-def widened(name: str, old: Settings, values: list[Any], *, textual: bool) -> Settings:
+def widened(
+    name: str, old: Settings, values: list[Any], *, textual: bool, has_zone: bool = False
+) -> Settings:
     """`old` itself, if the values fit."""
     kind, types = _kind(old), set(map(type, values)) - {type(None)}
     if kind == "json" or not types or (not old.get("many") and types <= _TAKES.get(kind, set())):
@@ -35,10 +40,10 @@ def widened(name: str, old: Settings, values: list[Any], *, textual: bool) -> Se
             return old
     if not any(has_value(value) and not (value == [] and (textual or old.get("many"))) for value in values):
         return old
-    new = typed(name, values, textual=textual)
+    new = typed(name, values, textual=textual, has_zone=has_zone)
     # An XML element that comes once is a list of one.
     differs_in_form = bool(old.get("many")) != bool(new.get("many")) and not textual
-    wider = "json" if differs_in_form else _holding(kind, _kind(new))
+    wider = "json" if differs_in_form else _holding(kind, _kind(new), has_zone)
     settings: Settings = {key: old[key] for key in ("volatile", "exact") if key in old}
     if wider == kind:
         settings = old | ({"timezone": "UTC"} if kind == "timestamp" and _is_zoneless(new) else {})
@@ -63,7 +68,7 @@ def _is_zoneless(settings: Settings) -> bool:
     return "timezone" in settings or _kind(settings) == "date"
 
 
-def _holding(old: str, new: str) -> str:
+def _holding(old: str, new: str, has_zone: bool) -> str:
     kinds = {old, new}
     if len(kinds) == 1:
         return old
@@ -71,4 +76,4 @@ def _holding(old: str, new: str) -> str:
         return "json"
     if kinds <= {"epoch", "epoch_ms", "integer", "decimal", "float"}:
         return "float" if old == "float" else "decimal" if "decimal" in kinds else "integer"
-    return "timestamp" if kinds == {"date", "timestamp"} else "text"
+    return "timestamp" if kinds == {"date", "timestamp"} and has_zone else "text"
