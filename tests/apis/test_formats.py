@@ -301,7 +301,7 @@ def test_csv_without_a_header(values, body):
     keys = "format: csv, columns: [id, full_name, note]"
     assert (values(body, keys), values("", keys)) == (VALUES, [[], [], []])
     with pytest.raises(BadAnswer, match="row"):
-        values(body, "format: csv, columns: [id, full_name]")
+        values(body, "format: csv, columns: [id, full_name]", "id: {}, full_name: {}")
 
 
 def test_named_columns_do_not_overrule_a_header_in_another_order(values):
@@ -323,12 +323,5 @@ def test_millions_of_empty_values_are_refused_unparsed(values, file_format, valu
         values(gzip.compress(value * times, 1), f"format: {file_format}")
 
 
-@pytest.mark.parametrize("saved_as", ["cp1252", "utf-8", "utf-8-sig"])
-def test_a_file_that_is_saved_as_utf8_one_day_is_not_garbled(values, saved_as):
-    assert values(BODIES["csv"].encode(saved_as), "format: csv, encoding: cp1252") == VALUES
-
-
-def test_what_is_no_utf8_further_down_is_read_as_declared(values):
-    body = "id,note\n1,é\n".encode() + b"2,x\n" * 70_000 + "3,é\n".encode("cp1252")
-    notes = values(body, "format: csv, encoding: cp1252", "id: {}, note: {}")[1]
-    assert (notes[0], notes[-1]) == ("é", "é")
+def test_a_declared_encoding_is_taken_at_its_word(values):
+    assert values("id\nÃ©\n".encode("cp1252"), "format: csv, encoding: cp1252", "id: {}") == [["Ã©"]]

@@ -1,4 +1,4 @@
-"""Workbooks that were laid out for people, and Parquet's narrow floats."""
+"""Workbooks that were laid out for people, and files whose columns or numbers could be misread."""
 
 from decimal import Decimal
 
@@ -6,7 +6,8 @@ import pyarrow
 import pytest
 
 from recrawl.apis.read.errors import BadAnswer
-from tests.apis.test_files import parquet, workbook
+from recrawl.records.convert import Converter
+from tests.apis.test_files import parquet, saved, workbook
 from tests.support.reading import read
 
 TWO_ROWS = [["id", "Price", None, "Weight"], [None, "Net", "Gross", "kg"]]
@@ -72,3 +73,82 @@ def test_a_narrow_float_gains_no_digits(api, server):
         {"id": 1, "price": Decimal("19.99"), "sizes": [{"unit": "07", "size": Decimal("0.1")}]},
         {"id": 2, "price": None, "sizes": None},
     ]
+
+
+@pytest.mark.parametrize("empty_rows", [0, 200])
+def test_a_wide_title_names_the_column_that_has_the_values(api, server, empty_rows):
+    rows = [["id", "name"], *([number] for number in range(empty_rows)), [999, None, "Ada"]]
+    server.route("/things", merged(rows, "B1:C1"))
+    assert read(api("format: xlsx", fields="id: {}, name: {}")).records[-1] == {"id": 999, "name": "Ada"}
+
+
+def test_a_field_that_names_a_group_of_columns_is_refused(api, server):
+    server.route("/things", merged([*TWO_ROWS, [1, 2, 3, 4]], "A1:A2 B1:C1"))
+    with pytest.raises(BadAnswer, match=r"no column price .*'Price Net', 'Price Gross'"):
+        read(api("format: xlsx", fields="id: {}, price: {}"))
+
+
+@pytest.mark.parametrize(
+    ("file_format", "last", "column"), [("csv", [], "unnamed_3"), ("xlsx", ["", "z"], "unnamed_6")]
+)
+def test_columns_without_a_header_are_named_by_their_place(
+    make_source, server, run, sql, file_format, last, column
+):
+    server.route("/things", saved(file_format, [["", "id", "", "name"], ["x", "1", "z", "a", *last]]))
+    source = make_source(f"api: {{url: '{server.url}/things', format: {file_format}}}\nkey: id")
+    assert [run(source).as_json()["rows"]["unchanged"] for _ in range(2)] == [0, 1]
+    assert sql(f"SELECT unnamed_1, name, {column} FROM things") == [("x", "a", "z")]
+
+
+@pytest.mark.parametrize("file_format", ["csv", "xlsx", "parquet"])
+def test_a_declared_column_must_be_in_the_file(api, server, file_format):
+    rows = [["id", "remark"], ["1", "a"]]
+    server.route(
+        "/things", parquet(id=["1"], remark=["a"]) if file_format == "parquet" else saved(file_format, rows)
+    )
+    keys = f"format: {file_format}"
+    with pytest.raises(BadAnswer, match=r"no column note .*remark.*`path` of `note`.*may_vanish"):
+        read(api(keys, fields="id: {}, note: {}"))
+    with pytest.raises(BadAnswer, match=r"no column gone .*api\.deleted_if"):
+        read(api(f"{keys}, deleted_if: gone"))
+    for note in ("path: note || remark", "may_vanish: true", "default: none"):
+        assert read(api(keys, fields=f"id: {{}}, note: {{{note}}}")).ids == ["1"]
+
+
+@pytest.mark.parametrize("more", ["new_fields: add", "fields: {id: {}, sold: {type: decimal}}"])
+@pytest.mark.parametrize(
+    ("body", "sign"),
+    [
+        ("id;sold;price\n1;1.299;12,50\n2;950;3", "also has 12,50"),
+        ("id\tsold\tprice\n1\t1.299\t1.012,50 €", "also has 1.012,50 €"),
+        ("id;sold\n1;1.299", "is separated by semicolons"),
+        ("id,sold\n1,1.299", None),
+        ("id;sold;sizes\n1;1.299;1,2\n2;0.125;", None),
+    ],
+)
+def test_a_point_that_may_group_thousands_is_not_guessed(make_source, server, more, body, sign):
+    def sold(keys):
+        source = make_source(f"api: {{url: '{server.url}/things', format: csv}}\nkey: id\n{keys}")
+        return Converter(source).from_records(read(source).records, server.url).values[1][0]
+
+    server.route("/things", body.encode())
+    if sign is None:
+        assert sold(more) == "1.299"
+        return
+    with pytest.raises(
+        BadAnswer, match=f"1.299 in its column sold could be 1299, as the file {sign};.*locale"
+    ):
+        sold(more)
+    assert sold("new_fields: add\nfields: {id: {}, sold: {type: decimal, locale: de}}") == "1299"
+
+
+@pytest.mark.parametrize("file_format", ["csv", "xlsx"])
+def test_a_total_does_not_pass_for_a_learned_key(make_source, server, file_format):
+    def ids(keys="", more=""):
+        api = f"api: {{url: '{server.url}/things', format: {file_format}, {keys}}}"
+        return read(make_source(f"{api}\nkey: id\n{more}")).ids
+
+    server.route("/things", saved(file_format, [["id", "sold"], ["1", "5"], ["Total", "5"]]))
+    with pytest.raises(BadAnswer, match="the id `Total` looks like a total"):
+        ids()
+    assert (ids("ignore_rows: ^Total"), ids(more="fields: {id: {}}")) == (["1"], ["1", "Total"])

@@ -69,7 +69,7 @@ CASES = {
         ("04/04/2026", "2026-04-04"), ("03/04/2026", "! set format"), ("03.04.2026", "! set format"),
         ("31/01/26", "! set format"), ("January 2026", "! set format"), ("Jan 31", "! set format"),
         ("2026-02-30", "! exists"), ("0000-00-00", "! nulls"),
-        ("46053", "! set format"), ("today", "! nulls"),
+        ("46053", "! spreadsheet"), ("today", "! nulls"),
         ("Monday 31 January 2026", "! weekday"),
         ("30-31 Jan 2026", "! set format"), ("2026-W05-6", "! set format"),
         ("before 31 Jan 2026", "! set format"), ("31 Jan 2026 BC", "! set format"),

@@ -2,7 +2,6 @@
 
 import csv
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 from jmespath.exceptions import JMESPathError
 
 from recrawl.apis.read.documents import names_in
+from recrawl.records.shapes.spellings import fold
 from recrawl.source import Source
 from recrawl.source.sections.api import Api
 
@@ -24,13 +24,18 @@ class Wanted(NamedTuple):
     needed: frozenset[str]
     optional_header: bool  # a hook may make the fields from columns of any name
     keeps_all: bool = False  # so each column needs a name of its own
+    declared: frozenset[str] = frozenset()  # those that `fields` read
+    expected: tuple[tuple[str, frozenset[str]], ...] = ()  # keys of the file, each needing one of its columns
+    fractions: frozenset[str] = frozenset()  # read as decimal or float, in no stated locale
+    texts: frozenset[str] = frozenset()  # learned as text, which keeps any spelling
 
 
 class Header(NamedTuple):
     delimiter: str
-    names: list[str]  # "" for a column without a name
+    names: list[str]
     lines: int  # up to and including the header
     widths: frozenset[int]  # the numbers of cells that a well-formed row may have
+    untitled: frozenset[int]  # the columns that are named by their place
 
 
 class _Candidate(NamedTuple):
@@ -43,20 +48,53 @@ class _Candidate(NamedTuple):
 
 def wanted_columns(source: Source) -> Wanted:
     assert source.api
-    names: set[str] = set()
-    needed: set[str] = set()
-    for name, field in source.fields.items():
-        if field.value is None:
-            columns = _columns_in(field.path) if field.path else {name}
-            names |= columns
-            if len(columns) == 1 and field.default is None and (field.required or name in source.key_fields):
-                needed |= columns
+    read = {
+        name: _columns_in(field.path) if field.path else frozenset([name])
+        for name, field in source.fields.items()
+        if field.value is None
+    }
+    declared = {name: field for name, field in source.layout.declared.items() if name in read}
+    needed = [
+        read[name]
+        for name, field in source.fields.items()
+        if len(read.get(name, ())) == 1 and field.default is None
+        if field.required or name in source.key_fields
+    ]
     cursor_field = source.api.cursor.field if source.api.cursor else None
-    for path in (source.api.deleted_if, None if cursor_field in source.fields else cursor_field):
-        names |= _columns_in(path) if path else set()
-    made_later = bool(source.hook or source.api.detail)
-    needed = set() if made_later else needed
-    return Wanted(frozenset(names), frozenset(needed), made_later or not names, source.adds_fields)
+    paths = {
+        "`api.deleted_if`": source.api.deleted_if,
+        "`api.cursor.field`": None if cursor_field in source.fields else cursor_field,
+    }
+    others = {key: _columns_in(path) for key, path in paths.items() if path}
+    spared = _union(read[name] for name, field in declared.items() if field.may_vanish or field.has_default)
+    expected = {f"the `path` of `{name}`": read[name] for name in declared} | others
+    names, made_later = _union([*read.values(), *others.values()]), bool(source.hook or source.api.detail)
+    return Wanted(
+        names=names,
+        needed=_union(() if made_later else needed),
+        optional_header=made_later or not names,
+        keeps_all=source.adds_fields,
+        declared=_union(read[name] for name in declared),
+        expected=() if made_later else tuple((key, each) for key, each in expected.items() if each - spared),
+        fractions=_union(
+            read[name]
+            for name, field in declared.items()
+            if field.type in ("decimal", "float") and not (field.locale or field.map)
+        ),
+        texts=_union(
+            read[name]
+            for name, each in source.layout.learned.items()
+            if each.path and each.settings is not None and source.fields[name].type == "text"
+        ),
+    )
+
+
+def _union(sets: Iterable[frozenset[str]]) -> frozenset[str]:
+    return frozenset().union(*sets)
+
+
+def untitled(column: int) -> str:
+    return f"unnamed_{column + 1}"
 
 
 def rows_in(lines: Iterable[str], api: Api, delimiter: str, *, strict: bool = False) -> Any:
@@ -93,19 +131,21 @@ def header_among(rows: Iterable[list[str]], wanted: Wanted, api: Api) -> Header:
 
 
 def _likeliest(candidates: list[_Candidate], wanted: Wanted, other_cures: str) -> Header:
-    folded = {_fold(name) for name in wanted.names}
+    folded = {fold(name) for name in wanted.names}
     if not candidates:
         raise ValueError("it is empty, without even a header row")
 
     def matches(candidate: _Candidate) -> int:
-        return len(folded.intersection(map(_fold, candidate.cells)))
+        return len(folded.intersection(map(fold, candidate.cells)))
 
     def fit(candidate: _Candidate) -> tuple[int, bool, int]:
         named = sum(map(bool, candidate.cells))
         return matches(candidate), named > 1 and named >= candidate.widest_content / 2, -candidate.lines
 
     best = max(candidates, key=fit)
-    names = _respell(_numbered(best.cells) if wanted.keeps_all else best.cells, wanted.names)
+    last = max(at for at, cell in enumerate(best.cells) if cell)
+    titles = [cell or untitled(at) for at, cell in enumerate(best.cells[: last + 1])]
+    names = _respell(_numbered(titles) if wanted.keeps_all else titles, wanted.names)
     missing = wanted.needed.difference(names)
     if not (matches(best) or wanted.optional_header):
         missing = wanted.names
@@ -114,11 +154,10 @@ def _likeliest(candidates: list[_Candidate], wanted: Wanted, other_cures: str) -
             f"its header has no column {', '.join(sorted(missing))} (found: {str(best.cells)[:300]}); "
             f"set the field's `path`{other_cures}"
         )
-    while not names[-1]:
-        names.pop()
     # Some programs end every row, or only the header, with a separator.
     widths = {len(names), len(best.cells), max(len(names), best.usual_width)}
-    return Header(best.delimiter, names, best.lines, frozenset(widths))
+    blank = frozenset(at for at in range(last) if not best.cells[at])
+    return Header(best.delimiter, names, best.lines, frozenset(widths), blank)
 
 
 def _named_by_file(names: list[str], rows: list[_Candidate], delimiter: str | None) -> _Candidate:
@@ -131,9 +170,9 @@ def _named_by_file(names: list[str], rows: list[_Candidate], delimiter: str | No
 
 def _lines_of_header(names: list[str], rows: list[_Candidate]) -> int:
     """A file whose columns are named for it may have a header all the same. 0 if it starts with none."""
-    folded, first = list(map(_fold, names)), min((row.lines for row in rows), default=0)
+    folded, first = list(map(fold, names)), min((row.lines for row in rows), default=0)
     for row in rows:
-        cells = [_fold(cell) for cell in row.cells if cell]
+        cells = [fold(cell) for cell in row.cells if cell]
         if row.lines == first and sorted(cells) == sorted(folded):
             if cells != folded:
                 raise ValueError("its header has the columns in another order; leave out `api.columns`")
@@ -183,7 +222,7 @@ def _respell(cells: list[str], wanted: frozenset[str]) -> list[str]:
     names = list(cells)
     for name in sorted(wanted):
         same = [at for at, cell in enumerate(cells) if cell == name] or [
-            at for at, cell in enumerate(cells) if _fold(cell) == _fold(name) and cell not in wanted
+            at for at, cell in enumerate(cells) if fold(cell) == fold(name) and cell not in wanted
         ]
         if len(same) > 1:
             twins = " and ".join(repr(cells[at]) for at in same)
@@ -195,12 +234,8 @@ def _respell(cells: list[str], wanted: frozenset[str]) -> list[str]:
     return names
 
 
-def _columns_in(path: str) -> set[str]:
+def _columns_in(path: str) -> frozenset[str]:
     try:
-        return set(names_in(path))
+        return frozenset(names_in(path))
     except JMESPathError:
-        return {path}
-
-
-def _fold(name: str) -> str:
-    return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())
+        return frozenset([path])

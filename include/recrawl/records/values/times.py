@@ -103,6 +103,8 @@ class TimeReader:
         if compact := _COMPACT.fullmatch(text):
             return datetime.fromisoformat(f"{compact[1]}T{compact[2] or '00'}{compact[3] or ''}")
         if number := _NUMBER.fullmatch(text):
+            if len(number[1]) == len("46053"):  # As an epoch, it would be a moment of 1970.
+                raise Unreadable("may be a spreadsheet's count of days; have its cell saved as a date")
             if text[0] in "-0" or len(number[1]) not in _UNIT_BY_DIGITS:
                 raise Unreadable("is a number of no evident unit; set format: epoch or epoch_ms")
             return _from_epoch(text, _UNIT_BY_DIGITS[len(number[1])])

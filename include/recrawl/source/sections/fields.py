@@ -93,7 +93,9 @@ class Field(Section):
     max_length: int | None = setting(None, "The longest valid length.", ge=0)
     one_of: Many[Text] | None = setting(None, "The only valid values.", min_length=1)
     volatile: bool = setting(False, "Stored, but a change to it alone is not a change of the record.")
-    may_vanish: bool = setting(False, "Exempts the field from the `field_vanished` alert and its quarantine.")
+    may_vanish: bool = setting(
+        False, "Exempts the field from `field_vanished` and its quarantine. A file may then lack its column."
+    )
 
     @property
     def has_default(self) -> bool:

@@ -1,14 +1,13 @@
 """CSV, read as it arrives. Every cell stays text: types are for `fields` to give."""
 
-import codecs
 import csv
 import io
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
 
 from recrawl.apis.read.csv_headers import Header, Wanted, find_header, refuse_reordered, rows_in
+from recrawl.apis.read.files.doubts import Points, refuse_absent, refuse_total
 from recrawl.apis.read.unpacking import MAX_LINE
 from recrawl.source.sections.api import Api
 
@@ -24,7 +23,7 @@ def read_csv(
     """A row with too few or too many cells fails the file, after all the other rows are delivered."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     encoding = api.encoding or "utf-8"
-    text = _decoded(stream, encoding)
+    text = io.TextIOWrapper(stream, encoding, newline="")
     try:
         sample = [text.readline().removeprefix("\ufeff")]
         for line in islice(text, HEADER_WITHIN + 20):
@@ -36,13 +35,11 @@ def read_csv(
             raise ValueError(f"it has more than {MAX_COLUMNS:,} columns")
         sorter = _Sorter(api, header, sample[header.lines - 1] if header.lines else "")
         most = max(1, min(max_records, MAX_CELLS // max(header.widths)))
-        records, full_at = [], stream.tell() + max_bytes
-        for record in sorter.records(chain(sample[header.lines :], text)):
-            records.append(record)
-            if len(records) >= most or stream.tell() >= full_at:
-                yield records
-                records, full_at = [], stream.tell() + max_bytes
-        if records:
+        points = Points(wanted, has_semicolons=header.delimiter == ";")
+        for records in _batches(sorter.records(chain(sample[header.lines :], text)), stream, most, max_bytes):
+            refuse_absent(header.names, wanted)
+            refuse_total(records[-1], wanted)
+            points.check(records)
             yield records
     except UnicodeError as error:
         raise ValueError(
@@ -52,18 +49,17 @@ def read_csv(
         raise ValueError(f"{sorter.ragged:,} of its rows could not be read; the first: {sorter.first_ragged}")
 
 
-def _decoded(stream: io.BufferedReader, encoding: str) -> io.TextIOWrapper:
-    """An encoding such as latin-1 takes any bytes, so it would garble a file that is now saved as UTF-8."""
-    start = stream.peek()
-    is_utf8 = not start.isascii() and "\ufffd" not in start.decode(errors="replace")[:-1]
-    if not (is_utf8 and len("é".encode().decode(encoding, "replace")) == 2):
-        return io.TextIOWrapper(stream, encoding, newline="")
-
-    def as_declared(error: Any) -> tuple[str, int]:
-        return error.object[error.start : error.end].decode(encoding), error.end
-
-    codecs.register_error(f"recrawl {encoding}", as_declared)
-    return io.TextIOWrapper(stream, "utf-8", f"recrawl {encoding}", newline="")
+def _batches(
+    records: Iterator[dict[str, str]], stream: io.BufferedReader, max_records: int, max_bytes: int
+) -> Iterator[list[dict[str, str]]]:
+    batch, full_at = [], stream.tell() + max_bytes
+    for record in records:
+        batch.append(record)
+        if len(batch) >= max_records or stream.tell() >= full_at:
+            yield batch
+            batch, full_at = [], stream.tell() + max_bytes
+    if batch:
+        yield batch
 
 
 class _Sorter:

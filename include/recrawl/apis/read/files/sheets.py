@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, time, timedelta
 from decimal import Decimal
+from functools import cached_property
 from typing import IO, Any, NamedTuple
 
 from lxml import etree
@@ -40,12 +41,22 @@ class Sheet:
     def __init__(self, book: CalamineWorkbook, name: str, errors: Errors) -> None:
         self.name, self._errors = name, errors
         self._cells = book.get_sheet_by_name(name)
-        self.area = self._cells.height * self._cells.width
+        self.width, self.area = self._cells.width, self._cells.height * self._cells.width
         self._left = self._cells.start[1] if self._cells.start else 0
         self.spans: dict[int, list[Span]] = {}  # by row, from 0
         for (top, left), (bottom, right) in self._cells.merged_cell_ranges or ():
             if 0 <= (column := left - self._left) < self._cells.width:
                 self.spans.setdefault(top, []).append(Span(column, right - left + 1, bottom - top + 1))
+
+    @cached_property
+    def last_filled(self) -> dict[int, int]:
+        """For each column with a value, the last row that has one. Both count from 0."""
+        return {
+            column: number
+            for number, row in enumerate(self.rows())
+            for column, cell in enumerate(row)
+            if cell is not None and str(cell).strip()
+        }
 
     def rows(self) -> Iterator[list[Any]]:
         """From the sheet's first row. A cell that is merged down a column counts in each of its rows."""

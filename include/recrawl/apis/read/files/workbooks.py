@@ -1,13 +1,14 @@
 """The records of an Excel workbook: which sheets hold them, and which of their rows."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, Any
 
-from recrawl.apis.read.csv_headers import Header, Wanted, header_among, refuse_reordered
+from recrawl.apis.read.csv_headers import Header, Wanted, header_among, refuse_reordered, untitled
 from recrawl.apis.read.files.csv_files import HEADER_WITHIN, MAX_CELLS
+from recrawl.apis.read.files.doubts import Points, refuse_absent, refuse_total
 from recrawl.apis.read.files.sheets import Sheet, Workbook, opened
 from recrawl.source.sections.api import Api
 
@@ -22,9 +23,14 @@ def read_workbook(
             sheet = book.sheet(name)
             header = _header(sheet, api, wanted)
             if wanted.keeps_all:  # The next sheet may spell the same columns otherwise.
-                wanted = wanted._replace(names=wanted.names.union(filter(None, header.names)))
-            records = _records(sheet, header, api)
-            while batch := list(islice(records, max(1, min(max_records, MAX_CELLS // len(header.names))))):
+                wanted = wanted._replace(names=wanted.names.union(header.names))
+            records, points = _records(sheet, header, api, wanted), Points(wanted)
+            most = max(1, min(max_records, MAX_CELLS // max(sheet.width, len(header.names))))
+            while batch := list(islice(records, most)):
+                with _blamed(sheet):
+                    refuse_absent(batch[0], wanted)
+                    refuse_total(batch[-1], wanted)
+                    points.check(batch)
                 yield batch
 
 
@@ -55,8 +61,14 @@ def _chosen(book: Workbook, api: Api, wanted: Wanted) -> list[str]:
 
 def _header(sheet: Sheet, api: Api, wanted: Wanted) -> Header:
     rows = list(map(_texts, islice(sheet.rows(), HEADER_WITHIN + 20)))
-    try:
+    with _blamed(sheet):
         return header_among((_as_header(sheet, rows, at) for at in range(len(rows))), wanted, api)
+
+
+@contextmanager
+def _blamed(sheet: Sheet) -> Iterator[None]:
+    try:
+        yield
     except ValueError as error:
         raise ValueError(f"in the sheet {sheet.name}, {error}") from None
 
@@ -68,13 +80,14 @@ def _as_header(sheet: Sheet, rows: list[list[str]], top: int) -> list[str]:
     end = _end_of_header(sheet, rows, top)
     names, is_group = [""] * len(rows[top]), [True] * len(rows[top])
     for at, row in enumerate(rows[top:end], top):
-        labels, grouped = list(row), set()
+        labels, grouped = list(row), set[int]()
         for column, width, _ in sheet.spans.get(at, ()):
-            # A cell that was only made wide has nothing under the rest of it.
-            for under in range(column + 1, min(column + width, len(row))):
-                if any(below[under] for below in rows[at + 1 :]):
-                    labels[under] = row[column]
-                    grouped |= {column, under}
+            # A cell that was only made wide has values under just one of its columns, mostly the first.
+            spanned = range(column, min(column + width, len(row)))
+            filled = [each for each in spanned if width > 1 and sheet.last_filled.get(each, 0) > at]
+            for under in spanned if filled else ():
+                labels[under] = row[column] if under in filled else ""
+            grouped.update(filled if filled != [column] else ())
         for column, label in enumerate(labels):
             if label and is_group[column]:
                 names[column], is_group[column] = f"{names[column]} {label}".strip(), column in grouped
@@ -95,10 +108,15 @@ def _header_rows(sheet: Sheet, header: Header) -> range:
     return next((reach for reach in reaches if header.lines - 1 in reach), range(0))
 
 
-def _records(sheet: Sheet, header: Header, api: Api) -> Iterator[dict[str, Any]]:
+def _records(sheet: Sheet, header: Header, api: Api, wanted: Wanted) -> Iterator[dict[str, Any]]:
     rows, place = enumerate(sheet.rows(), 1), _header_rows(sheet, header)
     titles = [row for _, row in islice(rows, place.start, place.stop)]
-    named = [(at, name) for at, name in enumerate(header.names) if name]
+    named = [(at, name) for at, name in enumerate(header.names) if at not in header.untitled]
+    others = [
+        (at, name)
+        for at in [*sorted(header.untitled), *range(len(header.names), sheet.width)]
+        if (name := untitled(at)) in wanted.names or sheet.last_filled.get(at, -1) >= place.stop
+    ]
     follows_gap, heading_ends = False, 0
     for number, row in rows:
         row += [None] * (len(header.names) - len(row))
@@ -119,7 +137,7 @@ def _records(sheet: Sheet, header: Header, api: Api) -> Iterator[dict[str, Any]]
                 )
             refuse_reordered(row, titles[-1] if titles else [], number)
             follows_gap = False
-            yield {name: row[at] for at, name in named}
+            yield {name: row[at] for at, name in chain(named, others)}
 
 
 def _texts(row: list[Any]) -> list[str]:
