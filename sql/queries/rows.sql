@@ -119,10 +119,13 @@ WITH judged AS MATERIALIZED (
     INSERT INTO crawl_quarantine AS q (source, run_id, source_url, record, reason, identity, key, version, item,
                                        page_id, blank_fields, parked_row, first_seen_at, last_seen_at)
     SELECT %(source)s, %(run_id)s, s.source_url, s.crawl_blank -> 'record',
-           (s.crawl_blank -> 'fields' ->> 0) || ': empty, though it nearly always has a value',
+           (s.crawl_blank -> 'fields' ->> 0) || ': empty, though it '
+           || CASE WHEN s.crawl_blank -> 'losses' ? (s.crawl_blank -> 'fields' ->> 0) THEN 'had a value'
+                   ELSE 'nearly always has a value' END,
            md5({staged_key_array}::text), {staged_key_array}, s.crawl_version, s.crawl_item, s.crawl_page_id,
            ARRAY(SELECT jsonb_array_elements_text(s.crawl_blank -> 'fields')),
-           to_jsonb(s.*) - 'crawl_blank' - 'crawl_collision', s.fetched_at, s.fetched_at
+           (to_jsonb(s.*) - 'crawl_blank' - 'crawl_collision') || jsonb_build_object('crawl_losses', s.crawl_blank -> 'losses'),
+           s.fetched_at, s.fetched_at
     FROM judged s WHERE s.crawl_verdict = 'parked'
     ON CONFLICT (source, identity) DO UPDATE
     SET (run_id, source_url, record, reason, version, item, page_id, blank_fields, parked_row, last_seen_at)
@@ -149,6 +152,14 @@ SELECT CASE WHEN crawl_repeat AND crawl_verdict IN ('unchanged', 'outdated', 'la
            AS ruling,
        count(*) AS records, coalesce(jsonb_agg(crawl_collision) FILTER (WHERE crawl_collision IS NOT NULL), '[]') AS collisions
 FROM judged GROUP BY 1;
+
+-- name: values_of
+-- What one column holds for these keys, unless that is its default; of an array, the first item.
+SELECT k.place, t.stored
+FROM jsonb_to_recordset(%(records)s::jsonb) AS k (place integer, key text[]), LATERAL (
+    SELECT to_jsonb(t.{column}) ->> 0 AS stored FROM {table} t WHERE {key_match} AND t.is_active LIMIT 1
+) t
+WHERE t.stored IS NOT NULL AND t.stored IS DISTINCT FROM %(default)s;
 
 -- name: mark_seen
 -- For records that were listed but not written: rejected ones, and those whose detail was not needed.

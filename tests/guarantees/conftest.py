@@ -71,6 +71,15 @@ def watched(make_source, run, sql):
 
 
 @pytest.fixture
+def told(sql):
+    def told(report, kind):
+        query = "SELECT message, samples FROM crawl_notes WHERE run_id = %s AND kind = %s"
+        return " ".join(f"{message} {samples}" for message, samples in sql(query, report.run_id, kind))
+
+    return told
+
+
+@pytest.fixture
 def active(sql):
     return lambda columns="id, name": dict(sql(f"SELECT {columns} FROM things WHERE is_active"))
 

@@ -10,15 +10,6 @@ from tests.support.sources import START, iso
 AT_ONCE = "deletes: {misses: 1}"
 
 
-@pytest.fixture
-def told(sql):
-    def told(report, kind):
-        query = "SELECT message, samples FROM crawl_notes WHERE run_id = %s AND kind = %s"
-        return " ".join(f"{message} {samples}" for message, samples in sql(query, report.run_id, kind))
-
-    return told
-
-
 @pytest.mark.rests_on("account")
 def test_a_record_that_the_engine_loses_fails_the_run(guarantee, api, make_source, run):
     stage = RowWriter._stage

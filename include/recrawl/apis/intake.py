@@ -24,6 +24,7 @@ from recrawl.store.session import Session
 from recrawl.store.tables import reshaping
 from recrawl.store.writing import clashes
 from recrawl.store.writing.fill import watched_fields
+from recrawl.store.writing.losses import LossFinder
 from recrawl.store.writing.rows import Reshaped, RowWriter
 from recrawl.store.writing.staging import Delivery, Origin, deliver
 
@@ -67,6 +68,7 @@ class Intake:
         self._writing = copy(session)
         self._rows = RowWriter(session)
         self._watched = watched_fields(source, session.state().fill)
+        self._losses = LossFinder(reader, self._converter)
         self._dated = source.api.cursor is not None and source.api.cursor.type == "time"
         self._keeps_tombstones = can_recount(source)
         self.details = Details(reader, client, self._converter, self._deliver) if source.api.detail else None
@@ -136,6 +138,7 @@ class Intake:
         )
 
     def _deliver(self, batch: Batch, origin: Origin, listed_hash: str | None) -> Delivery:
+        self._losses.note(batch, origin.url)
         return deliver(batch, origin, self._watched, dated=self._dated, listed_hash=listed_hash)
 
     def write(self, steps: list[Step], replacing: Sequence[str] = ()) -> None:

@@ -1,4 +1,4 @@
-"""Deciding, at the commit, what becomes of the records that lack a usually filled field.
+"""Deciding, at the commit, what becomes of the records that lack a value which they should have.
 
 A batch cannot tell one empty price from a redesign, so it parks such records in the quarantine.
 """
@@ -20,15 +20,21 @@ def judge_parked(session: Session, work: Work) -> None:
     judged = {}
     for name, before in fills(source, state.fill).items():
         waiting, missing = parked.get(name, quarantine.Parked(name)), counts[Missing.of(name)]
-        found = Emptiness(counts[Count.RECORDS], missing, waiting.records, waiting.rows)
+        place = quarantine.new_place(session, name) if waiting.rows and not before.watched else None
+        found = Emptiness(counts[Count.RECORDS], missing, waiting.records, waiting.rows, bool(place))
         fill = after_run(before, found, readable, session.run_id)
         if session.run.approve_deletes and 0 < fill.vanished_in <= (session.run.approves_run or 0):
             fill = Fill()
         elif fill.vanished_in:
+            emptied = (
+                f"is now empty in {waiting.records:,} records that had a value, and they hold it in `{place}`"
+                if place
+                else f"had a value in {before.filled / before.seen:.0%} of records and is now empty in "
+                f"{max(missing, waiting.records):,}"
+            )
             session.tell(
                 FindingKind.FIELD_VANISHED,
-                f"`{name}` had a value in {before.filled / before.seen:.0%} of records and is now empty in "
-                f"{max(missing, waiting.records):,}, as after a redesign or a renamed key. They are "
+                f"`{name}` {emptied}, as after a redesign or a renamed key. They are "
                 f"quarantined and the stored values stay. Fix the field in {source.path.name}; if it is "
                 f"really gone, run `recrawl run {source.name} --approve-deletes` or set `may_vanish: true`.",
                 subject=name,

@@ -86,6 +86,8 @@ class Batch:
     # Per field, the accepted rows where nothing was found, and that count over rejected records too.
     blanks: dict[str, list[int]] = field(default_factory=dict)
     missing: dict[str, int] = field(default_factory=dict)
+    # The rows that lose a stored value which few have: by field, where else the record holds it, if known.
+    losses: dict[int, dict[str, list[str] | None]] = field(default_factory=dict)
     rejected: list[Rejected] = field(default_factory=list)
     tombstones: list[Tombstone] = field(default_factory=list)
     # How many records passed validation. Of those with one key, the newest is accepted, and the others
@@ -115,6 +117,9 @@ class Batch:
 
     def keys(self) -> list[Key]:
         return list(zip(*self.key_values, strict=True))
+
+    def column(self, name: str) -> list[str | None]:
+        return dict(zip(reversed(self.source.fields), reversed(self.values), strict=False))[name]
 
     def raw(self, row: int) -> str:
         """The record behind an accepted row as it was before the hook, as the quarantine keeps it."""

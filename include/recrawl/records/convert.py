@@ -87,6 +87,9 @@ class Converter:
             if self._cursor not in source.fields:
                 self._paths[self._cursor] = self._cursor_path(self._cursor)
 
+    def reader_of(self, name: str) -> FieldReader:
+        return self._readers[name]
+
     def from_records(
         self, raws: list[Any], url: str, item: str | None = None, version: int | None = None
     ) -> Batch:

@@ -46,6 +46,12 @@ def parked(session: Session) -> dict[str, Parked]:
     return {each.field: each for each in session.select(Parked, "quarantine.parked_counts")}
 
 
+def new_place(session: Session, field: str) -> str | None:
+    """Where the parked records hold the values that this field no longer finds."""
+    place: str | None = session.value("quarantine.new_place", field=field)
+    return place
+
+
 def release_parked(session: Session, but: list[str]) -> None:
     """Write the parked records, but for those that lack one of these fields."""
     counts = RowWriter(session).unpark(but)

@@ -34,7 +34,7 @@ class BodyParser:
     def __init__(self, source: Source, scope: Scope) -> None:
         assert source.site
         self._source, self._site, self._scope = source, source.site, scope
-        self._converter, self._surveyor = Converter(source), Surveyor(source)
+        self.converter, self._surveyor = Converter(source), Surveyor(source)
         self.reads_pages = self._surveyor.reads_pages
 
     def parse(self, page: ClaimedPage, address: str, document: Page, join: Join | None = None) -> ParsedBody:
@@ -49,7 +49,7 @@ class BodyParser:
         login = may_be_login and is_login(page.url, document, has_moved=landed == address)
         document.url = address
         batch = (
-            self._converter.from_page(document, page.feed_entry, join)
+            self.converter.from_page(document, page.feed_entry, join)
             if scope.yields_records(address)
             else None
         )

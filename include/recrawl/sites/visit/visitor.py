@@ -30,6 +30,7 @@ from recrawl.store.session import Session
 from recrawl.store.sites import links
 from recrawl.store.sites.visits import ClaimedPage, StoredBody, Visit, stored_body
 from recrawl.store.writing.fill import fills, watched_fields
+from recrawl.store.writing.losses import LossFinder
 
 RESPELLED = "`strip_params` makes it another URL"
 # A parsed page takes many times its size, so few large ones are read at once, however many are fetched.
@@ -64,6 +65,7 @@ class Visitor:
         )
         self._details = DetailVisitor(session, details, self._terms) if details else None
         self._reading = session.reader
+        self._losses = LossFinder(self._reading, self._parser.converter)
         may_wait = details or source.hook
         self._large_readers = None if may_wait else ThreadPoolExecutor(LARGE_READERS, "recrawl-read")
 
@@ -130,6 +132,8 @@ class Visitor:
         join = Joining(self._details, visit.page) if self._details else None
         try:
             body = self._parser.parse(visit.page, address, document, join)
+            if body.batch is not None:
+                self._losses.note(body.batch, address, document)
             if not join:
                 return then(body)
             is_as_before = digest(document.body) == visit.page.last.body_hash

@@ -31,6 +31,7 @@ class Emptiness(NamedTuple):
     missing: int  # of those records
     parked: int = 0  # records, of any run, that wait because they lack it
     losing: int = 0  # of those, how many would replace an active row
+    has_moved: bool = False  # they hold its values in another place
 
 
 def fills(source: Source, stored: dict[str, Any]) -> dict[str, Fill]:
@@ -44,7 +45,7 @@ def watched_fields(source: Source, stored: dict[str, Any]) -> frozenset[str]:
 
 
 def after_run(fill: Fill, found: Emptiness, active_rows: int, run_id: int) -> Fill:
-    records, missing, parked, losing = found
+    records, missing, parked, losing, has_moved = found
     filled = max(records - missing, 0)
     empty = max(missing, parked)
     streak = 0 if filled else fill.streak + parked
@@ -53,7 +54,8 @@ def after_run(fill: Fill, found: Emptiness, active_rows: int, run_id: int) -> Fi
     )
     most_of_the_table = losing > filled and 2 * (losing + (0 if filled else fill.streak)) > active_rows
     still_empty = fill.vanished_in and parked and filled <= missing
-    if fill.watched and (many or most_of_the_table or still_empty):
+    is_elsewhere = has_moved and (fill.vanished_in or not filled)
+    if is_elsewhere or (fill.watched and (many or most_of_the_table or still_empty)):
         return fill._replace(vanished_in=fill.vanished_in or run_id)
     if not filled and fill.watched:
         # Empty records must not wear the baseline down while their streak is still being counted.

@@ -135,8 +135,8 @@ def _escaped(text: str) -> str:
 
 
 def _blanks(batch: Batch, watched: Collection[str]) -> Sequence[str]:
-    """For each row that lacks a watched field, what the quarantine needs if it has to hold that row."""
-    lacking: dict[int, list[str]] = {}
+    """For each row that lacks a watched field or loses a value, what the quarantine needs to hold it."""
+    lacking = {row: list(losses) for row, losses in batch.losses.items()}
     for name in batch.blanks.keys() & watched:
         for row in batch.blanks[name]:
             lacking.setdefault(row, []).append(name)
@@ -144,5 +144,6 @@ def _blanks(batch: Batch, watched: Collection[str]) -> Sequence[str]:
         lacking.pop(flaw.owner, None)  # A key has one entry in the quarantine, and the flaw needs it.
     column: list[str] = list(repeat(NULL, len(batch)))
     for row, names in lacking.items():
-        column[row] = _escaped(f'{{"fields":{json.dumps(sorted(names))},"record":{batch.raw(row)}}}')
+        fields, losses = json.dumps(sorted(names)), json.dumps(batch.losses.get(row, {}))
+        column[row] = _escaped(f'{{"fields":{fields},"losses":{losses},"record":{batch.raw(row)}}}')
     return column
