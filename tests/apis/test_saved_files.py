@@ -7,6 +7,7 @@ import pytest
 
 from recrawl.apis.read.errors import BadAnswer
 from recrawl.records.convert import Converter
+from recrawl.source.shapes import with_shape
 from tests.apis.test_files import parquet, saved, workbook
 from tests.support.reading import read
 
@@ -113,6 +114,19 @@ def test_a_declared_column_must_be_in_the_file(api, server, file_format):
         read(api(f"{keys}, deleted_if: gone"))
     for note in ("path: note || remark", "may_vanish: true", "default: none"):
         assert read(api(keys, fields=f"id: {{}}, note: {{{note}}}")).ids == ["1"]
+
+
+def test_workers_that_meet_two_spellings_at_once_learn_one_column(make_source):
+    tables = [source := make_source("api: {url: 'https://example.com/', format: csv}\nkey: id")]
+
+    def grow(propose):
+        tables.append(with_shape(source, propose(tables[-1], {})))
+        return tables[-1]
+
+    first, second = Converter(source, grow), Converter(source, grow)
+    first.from_records([{"id": "1", "Unit Price": "5"}], "https://example.com/")
+    batch = second.from_records([{"id": "2", "UNITPRICE": "6"}], "https://example.com/")
+    assert (list(batch.source.fields), batch.values) == (["id", "unit_price"], [["2"], ["6"]])
 
 
 @pytest.mark.parametrize("more", ["new_fields: add", "fields: {id: {}, sold: {type: decimal}}"])

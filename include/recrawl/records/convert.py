@@ -18,6 +18,7 @@ from recrawl.records.fields import FieldReader
 from recrawl.records.hook import Expanded, note_expansions, run_hook
 from recrawl.records.raw import as_json, freeze, thaw
 from recrawl.records.shapes.learning import Proposal, Taken, learn, paths_in
+from recrawl.records.shapes.spellings import as_learned
 from recrawl.records.values.text import Unreadable
 from recrawl.source import Field, Source
 from recrawl.source.hooks import load_hook
@@ -162,7 +163,7 @@ class Converter:
         records, raws, *_ = self._hooked([raw])
         if len(records) != 1:
             return Identity(None, None, digest, False)
-        self._make_room(records, keys_only=True)
+        records = self._make_room(records, keys_only=True)
         names = [*self._source.key_fields, *({self._cursor} & self._readers.keys())]
         draft = self._read(records, raws, names, url, self._filled_constants(url, item))
         key = tuple(column[0] for column in read_keys(self._source, draft, url))
@@ -178,7 +179,7 @@ class Converter:
         item: str | None = None,
     ) -> Batch:
         records, origins, failed, dropped, expanded = self._hooked(raws)
-        self._make_room(records)
+        records = self._make_room(records)
         draft = self._read(records, origins, self._readers, base_url, constants)
         if version is not None and not self._cursor:
             draft.versions = [version] * len(records)
@@ -212,14 +213,14 @@ class Converter:
         self._look_into(batch, found.items, url, item)
         return found, batch
 
-    def _make_room(self, records: list[Any], *, keys_only: bool = False) -> None:
-        """Give every value of these records a column that holds it."""
+    def _make_room(self, records: list[Any], *, keys_only: bool = False) -> list[Any]:
+        """Give every value of these records a column that holds it. Returns them in the columns' spelling."""
         if not self._source.learns:
-            return
+            return records
 
         def propose(source: Source, taken: Taken) -> Shape:
-            shape = source.layout.shape
-            for table, found in [(source, records)] if keys_only else records_by_table(source, records):
+            shape, spelled = source.layout.shape, as_learned(source, records)
+            for table, found in [(source, spelled)] if keys_only else records_by_table(source, spelled):
                 if table.adds_fields:
                     shape = shape.having(
                         table, learn(table, found, taken.get(table.branch, ()), keys_only=keys_only)
@@ -228,6 +229,7 @@ class Converter:
 
         if propose(self._source, {}) != self._source.layout.shape:
             self.compile(self._grow(propose))
+        return as_learned(self._source, records)
 
     def _grow_in_memory(self, propose: Proposal) -> Source:
         shape = propose(self._source, {})

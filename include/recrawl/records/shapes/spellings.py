@@ -2,7 +2,30 @@
 
 import re
 import unicodedata
+from collections import Counter
+from typing import Any
+
+from recrawl.records.extract.paths import steps_of
+from recrawl.source import Source
 
 
 def fold(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def as_learned(source: Source, records: list[Any]) -> list[Any]:
+    """A file's records, with each column spelled as in the file that it was learned from."""
+    if not (source.api and source.api.format in ("csv", "xlsx") and source.layout.learned):
+        return records
+    known = {step for each in source.layout.learned.values() for step in steps_of(each.path or "")[:1]}
+    keys = set().union(*(record for record in records if isinstance(record, dict)))
+    absent = {fold(name): name for name in sorted(known - keys)}
+    new = {key: fold(key) for key in keys - known if isinstance(key, str)}
+    times = Counter(new.values())
+    names = {key: absent[folded] for key, folded in new.items() if folded in absent and times[folded] == 1}
+    if not names:
+        return records
+    return [
+        {names.get(key, key): value for key, value in record.items()} if isinstance(record, dict) else record
+        for record in records
+    ]

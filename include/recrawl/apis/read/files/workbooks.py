@@ -22,8 +22,6 @@ def read_workbook(
         for name in _chosen(book, api, wanted):
             sheet = book.sheet(name)
             header = _header(sheet, api, wanted)
-            if wanted.keeps_all:  # The next sheet may spell the same columns otherwise.
-                wanted = wanted._replace(names=wanted.names.union(header.names))
             records, points = _records(sheet, header, api, wanted), Points(wanted)
             most = max(1, min(max_records, MAX_CELLS // max(sheet.width, len(header.names))))
             while batch := list(islice(records, most)):
