@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from recrawl.apis.read.bounds import Bounds
 from recrawl.apis.read.errors import BadAnswer
 from recrawl.fetch.errors import FetchError
 from tests.support.reading import numbered, read
@@ -67,6 +68,43 @@ def test_a_silently_capped_limit_loses_nothing(api, server):
     result = read(api(OFFSET))
     assert (result.records, result.ending.state) == (rows, "done")
     assert [seen.query["at"] for seen in server.log] == ["0", "3", "6", "7"]
+
+
+@pytest.mark.parametrize("count", [1, 3, 7])
+@pytest.mark.parametrize(("is_counted", "is_verifying"), [(True, False), (False, True)])
+def test_an_api_that_counts_from_zero_is_read_whole(api, server, caplog, count, is_counted, is_verifying):
+    rows, said = numbered(count), {"totalElements": count} if is_counted else {}
+    server.route("/things", lambda seen: {"items": rows[2 * int(seen.query["page"]) :][:2], **said})
+    result = read(api(PAGES % ""), Bounds(is_verifying=is_verifying))
+    assert (sorted(result.ids), result.ending.state) == (list(range(count)), "done")
+    assert "`paginate.counter.start: 0`" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "zero", [{"items": numbered(2)}, {"items": []}, Reply("no such page", 400), "<html>"]
+)
+def test_page_zero_of_an_api_that_counts_from_one_is_harmless(api, server, caplog, zero):
+    server.route("/things", by_page(numbered(3), total=3))
+    server.route("/things?page=0", zero)
+    source = api(PAGES % "")
+    assert (read(source).ids, [seen.query["page"] for seen in server.log]) == ([0, 1, 2], ["1", "2", "3"])
+    result = read(source, Bounds(is_verifying=True))
+    assert (result.ids, result.ending.state, server.log[-1].query["page"]) == ([0, 1, 2], "done", "0")
+    assert "counts from 0" not in caplog.text
+
+
+@pytest.mark.parametrize("records", ["#found tr.open", "#found tr:not(.shut):has(b)", "table .row[class~=open]"])
+def test_a_web_page_on_which_a_filter_picks_nothing_is_not_the_end(api, server, records):
+    def answer(seen):
+        ids = range(17)[5 * int(seen.query["page"]) - 5 :][:5]
+        rows = [f"<tr class='row {'open' if n in (1, 16) else 'shut'}'><td><b>{n}</b>" for n in ids]
+        padding = "<tr class=row><td>&nbsp;" * (5 - len(rows))
+        return f"<table id=found><tr><th>No.{''.join(rows)}{padding}</table><a href=/ class=home>Home</a>"
+
+    server.route("/things", answer)
+    keys = f"format: html, records: '{records}', params: {{page: '${{page}}'}}, paginate: {{counter: {{}}}}"
+    result = read(api(keys, fields="id: {css: b}"))
+    assert (result.ids, result.ending.state, len(server.log)) == (["1", "16"], "done", 5)
 
 
 def test_a_counter_with_a_step(api, server):

@@ -73,7 +73,7 @@ class FreshApi:
             else None
         )
         slices = [
-            Bounds(item if self._api.each is not None else None, each.since, each.until)
+            Bounds(item if self._api.each is not None else None, each.since, each.until, is_verifying=True)
             for item in self._items
             for each in cut(cursor, "full", item, None, until)
         ]

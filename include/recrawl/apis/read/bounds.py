@@ -37,6 +37,7 @@ class Bounds(NamedTuple):
     since: int | None = None
     until: int | None = None
     given: dict[str, Any] | None = None  # further placeholders, from the server: `sync` and `job`
+    is_verifying: bool = False  # so a request may be spent on a mere doubt
 
 
 def stride(cursor: Cursor) -> int | None:

@@ -11,6 +11,8 @@ from recrawl.records.extract.scrape import Scraper
 from recrawl.source import Source
 
 _LAST_STEP = re.compile(r"(?:[\s>]+tbody)?[\s>]+[^\s>]+$")
+# The last step without its conditions: a row or an item by its tag, and anything else by its first class.
+_CONDITIONS = re.compile(r"(\b(?:tr|li)|\.[\w-]++)(?:\.[\w-]+|\[[^]]*]|:[\w-]+(?:\(.*\))?)+$")
 _VALUE_IN = {"a": "href", "link": "href", "input": "value", "meta": "content"}
 
 
@@ -42,7 +44,12 @@ class HtmlDocument:
         return raws
 
     def before_filter(self, path: str) -> list[Any]:
-        return []  # What a selector passes over may be a header or a note as well as a record.
+        """The texts of the elements like those that the selector picks: for `#list tr.open`, every row."""
+        try:
+            alike = self._page.tree.css(_CONDITIONS.sub(r"\1", path.strip()))
+        except SelectolaxError:
+            return []
+        return [text for node in alike if (text := node.text().strip())]  # Some tables are padded.
 
     def record(self, path: str | None) -> Any:
         raise ValueError("a detail cannot be read from HTML")

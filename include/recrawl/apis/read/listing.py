@@ -13,7 +13,7 @@ from recrawl.apis.read.errors import BadAnswer, Paused
 from recrawl.apis.read.formats import batches_of
 from recrawl.apis.read.paging import Pager, Signs, as_count, digest_of
 from recrawl.apis.read.reader import Chunk, Ending, Saved
-from recrawl.apis.read.signs_of_more import unread_pages
+from recrawl.apis.read.signs_of_more import total_in, unread_pages
 from recrawl.apis.read.templates import listing_request, varies_by_run
 from recrawl.apis.read.tokens import Structured, Token, as_token
 from recrawl.fetch.client import Client, Request
@@ -29,6 +29,10 @@ GONE = (404, 410)
 EXPIRED = 410
 # How servers refuse a page number that is past the end, or past their cap.
 PAST_THE_END = (400, 404, 416, 422)
+COUNTS_FROM_ZERO = (
+    "Page 0 differs from the pages that were read, so it was read too. "
+    "If the API counts from 0, set `paginate.counter.start: 0`."
+)
 PLAIN_PATH = re.compile(r"[\w./@-]+")
 
 
@@ -64,6 +68,7 @@ class Listing:
         self._conditional = is_single_file(source)
         self._validators = validators if self._conditional and validators and any(validators) else None
         self._last: Chunk | None = None
+        self._unnamed_total = 0
         self.ending = Ending("short", "the listing was not read to its end")
 
     def __iter__(self) -> Iterator[Chunk]:
@@ -80,6 +85,8 @@ class Listing:
                     ending = pager.check_moves(ending, may_reread=may_reread)
                 if ending:
                     break
+            if ending and ending.state == "done" and self._may_count_from_zero():
+                yield from self._page_zero()
         except Paused as pause:
             ending = Ending("paused", str(pause))
         if ending and ending.state == "done":
@@ -95,6 +102,32 @@ class Listing:
             and (pager.coverage.repeats() or pager.position.reread)
         ):
             yield self._last._replace(records=[], position=pager.saved_with_repeats())
+
+    def _may_count_from_zero(self) -> bool:
+        """With `total`, a skipped first page shows as a shortfall. Without, a run needs a sign to ask."""
+        counter = self._api.paginate.counter
+        if not counter or counter.start != 1 or self._api.total or self._api.sync:
+            return False
+        return self._bounds.is_verifying or self._unnamed_total > self._pager.served
+
+    def _page_zero(self) -> Iterator[Chunk]:
+        """An API that counts from 1 refuses it, or answers with nothing or with another of its pages."""
+        request = listing_request(self._source, self._bounds, 0, first=True, validators=None)
+        try:
+            with ask(self._source, self._client, request, streamed=self._api.format in STREAMED) as answer:
+                answer.check()
+                with answer.blamed():
+                    batches = () if answer.is_empty else batches_of(self._source, answer, vouched=False)
+                    for number, (records, _) in enumerate(batches):
+                        if not number:
+                            if not records or self._pager.has_served(digest_of(records)):
+                                return
+                            log.warning(COUNTS_FROM_ZERO)
+                        yield self._chunk(records, answer, None, None)._replace(coverage=None, versions=None)
+        except Cancelled:
+            raise
+        except (BadAnswer, FetchError):
+            return
 
     def _with_sync_token(self, done: Ending) -> Ending:
         if self._sync_token is not None:
@@ -221,11 +254,20 @@ class Listing:
         if not self._pager.position.pages and count:
             self._check_first_page(answer, goes_on=more is not False and bool(following))
         signs = Signs(count, digest, following, more, promised, total, page_count)
-        if paginate.counter and self._api.records and not answer.streamed:
-            served = answer.document.before_filter(self._api.records)
-            if len(served) > count:
-                signs = signs._replace(digest=digest_of(served), filtered=len(served) - count)
-        return last, signs
+        return last, self._with_counted(signs, answer) if paginate.counter else signs
+
+    def _with_counted(self, signs: Signs, answer: Answer) -> Signs:
+        """A counter goes by what the server sent, which may be more than `records` picks."""
+        if not (self._api.total or self._unnamed_total):
+            self._unnamed_total = total_in(self._api, answer)
+        if not self._api.records or answer.streamed:
+            return signs
+        served = answer.document.before_filter(self._api.records)
+        if self._api.format == "html":
+            return signs._replace(digest=signs.digest or digest_of(served), elements=len(served))
+        if len(served) > signs.records:
+            return signs._replace(digest=digest_of(served), filtered=len(served) - signs.records)
+        return signs
 
     def _following(self, answer: Answer) -> Token | None:
         paginate = self._api.paginate

@@ -16,6 +16,8 @@ BY_PLACE = re.compile(r"[?&][^=&]*(?:offset|page|skip)[^=&]*=\d+(?:&|$)", re.IGN
 CONTENT_RANGE = re.compile(r"[\w =]*(?:\d+-\d+|\*)\s*/\s*(\d+|\*)\s*")
 # Its multiples are spread evenly between 0 and 1, however many are taken.
 GOLDEN = 0.6180339887
+# An empty list may have headers and a note, but not so many.
+LEAST_FULL_PAGE = 5
 
 
 class Signs(NamedTuple):
@@ -29,6 +31,7 @@ class Signs(NamedTuple):
     total: int | None = None
     page_count: int | None = None
     filtered: int = 0  # further records, which a condition in `records` has left out
+    elements: int = 0  # of a web page, like its records; a header or a note may be among them
 
 
 @dataclass
@@ -55,6 +58,8 @@ class Pager:
     versions: Versions = field(default_factory=Versions)
     _superseded: set[tuple[int, int]] = field(default_factory=set)  # in the reading before this one
     _fewest_served: int | None = None
+    _most_elements: int = 0  # on a page that had records
+    _filtered: int = 0
     _lengths: list[int] = field(default_factory=list)  # of counted pages
     _digests: set[str | None] = field(default_factory=set)
     _visited: set[Token | None] = field(default_factory=set)
@@ -76,6 +81,7 @@ class Pager:
         self.position = Position(self.position.style, reread=reread)
         self.coverage.start_over()
         self._superseded, self.versions = self.versions.superseded(), Versions()
+        self._filtered = 0
         self._lengths.clear()
         self._digests.clear()
         self._visited.clear()
@@ -89,6 +95,10 @@ class Pager:
     @property
     def is_by_place(self) -> bool:
         return bool(self.paginate.counter or BY_PLACE.search(str(self.position.page)))
+
+    @property
+    def served(self) -> int:
+        return self.position.records + self._filtered
 
     def has_served(self, digest: str | None) -> bool:
         return digest is not None and (digest in self._digests or digest == self.position.last_mark)
@@ -108,11 +118,12 @@ class Pager:
         self._visited.add(self.page)
         at.pages += 1
         at.records += signs.records
+        self._filtered += signs.filtered
         at.last_mark = signs.digest
         if signs.more is False or (at.page_count is not None and at.pages >= at.page_count):
             return self._finish()
         if counter := self.paginate.counter:
-            if not (length := signs.records + signs.filtered):
+            if not (length := self._length(signs)):
                 return self._finish()
             self._lengths.append(length)
             at.page = int(str(self.page or 0)) + (
@@ -127,6 +138,14 @@ class Pager:
         else:
             at.page = signs.following
         return None
+
+    def _length(self, signs: Signs) -> int:
+        """A web page on which `records` picks nothing is not the end if it is as full as any before it."""
+        if signs.records:
+            self._most_elements = max(self._most_elements, signs.elements)
+        elif self._lengths and signs.elements >= self._most_elements >= LEAST_FULL_PAGE:
+            return self._lengths[-1]
+        return signs.records + signs.filtered
 
     def _stride(self, length: int) -> int:
         """A further attempt puts the pages' edges elsewhere, as that is where records get lost."""

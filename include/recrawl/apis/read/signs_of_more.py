@@ -26,6 +26,7 @@ _ENVELOPE = re.compile(r"links?|pag(?:e|es|er|ing|ination|einfo)|meta(?:data)?|i
 # What a header's name has before the words that a key would have. Any vendor may stand before `next`.
 _HEADER_PREFIX = re.compile(r"^.*-(?=next|continuation)|^(?:(?:x|wp|pagination|paging)-)+")
 _HEADER_WORDS = {"true": True, "false": False, "null": None, "0": 0}
+_NUMBER = re.compile(r"[0-9]{1,18}")
 _DEPTH = 3
 _HTML_NEXT = "[rel~=next][href]"
 _XML_PATHS = {
@@ -64,6 +65,13 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
     return _by_numbers(api, request, entries, records)
 
 
+def total_in(api: Api, answer: Answer) -> int:
+    """The largest number that looks like a count of the listing's records."""
+    entries = [*_envelope(api, answer), *_header_entries(answer.response.headers)]
+    counts = (str(value) for _, name, value in entries if _TOTAL.fullmatch(name))
+    return max(map(int, filter(_NUMBER.fullmatch, counts)), default=0)
+
+
 def next_in_headers(headers: Mapping[str, str]) -> list[tuple[str, Any]]:
     """The path and value of each header that names a next page, by its URL or by a token."""
     entries = _header_entries(headers)
@@ -86,7 +94,7 @@ def _by_numbers(api: Api, request: Request, entries: list[Entry], records: int) 
     is_last = any(_NEXT.fullmatch(name) and not value for _, name, value in entries)
     for path, name, value in entries:
         of_one_page = records if _TOTAL.fullmatch(name) else 1 if _PAGES.fullmatch(name) else None
-        if of_one_page and re.fullmatch(r"[0-9]{1,18}", str(value)):
+        if of_one_page and _NUMBER.fullmatch(str(value)):
             if int(value) > of_one_page and not is_last:
                 return f"`{path}` is {value}, and the answer holds {count(records, 'record')}; {_SET_PAGING}"
             is_last |= int(value) == of_one_page and name != "count"  # That may be the page's own.
