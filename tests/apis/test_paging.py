@@ -93,7 +93,9 @@ def test_page_zero_of_an_api_that_counts_from_one_is_harmless(api, server, caplo
     assert "counts from 0" not in caplog.text
 
 
-@pytest.mark.parametrize("records", ["#found tr.open", "#found tr:not(.shut):has(b)", "table .row[class~=open]"])
+@pytest.mark.parametrize(
+    "records", ["#found tr.open", "#found tr:not(.shut):has(b)", "table .row[class~=open]"]
+)
 def test_a_web_page_on_which_a_filter_picks_nothing_is_not_the_end(api, server, records):
     def answer(seen):
         ids = range(17)[5 * int(seen.query["page"]) - 5 :][:5]

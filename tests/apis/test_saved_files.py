@@ -1,5 +1,6 @@
 """Workbooks that were laid out for people, and files whose columns or numbers could be misread."""
 
+import re
 from decimal import Decimal
 
 import pyarrow
@@ -10,6 +11,7 @@ from recrawl.records.convert import Converter
 from recrawl.source.shapes import with_shape
 from tests.apis.test_files import parquet, saved, workbook
 from tests.support.reading import read
+from tests.support.server import Reply
 
 TWO_ROWS = [["id", "Price", None, "Weight"], [None, "Net", "Gross", "kg"]]
 
@@ -83,10 +85,10 @@ def test_a_wide_title_names_the_column_that_has_the_values(api, server, empty_ro
     assert read(api("format: xlsx", fields="id: {}, name: {}")).records[-1] == {"id": 999, "name": "Ada"}
 
 
-def test_a_field_that_names_a_group_of_columns_is_refused(api, server):
+def test_a_field_that_names_a_group_of_columns_is_doubted(api, server):
     server.route("/things", merged([*TWO_ROWS, [1, 2, 3, 4]], "A1:A2 B1:C1"))
-    with pytest.raises(BadAnswer, match=r"no column price .*'Price Net', 'Price Gross'"):
-        read(api("format: xlsx", fields="id: {}, price: {}"))
+    doubt = read(api("format: xlsx", fields="id: {}, price: {}")).ending.doubt
+    assert "no column price, and no field reads its ['Price Net', 'Price Gross'" in doubt
 
 
 @pytest.mark.parametrize(
@@ -102,18 +104,26 @@ def test_columns_without_a_header_are_named_by_their_place(
 
 
 @pytest.mark.parametrize("file_format", ["csv", "xlsx", "parquet"])
-def test_a_declared_column_must_be_in_the_file(api, server, file_format):
+def test_a_column_that_may_have_been_renamed_is_doubted(api, server, file_format):
     rows = [["id", "remark"], ["1", "a"]]
     server.route(
         "/things", parquet(id=["1"], remark=["a"]) if file_format == "parquet" else saved(file_format, rows)
     )
     keys = f"format: {file_format}"
-    with pytest.raises(BadAnswer, match=r"no column note .*remark.*`path` of `note`.*may_vanish"):
-        read(api(keys, fields="id: {}, note: {}"))
-    with pytest.raises(BadAnswer, match=r"no column gone .*api\.deleted_if"):
-        read(api(f"{keys}, deleted_if: gone"))
-    for note in ("path: note || remark", "may_vanish: true", "default: none"):
-        assert read(api(keys, fields=f"id: {{}}, note: {{{note}}}")).ids == ["1"]
+    result = read(api(keys, fields="id: {}, note: {}"))
+    assert (result.ids, result.ending.state) == (["1"], "done")
+    assert re.search("no column note.*remark.*`path` of `note`.*may_vanish", result.ending.doubt)
+    assert re.search(r"no column gone.*api\.deleted_if", read(api(f"{keys}, deleted_if: gone")).ending.doubt)
+    for note in ("{path: note || remark}", "{may_vanish: true}", "{default: none}", "{}, remark: {}"):
+        assert read(api(keys, fields=f"id: {{}}, note: {note}")).ending.doubt == ""
+
+
+def test_the_doubt_outlasts_a_run_that_could_be_spared_the_file(api, server, run, sql):
+    reply = Reply(b"id,remark\n1,a\n", headers={"ETag": '"1"'})
+    server.route("/things", lambda seen: Reply(b"", 304) if "If-None-Match" in seen.headers else reply)
+    source = api("format: csv", fields="id: {}, note: {}")
+    assert [run(source).status for _ in range(2)] == ["succeeded"] * 2
+    assert sql("SELECT run_id FROM crawl_notes WHERE kind = 'drift_found' ORDER BY 1") == [(1,), (2,)]
 
 
 def test_workers_that_meet_two_spellings_at_once_learn_one_column(make_source):

@@ -7,7 +7,6 @@ from recrawl.apis.read.answers import KEPT_START, Answer
 from recrawl.apis.read.csv_headers import wanted_columns
 from recrawl.apis.read.documents import JsonDocument
 from recrawl.apis.read.files.csv_files import read_csv
-from recrawl.apis.read.files.doubts import refuse_absent
 from recrawl.apis.read.files.jsonl_files import read_jsonl
 from recrawl.apis.read.unpacking import spooled, unpacked
 from recrawl.source import Source
@@ -44,10 +43,7 @@ def _streamed(source: Source, answer: Answer) -> Iterator[list[Any]]:
         from recrawl.apis.read.files.parquet_files import read_parquet
 
         with spooled(answer.response.reader) as file:
-            wanted = wanted_columns(source)
-            for records in read_parquet(file, BATCH_RECORDS, BATCH_BYTES):
-                refuse_absent(records[0], wanted)
-                yield records
+            yield from read_parquet(file, BATCH_RECORDS, BATCH_BYTES)
         return
     with unpacked(answer.response.reader, api.format, api.member, source.max_body) as stream:
         answer.start = stream.peek()[:KEPT_START]

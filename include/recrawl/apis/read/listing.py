@@ -9,7 +9,9 @@ from typing import Any
 
 from recrawl.apis.read.answers import STREAMED, Answer, ask
 from recrawl.apis.read.bounds import Bounds
+from recrawl.apis.read.csv_headers import wanted_columns
 from recrawl.apis.read.errors import BadAnswer, Paused
+from recrawl.apis.read.files.doubts import why_renamed
 from recrawl.apis.read.formats import batches_of
 from recrawl.apis.read.paging import Pager, Signs, as_count, digest_of
 from recrawl.apis.read.reader import Chunk, Ending, Saved
@@ -27,6 +29,7 @@ log = logging.getLogger(__name__)
 NOT_MODIFIED = 304
 GONE = (404, 410)
 EXPIRED = 410
+WITH_HEADERS = ("csv", "xlsx", "parquet")
 # How servers refuse a page number that is past the end, or past their cap.
 PAST_THE_END = (400, 404, 416, 422)
 COUNTS_FROM_ZERO = (
@@ -68,7 +71,7 @@ class Listing:
         self._conditional = is_single_file(source)
         self._validators = validators if self._conditional and validators and any(validators) else None
         self._last: Chunk | None = None
-        self._unnamed_total = 0
+        self._unnamed_total, self._doubt = 0, ""
         self.ending = Ending("short", "the listing was not read to its end")
 
     def __iter__(self) -> Iterator[Chunk]:
@@ -90,7 +93,7 @@ class Listing:
         except Paused as pause:
             ending = Ending("paused", str(pause))
         if ending and ending.state == "done":
-            ending = ending._replace(served=pager.position.records)
+            ending = ending._replace(served=pager.position.records, doubt=ending.doubt or self._doubt)
         if ending and ending.state == "done" and self._api.sync:
             ending = self._with_sync_token(ending)
         self.ending = ending or Ending(
@@ -197,7 +200,7 @@ class Listing:
         if end is None:
             return None
         # An empty listing is no evidence of deletes, and a 304 would hide that it is still empty.
-        trusted = self._conditional and end.state == "done" and answer.ok and records > 0
+        trusted = self._conditional and end.state == "done" and answer.ok and records > 0 and not self._doubt
         return end._replace(validators=response.validators if trusted else None)
 
     def _absence(self, answer: Answer) -> Ending | None:
@@ -246,6 +249,8 @@ class Listing:
         for records, is_last in batches_of(self._source, answer, vouched=bool(following) or total == 0):
             if not count and paginate.style:
                 digest = digest_of(records)
+            if not count and self._api.format in WITH_HEADERS:
+                self._doubt = self._doubt or why_renamed(records[0], wanted_columns(self._source))
             count += len(records)
             if is_last:
                 last = records

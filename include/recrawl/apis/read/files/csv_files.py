@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from recrawl.apis.read.csv_headers import Header, Wanted, find_header, refuse_reordered, rows_in
-from recrawl.apis.read.files.doubts import Points, refuse_absent, refuse_total
+from recrawl.apis.read.files.doubts import Points, refuse_total
 from recrawl.apis.read.unpacking import MAX_LINE
 from recrawl.source.sections.api import Api
 
@@ -37,7 +37,6 @@ def read_csv(
         most = max(1, min(max_records, MAX_CELLS // max(header.widths)))
         points = Points(wanted, has_semicolons=header.delimiter == ";")
         for records in _batches(sorter.records(chain(sample[header.lines :], text)), stream, most, max_bytes):
-            refuse_absent(header.names, wanted)
             refuse_total(records[-1], wanted)
             points.check(records)
             yield records

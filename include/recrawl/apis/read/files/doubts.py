@@ -16,15 +16,17 @@ _POINT = re.compile(r"^[+-]?(?:[\d,]*\.(?:\d\d?|\d{4,})|(?:0?|[\d,]{4,})\.\d{3})
 _COMMA = re.compile(r"^[+-]?(?:[\d. ]+,(?:\d\d?|\d{4,})|(?:0|[\d. ]{4,}),\d{3})(?:\s?[€%])?$", re.MULTILINE)
 
 
-def refuse_absent(header: Collection[str], wanted: Wanted) -> None:
-    """Else a column that was renamed or dropped would be emptied, however few records have a value in it."""
-    for key, columns in wanted.expected:
+def why_renamed(header: Collection[str], wanted: Wanted) -> str:
+    """A file may lack a column that is not required. That is in doubt if it has another in its stead."""
+    unread = [name for name in header if name not in wanted.names]
+    for key, columns in wanted.expected if unread else ():
         if columns.isdisjoint(header):
-            raise ValueError(
-                f"it has no column {' or '.join(sorted(columns))} (found: {str(list(header))[:300]}); "
-                f"if that was renamed, name both in {key}, as in `old || new`, "
+            return (
+                f"a file has no column {' or '.join(sorted(columns))}, and no field reads its "
+                f"{str(unread)[:300]}. If that was renamed, name both in {key}, as in `old || new`, "
                 "and if a file may lack it, set `may_vanish: true` on its field"
             )
+    return ""
 
 
 def refuse_total(last: dict[str, Any], wanted: Wanted) -> None:

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from recrawl.apis.read.csv_headers import Header, Wanted, header_among, refuse_reordered, untitled
 from recrawl.apis.read.files.csv_files import HEADER_WITHIN, MAX_CELLS
-from recrawl.apis.read.files.doubts import Points, refuse_absent, refuse_total
+from recrawl.apis.read.files.doubts import Points, refuse_total
 from recrawl.apis.read.files.sheets import Sheet, Workbook, opened
 from recrawl.source.sections.api import Api
 
@@ -26,7 +26,6 @@ def read_workbook(
             most = max(1, min(max_records, MAX_CELLS // max(sheet.width, len(header.names))))
             while batch := list(islice(records, most)):
                 with _blamed(sheet):
-                    refuse_absent(batch[0], wanted)
                     refuse_total(batch[-1], wanted)
                     points.check(batch)
                 yield batch
