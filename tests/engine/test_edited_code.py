@@ -38,6 +38,20 @@ def test_an_edited_helper_makes_the_next_run_read_everything(api, write, make_so
     assert fingerprints.extraction(source) == stored_by_releases
 
 
+def test_an_edit_that_a_process_has_not_imported_still_counts_later(
+    api, write, make_source, run, active, tmp_path
+):
+    write("own_hook.py", "def clean(r): return r | {'name': 'old'}")
+    source = make_source(api.yaml(rest="hook: own_hook:clean"))
+    run(source)
+    edited = "def clean(r): return r | {'name': 'new'}"
+    (tmp_path / "sources" / "own_hook.py").write_text(edited)
+    run(source)
+    write("own_hook.py", edited)
+    run(source)
+    assert set(active("id, name").values()) == {"new"}
+
+
 @pytest.mark.parametrize(
     ("statement", "edited", "counts"),
     [

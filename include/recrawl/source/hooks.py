@@ -5,6 +5,7 @@ import importlib
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,25 +31,30 @@ def reader_digest(source: Source) -> str | None:
 
 
 def imports_digest(source: Source) -> str | None:
-    """Changes with the user's own modules that the hook and the reader import, directly or through others."""
+    """Changes with the hook's and the reader's modules, and with the user's own that those import."""
     modules = _modules_of(source.hook, load_hook(source)) if source.hook else {}
     if source.api and source.api.reader:
         modules |= _modules_of(source.api.reader, load_reader(source))
     if not modules:
         return None
-    folder = source.path.parent.resolve()
+    return _as_imported(source.path.parent.resolve(), tuple(modules.items()), *map(sys.modules.get, modules))
+
+
+@cache
+def _as_imported(folder: Path, loaded: tuple[tuple[str, Path], ...], *_modules: object) -> str:
+    """Once for each import: a notebook runs the code that it has, whatever was edited since."""
     # Each with the package that it is limited to: beside an installed module lie all other libraries.
     roots = {(folder, ""), (folder.parent, "")}
-    for name, file in modules.items():
+    for name, file in loaded:
         root = file.parents[min(name.count(".") + (file.stem == "__init__"), len(file.parents) - 1)]
         roots.add((root, name.partition(".")[0] if root.name.endswith("-packages") else ""))
-    pending, files = list(modules.items()), set(modules.values())
+    pending, files = list(loaded), {file for _, file in loaded}
     while pending:
         for name in set(_imported(*pending.pop())):
             for file in set(_files_of(name, roots)) - files:
                 files.add(file)
                 pending.append((name, file))
-    codes = sorted(map(_code, files.difference(modules.values())))
+    codes = sorted(map(_code, files))
     return hashlib.sha256("\n".join(codes).encode()).hexdigest()
 
 
