@@ -175,6 +175,19 @@ def test_a_removed_seed_is_held_with_what_only_it_led_to(web, crawl, run, titles
     assert (run(crawl("/a"), approve_deletes=True).rows["deleted"], titles()) == (2, ["a", "both", "c"])
 
 
+def test_a_page_that_lost_its_link_goes_with_the_seed_that_found_it(web, crawl, run, titles):
+    web.update({"/a": page("a", "/hub"), "/b": page("b", "/hub", "/old", "/gone")})
+    web.update({"/hub": page("hub", "/kept"), "/old": page("old", "/older")})
+    web.update({f"/{name}": page(name) for name in ("kept", "older", "gone")})
+    run(crawl("/b"))
+    web.update({"/b": page("b", "/hub"), "/hub": page("hub"), "/old": page("old"), "/gone": Reply("", 404)})
+    run(crawl("/a /b"))
+    assert run(crawl("/a")).rows["held"] == 3
+    web["/gone"] = page("gone")
+    run(crawl("/a"), approve_deletes=True)
+    assert titles() == ["a", "hub", "kept"]
+
+
 def test_follow_without_include_bounds_the_crawl(web, crawl, run, pages):
     web.update({"/": page("home", "/docs/a", "/shop"), "/docs/a": page("a"), "/shop": page("shop")})
     run(crawl(site="follow: /docs/"))

@@ -42,11 +42,11 @@ UPDATE crawl_urls SET lane = NULL WHERE source = %(source)s AND lane = %(lane)s;
 -- Returns how many joined the queue, and some that lie too deep.
 WITH links AS (
     SELECT l.*, known.ctid AS place, known.depth AS known_depth, known.unlinked
-    FROM unnest(%(urls)s::text[], %(depths)s::integer[]) AS l (url, depth)
+    FROM unnest(%(urls)s::text[], %(depths)s::integer[], %(found_on)s::integer[]) AS l (url, depth, found_on)
     LEFT JOIN LATERAL (SELECT ctid, depth, unlinked FROM crawl_urls WHERE source = %(source)s AND url = l.url LIMIT 1) known ON true
 ), added AS (
-    INSERT INTO crawl_urls (source, url, host, depth, priority, wanted)
-    SELECT %(source)s, url, split_part(url, '/', 3), depth, depth, %(wanted)s FROM links
+    INSERT INTO crawl_urls (source, url, host, depth, priority, wanted, found_on)
+    SELECT %(source)s, url, split_part(url, '/', 3), depth, depth, %(wanted)s, found_on FROM links
     WHERE known_depth IS NULL AND depth <= %(max_depth)s
     RETURNING 1
 ), nearer AS (
@@ -57,7 +57,7 @@ WITH links AS (
 ), linked_again AS (
     UPDATE crawl_urls u
     SET unlinked = false, unlisted_at = NULL, unlisted_misses = 0, depth = l.depth, priority = l.depth, reread = true,
-        checked_at = NULL, wanted = coalesce(u.wanted, %(wanted)s),
+        checked_at = NULL, wanted = coalesce(u.wanted, %(wanted)s), found_on = l.found_on,
         state = CASE WHEN u.state = 'unlisted' THEN 'new' ELSE u.state END
     FROM links l WHERE l.unlinked AND u.ctid = l.place
     RETURNING 1

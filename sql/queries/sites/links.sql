@@ -17,6 +17,11 @@ WHERE source = %(source)s AND depth = 0 AND listed_in = '{}' AND feed_entry IS N
 SELECT url FROM crawl_urls
 WHERE source = %(source)s AND depth > 0 AND (state = 'blank' OR (state = 'live' AND NOT %(only_blank)s));
 
+-- name: found_on
+-- A page may since have lost the link that brought it.
+SELECT u.url, origin.url AS origin FROM crawl_urls u JOIN crawl_urls origin ON origin.id = u.found_on
+WHERE u.source = %(source)s AND u.depth > 0;
+
 -- name: stored
 -- A page that answered 304 still has the links that it had.
 SELECT page.links FROM unnest(%(urls)s::text[]) AS asked,

@@ -43,7 +43,7 @@ class Discovery:
         self._records_hold_urls = any(f.type == "url" or f.value for f in session.source.fields.values())
         self._fruitless: Counter[str] = Counter()
         self._marks: set[str] = set()
-        self._links: dict[str, int] = {}
+        self._links: dict[str, claims.Found] = {}
         self._revived: set[str] = set()
         self._trapped: list[str] = []
 
@@ -70,8 +70,9 @@ class Discovery:
                 self._trapped += trapped
                 fresh = [url for url in fresh if url not in trapped]
         self._marks.update(prefix + url for url in fresh)
+        found = (depth, visit.page.id)
         for url in fresh:
-            self._links[url] = min(depth, self._links.get(url, depth))
+            self._links[url] = min(found, self._links.get(url, found))
 
     def _count_fruit(self, visit: Visit, shape: str, fresh: list[str]) -> None:
         new_records = self._unseen(visit.record_hashes)

@@ -1,6 +1,7 @@
 """Which pages the stored links still lead to. In a source with seeds, that is what a sitemap is to others."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Container, Iterable
 
 from recrawl.sites.packing import unpack_lines
 from recrawl.sites.scope import without_parameters
@@ -15,7 +16,20 @@ def give_up_former_seeds(session: Session, seeds: list[str]) -> None:
     former, reached = links.former_seeds(session), _depths(session, links.starts(session, seeds))
     links.set_depths(session, {url: reached[url] for url in former if url in reached})
     theirs = _depths(session, former) if seeds else [*former, *links.found_by_link(session)]
-    links.unlink(session, [url for url in theirs if url not in reached], is_given_up=True)
+    given_up = {url for url in theirs if url not in reached}
+    links.unlink(session, _with_their_finds(session, given_up, reached), is_given_up=True)
+
+
+def _with_their_finds(session: Session, given_up: set[str], reached: Container[str]) -> list[str]:
+    """A page that has lost its links, as a deleted one does, goes with the page on which it was found."""
+    finds = defaultdict(list)
+    for url, origin in links.found_on(session):
+        if url not in reached and url not in given_up:
+            finds[origin].append(url)
+    pages = sorted(given_up)
+    for url in pages:  # It grows meanwhile.
+        pages += finds.pop(url, ())
+    return pages
 
 
 def count_unlinked(session: Session, seeds: list[str]) -> None:

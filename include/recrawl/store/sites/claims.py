@@ -8,6 +8,8 @@ from recrawl.store.sites.visits import STATE_COLUMNS, ClaimedPage, DueReason, Pa
 
 _OWN = ClaimedPage._fields.index("stored")
 
+Found = tuple[int, int]  # a link's depth, and the id of the page that it is on
+
 
 def waiting_hosts(session: Session) -> list[str]:
     return [host for (host,) in session.rows("claims.hosts", unchosen=UNCHOSEN)]
@@ -28,10 +30,15 @@ def unclaim(session: Session) -> None:
 
 
 def add_links(
-    session: Session, depths: Mapping[str, int], wanted: DueReason | None, max_depth: int, depth_matters: bool
+    session: Session,
+    found: Mapping[str, Found],
+    wanted: DueReason | None,
+    max_depth: int,
+    depth_matters: bool,
 ) -> tuple[int, list[str]]:
     """Returns how many pages are new, and some that lie too deep."""
-    links = {"urls": list(depths), "depths": list(depths.values()), "wanted": wanted}
+    depths, found_on = map(list, zip(*found.values(), strict=True))
+    links = {"urls": list(found), "depths": depths, "found_on": found_on, "wanted": wanted}
     added, too_deep = session.row(
         "claims.add_links", max_depth=max_depth, depth_matters=depth_matters, **links
     )

@@ -18,6 +18,11 @@ def found_by_link(session: Session, *, only_blank: bool = False) -> Iterator[str
     return (url for (url,) in session.stream("links.found_by_link", only_blank=only_blank))
 
 
+def found_on(session: Session) -> Iterator[tuple[str, str]]:
+    """Each page that a link brought, with the page that had the link."""
+    return ((url, origin) for url, origin in session.stream("links.found_on"))
+
+
 def stored_links(session: Session, urls: list[str]) -> list[bytes]:
     return [packed for (packed,) in session.rows("links.stored", urls=urls)]
 
