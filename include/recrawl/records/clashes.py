@@ -1,7 +1,7 @@
 """Whether two readings that share a key and differ are two records, or one record that was edited."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -60,7 +60,7 @@ def judge(
         return "clash" if known or recurs() else "suspect"
 
     cursor = source.api.cursor
-    has_other_identity = any(_IDENTITY.fullmatch(name) for name in _content(source, differs))
+    has_other_identity = bool(identities(_content(source, differs)))
     # Listed oldest first, the older of two records meets a row that the pass has yet to see.
     is_older = lost.at >= began and lost.place == kept.place and lost.version != kept.version
     if min(lost.at, kept.at) < began and not one_response and not is_older:
@@ -75,21 +75,25 @@ def judge(
     if cursor is None or cursor.log:
         return "edit"
     edited_meanwhile = cursor.type == "time" and (kept.version or 0) >= to_version(began)
+    # A sequence number moves with each edit. A cursor called `id` does not, and so tells two records apart.
+    has_other_identity |= cursor.type == "id" and bool(identities(differs))
     if has_other_identity or (lost.place != kept.place and not edited_meanwhile):
         return "clash"
-    # A sequence number moves with each edit. A field called `id` does not, and so tells two records apart.
-    if cursor.type == "id" and not any(_IDENTITY.fullmatch(name) for name in differs):
+    if cursor.type == "id":
         return "edit"
     return "clash" if known or recurs(began) else "suspect"
+
+
+def identities(names: Iterable[str]) -> list[str]:
+    return [name for name in names if _IDENTITY.fullmatch(name)]
 
 
 def better_key(source: Source, differs: Collection[str]) -> list[str]:
     """The key with one more field, out of those in which the clashing records differ; or nothing."""
     names = [name for name in source.fields if name in differs and not source.fields[name].many]
     content = _content(source, names)
-    identities = [name for name in content if _IDENTITY.fullmatch(name)]
     constants = [name for name in names if source.fields[name].value is not None]
-    better = [*constants, *identities, *content][:1]
+    better = [*constants, *identities(content), *content][:1]
     return [*source.key_fields, *better] if better else []
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from recrawl.records.clashes import Collision, Noted, Sighting, judge
+from recrawl.records.clashes import Collision, Noted, Sighting, identities, judge
 from recrawl.store.session import Session
 
 # Past so many records with one key, one that is read again may be counted again.
@@ -92,14 +92,19 @@ def ask_pages(session: Session) -> bool:
     if session.source.site is None or session.run.mode == "replay":
         return False
     with session.fenced():
-        session.execute("clashes.drop_over", by_url=True, began=None)
+        _drop_over(session, None)
         return bool(session.execute("clashes.ask_pages"))
 
 
 def standing(session: Session, pass_began: datetime | None) -> Standing:
     """`pass_began` is given where this commit completes a full pass."""
-    session.execute("clashes.drop_over", by_url=session.source.site is not None, began=pass_began)
+    _drop_over(session, pass_began)
     return session.select_one(Standing, "clashes.standing")
+
+
+def _drop_over(session: Session, began: datetime | None) -> None:
+    by_url, names = session.source.site is not None, identities(session.source.fields)
+    session.execute("clashes.drop_over", by_url=by_url, began=began, identities=names)
 
 
 def forget(session: Session) -> None:
