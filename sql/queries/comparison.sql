@@ -65,6 +65,12 @@ SELECT key, found, note, is_active, clashes, fields,
        END AS kind
 FROM paired WHERE is_active OR found <> 'gone';
 
+-- name: met_most_before
+-- As in a full pass, that shows an API which ignores the start.
+SELECT 2 * count(s.crawl_met) > count(*)
+FROM {compared} t LEFT JOIN (SELECT DISTINCT {key}, true AS crawl_met FROM crawl_fresh) s ON {staged_match}
+WHERE t.is_active AND t.crawl_version < %(version)s;
+
 -- name: counts
 -- The totals come first, as the differences themselves are streamed.
 SELECT kind, count(*) FROM crawl_differences GROUP BY 1;

@@ -244,3 +244,11 @@ def test_it_finds_the_records_that_no_since_lets_through(api, load, verify):
     api.intercept = lambda seen: setattr(api, "records", dated if seen.query.get("since") else undated)
     load(api.yaml(api="total: total"))
     assert verify() == {"checked": 26, **CLEAN, "missing": keys(26)}
+
+
+@pytest.mark.parametrize(("unasked", "extra"), [(range(2, 26), [1]), ([2], [])], ids=["ignored", "pinned"])
+def test_older_rows_are_checked_where_the_api_ignores_the_start(api, load, verify, unasked, extra):
+    api.intercept = lambda seen: {"items": list(api.records.values())}
+    load(api.yaml(cursor="{field: updated_at, start: 2026-02-01}"))
+    api.intercept = lambda seen: {"items": [api.records[number] for number in unasked]}
+    assert verify()["extra"] == keys(*extra)

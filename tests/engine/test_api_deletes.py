@@ -204,3 +204,12 @@ def test_rows_from_before_the_cursors_start_are_not_absent(api, make_source, run
     run(source)
     run(source, "backfill", "2025-01-01")
     assert (run(source, "full").rows["deleted"], active("id, name")) == (0, api.truth())
+
+
+@pytest.mark.parametrize(("unasked", "deleted"), [(range(2, 26), 1), ([2], 0)], ids=["ignored", "pinned"])
+def test_an_api_that_ignores_the_start_shows_older_deletes(api, make_source, run, unasked, deleted):
+    source = make_source(api.yaml(cursor="{field: updated_at, start: 2026-02-01}", rest=AT_ONCE))
+    api.intercept = lambda seen: {"items": list(api.records.values())}
+    run(source)
+    api.intercept = lambda seen: {"items": [api.records[number] for number in unasked]}
+    assert run(source, "full").rows["deleted"] == deleted

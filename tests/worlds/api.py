@@ -142,6 +142,10 @@ class ApiWorld(World):
         start, versions = STARTS[self.traits["start"]], self.catalog.versions[id]
         return versions[0].stamp < start and (versions[-1].stamp < start or not versions[-1].live)
 
+    def is_beyond_reach(self, row):
+        """A filter has left out its record since before it was edited, so no pass has ever asked for it."""
+        return self.narrowed and row["id"] % 2 == 0 and row["updated_at"] < STARTS[self.traits["start"]]
+
     def could_look_gone(self, id):
         """With one miss, the manual allows it of a record that shifts out of sight during a pass."""
         return "churn" in self.began and self.traits["misses"] == "1"

@@ -75,7 +75,8 @@ class Oracle:
             if id not in active:
                 found[id] = "missing"
             elif id not in expected:
-                found[id] = "extra"
+                if not all(map(world.is_beyond_reach, active[id])):
+                    found[id] = "extra"
             elif len(active[id]) > 1:
                 found[id] = "doubled"
             elif wrong := {

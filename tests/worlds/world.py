@@ -104,6 +104,9 @@ class World:
     def is_optional(self, id):
         return False
 
+    def is_beyond_reach(self, row):
+        return False
+
     def is_orphan(self, id):
         return False
 

@@ -17,7 +17,7 @@ from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.fetch.validators import Validators
 from recrawl.records.raw import thaw
-from recrawl.source.versions import to_span
+from recrawl.source.sections.cursor import ROUNDING
 from recrawl.store import quarantine
 from recrawl.store.apis import details, slices
 from recrawl.store.apis.slices import Advance, Slice, SliceState
@@ -30,8 +30,6 @@ from recrawl.store.writing.writer import GroupWriter
 
 # After so many slices in a row that got no answer, the host is down or the quota spent, and the lane stops.
 GIVE_UP_AFTER = 3
-# The most by which a server's rounding and time zone can widen a range.
-ROUNDING = to_span(timedelta(days=2))
 
 
 class LaneLoader:

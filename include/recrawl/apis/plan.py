@@ -131,7 +131,9 @@ def chosen_start(session: Session) -> int | None:
         return None
     earliest = api_state(session).backfilled_from
     is_chosen = cursor.start or (earliest is not None and earliest < cursor.start_version)
-    return cursor.start_version if is_chosen else None
+    if not is_chosen or passes.met_most_before(session, cursor.well_before_start):
+        return None  # An API that ignores the start lists the older records too, so it shows their deletes.
+    return cursor.start_version
 
 
 def watermarks(session: Session, api: Api) -> dict[str, int]:

@@ -11,6 +11,7 @@ from recrawl.records import json
 from recrawl.records.batch import Batch, Key
 from recrawl.records.columns import CHILDREN_DIGEST
 from recrawl.source import Field, Source
+from recrawl.source.sections.cursor import Cursor
 from recrawl.source.versions import to_version
 from recrawl.store.database import Database
 from recrawl.store.queries import quote
@@ -173,7 +174,7 @@ class Comparison:
             # A log lists many versions of one record, so no reading of it shows a clash.
             "reading": "NULL" if cursor and cursor.log else str(self._reading),
             "began": f"'{self.began.isoformat()}'::timestamptz",
-            "start": str(cursor.start_version) if cursor and cursor.start else "NULL",
+            "start": str(cursor.start_version) if cursor and self._starts_late(cursor) else "NULL",
             "compared": self._compared(),
             "is_whole": str(is_whole),
             "proofs": f"'{{{proofs}}}'::text[]",
@@ -181,6 +182,10 @@ class Comparison:
         }
         self._db.script("comparison.compare", self._table.parts | parts)
         return Counter(dict(self._db.rows("comparison.counts")))
+
+    def _starts_late(self, cursor: Cursor) -> bool:
+        parts, version = self._table.parts | {"compared": self._compared()}, cursor.well_before_start
+        return bool(cursor.start) and not self._db.value("comparison.met_most_before", parts, version=version)
 
     def _differing(self) -> Iterator[str]:
         """For each field, SQL that gives its number if its values differ."""

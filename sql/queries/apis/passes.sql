@@ -11,6 +11,11 @@ SELECT EXISTS (
     )
 );
 
+-- name: met_most_before
+-- Most, since an API that heeds the range may still pin a few old records to every listing.
+SELECT 2 * count(*) FILTER (WHERE last_seen_at >= %(began)s) > count(*)
+FROM {table} WHERE is_active AND crawl_version < %(version)s;
+
 -- name: awaits_tail
 -- Whether a pass's tail was cut short, and no run has caught up since.
 SELECT EXISTS (

@@ -14,6 +14,9 @@ from recrawl.source.sections.base import Section, setting
 from recrawl.source.values import Name, TimeZone
 from recrawl.source.versions import to_span, to_time, to_version
 
+# The most by which a server's rounding and time zone can widen a range.
+ROUNDING = to_span(timedelta(days=2))
+
 _TICKS = {"epoch": 1_000_000, "epoch_ms": 1_000}
 _WHOLE = re.compile(r"-?[0-9]{1,19}")
 
@@ -91,6 +94,11 @@ class Cursor(Section):
         if self.type == "id":
             return int(self.start or 0)
         return self._time_version((self.start or "2000-01-01").strip())
+
+    @property
+    def well_before_start(self) -> int:
+        """An API that heeds the start lists nothing older."""
+        return self.start_version - (ROUNDING if self.type == "time" else 0)
 
     @property
     def overlap_span(self) -> int:

@@ -18,6 +18,10 @@ def would_flag(session: Session, began: datetime, start: int | None) -> bool:
     return bool(session.value("passes.would_flag", began=began, start=start, misses=misses))
 
 
+def met_most_before(session: Session, version: int) -> bool:
+    return bool(session.value("passes.met_most_before", version=version, began=session.run.started_at))
+
+
 def awaits_tail(session: Session) -> bool:
     return bool(session.value("passes.awaits_tail"))
 
