@@ -60,6 +60,20 @@ def test_a_page_stays_due_while_a_cache_lags_behind_its_lastmod(by_url, run, act
     assert (run(source).status, pages()) == ("succeeded", [])
 
 
+def test_a_page_that_returns_as_a_caches_old_copy_stays_due(by_url, run, active):
+    shop, source = by_url
+    run(source)
+    old = shop.page(1)
+    shop.remove(1)
+    run(source)
+    shop.put(1, 100)
+    shop.intercept = lambda seen: seen.path == "/product/1" and old
+    assert run(source).rows["restored"] == 1
+    shop.intercept = lambda seen: None
+    run(source)
+    assert active("title, price")["Name 1"] == 100
+
+
 def test_a_soft_404_is_unconfirmed_then_held_and_approvable(by_url, run, titles):
     shop, source = by_url
     run(source)

@@ -137,7 +137,7 @@ WITH unread AS (
     WHERE source = %(source)s AND strikes < 3 AND NOT unlinked AND (wanted = 'new' OR (outcome = 'failed' AND state <> 'blank'))
 ), pages AS (
     UPDATE crawl_urls
-    SET state = 'unlisted', wanted = NULL, holds = 0, etag = NULL, last_modified = NULL, body_hash = NULL,
+    SET state = 'unlisted', wanted = NULL, holds = 0, etag = NULL, last_modified = NULL,
         records_hash = NULL, changed_at = now()
     WHERE source = %(source)s AND (
         (unlisted_misses >= %(misses)s::integer AND state IN ('live', 'blank')

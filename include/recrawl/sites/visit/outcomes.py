@@ -219,8 +219,7 @@ def _gone(visit: Visit, status: int, terms: Terms) -> Visit:
         outcome=Count.GONE,
         strikes=last.strikes + 1 if last.state == "gone" else 1,
         changed_at=visit.read_at if last.holds else last.changed_at,
-        body_hash=None,
-        records_hash=None,
+        records_hash=None,  # The body's hash stays: a page that returns may be a cache's old copy.
         links=None,
         reread=False,
     )
