@@ -117,7 +117,7 @@ WITH checkpoint AS (DELETE FROM crawl_checkpoints WHERE source = %(source)s),
      ),
      urls AS (
          UPDATE crawl_urls
-         SET checked_at = NULL, etag = NULL, last_modified = NULL, body_hash = NULL,
+         SET checked_at = NULL, etag = NULL, last_modified = NULL,
              history = NULL, links = NULL, strikes = 0, reread = true, suspect = false
          WHERE source = %(source)s
      )
