@@ -204,7 +204,7 @@ class Visitor:
         last_modified = None if "last_modified" in distrusted else page.last.last_modified
         may_ask = (etag or last_modified) and outcomes.is_extracted(page) and not page.audit
         # Asked whole, a page that lags also shows whether its validators are stuck.
-        may_ask = may_ask and not (page.last.rechecks == 1 and page.wanted == "due")
+        may_ask = may_ask and not (page.last.rechecks == 1 and page.wanted != "lastmod")
         return Validators(etag, last_modified) if may_ask else None
 
     def _request(
