@@ -57,7 +57,8 @@ WHERE EXISTS (SELECT FROM crawl_clashes WHERE source = %(source)s)
 DELETE FROM crawl_clashes k
 WHERE k.source = %(source)s AND (
     NOT EXISTS (
-        SELECT FROM {table} t WHERE {key_match} AND t.is_active AND (k.within OR t.content_hash <> k.content_hash)
+        SELECT FROM {table} t WHERE {key_match} AND (t.is_active OR k.differs && %(identities)s::text[])
+                                AND (k.within OR t.content_hash <> k.content_hash)
     )
     OR CASE WHEN %(by_url)s THEN NOT EXISTS (
         SELECT FROM crawl_holdings h WHERE (h.source, h.key, h.address) = (k.source, k.key, k.place)

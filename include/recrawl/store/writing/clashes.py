@@ -103,8 +103,10 @@ def standing(session: Session, pass_began: datetime | None) -> Standing:
 
 
 def _drop_over(session: Session, began: datetime | None) -> None:
-    by_url, names = session.source.site is not None, identities(session.source.fields)
-    session.execute("clashes.drop_over", by_url=by_url, began=began, identities=names)
+    source = session.source
+    # Only a version can shut a record out once its rival is deleted.
+    names = identities(source.fields) if source.api and source.api.cursor else []
+    session.execute("clashes.drop_over", by_url=source.site is not None, began=began, identities=names)
 
 
 def forget(session: Session) -> None:
