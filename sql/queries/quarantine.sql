@@ -30,10 +30,13 @@ SELECT count(*) AS rejected, count(*) FILTER (WHERE i.record IS DISTINCT FROM (
 FROM incoming i;
 
 -- name: parked_counts
--- For each field, the records that wait because they lack it.
+-- For each field, the records that wait because they lack it. One whose page has moved replaces the row of the old URL.
 SELECT field, count(*) AS records, (array_agg(source_url))[1:5] AS samples,
-       count(*) FILTER (WHERE EXISTS (SELECT FROM {table} t WHERE {key_match} AND t.is_active)) AS rows
-FROM crawl_quarantine k, unnest(blank_fields) AS field
+       count(*) FILTER (WHERE address IS NOT NULL OR EXISTS (SELECT FROM {table} t WHERE {key_match} AND t.is_active)) AS rows,
+       count(address) AS moved
+FROM crawl_quarantine k LEFT JOIN (
+    SELECT DISTINCT u.address FROM crawl_deletes d JOIN crawl_urls u ON u.id = d.page_id WHERE d.source = %(source)s
+) moves ON address = k.source_url, unnest(blank_fields) AS field
 WHERE source = %(source)s AND blank_fields IS NOT NULL GROUP BY 1;
 
 -- name: new_place

@@ -22,7 +22,7 @@ def judge_parked(session: Session, work: Work) -> None:
         waiting, missing = parked.get(name, quarantine.Parked(name)), counts[Missing.of(name)]
         place = quarantine.new_place(session, name) if waiting.rows and not before.watched else None
         found = Emptiness(counts[Count.RECORDS], missing, waiting.records, waiting.rows, bool(place))
-        fill = after_run(before, found, readable, session.run_id)
+        fill = after_run(before, found, readable + waiting.moved, session.run_id)
         if session.run.approve_deletes and 0 < fill.vanished_in <= (session.run.approves_run or 0):
             fill = Fill()
         elif fill.vanished_in:

@@ -13,6 +13,7 @@ from recrawl.sites.plan import plan, reschedule
 from recrawl.sites.scope import Scope
 from recrawl.sites.visit.visitor import Visitor
 from recrawl.source import Source
+from recrawl.store import deletes
 from recrawl.store.counts import Count, Counts, named
 from recrawl.store.findings import FindingKind
 from recrawl.store.session import Session
@@ -99,8 +100,10 @@ class SiteWork:
         with session.fenced():
             return evidence.queue_second_looks(session) > 0
 
-    def rows_listed(self, session: Session) -> None:
-        """A page's loss is evidence as soon as it is read."""
+    def rows_listed(self, session: Session) -> int:
+        """A page's loss is evidence as soon as it is read. One that cannot be read shows no record either."""
+        unread = (each.rows for each in evidence.doubts(session) if each.cause not in ("keyless", "unlinked"))
+        return session.state().active_rows - deletes.pending(session) - sum(unread)
 
     def finish(self, session: Session) -> Verdict:
         return finish(session, self._seeds)

@@ -40,6 +40,7 @@ class Parked(NamedTuple):
     records: int = 0
     rows: int = 0  # of those, how many would replace an active row
     samples: Sequence[str] = ()
+    moved: int = 0  # of those rows, how many await a delete because their page has a new URL
 
 
 def parked(session: Session) -> dict[str, Parked]:
