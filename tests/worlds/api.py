@@ -120,6 +120,7 @@ class ApiWorld(World):
         rows = super().expected()
         for id, row in rows.items():
             record = self.catalog[id]
+            row["updated_at"] = record.stamp
             if self.traits["fields"] == "learned":
                 row |= {"note": record.note, "weight": record.weight}
             if self.traits["children"] == "yes":
