@@ -121,6 +121,17 @@ def test_pages_that_differ_within_a_run_lose_nothing(things, sql):
     ]
 
 
+@pytest.mark.parametrize("other", ["soon", ["soon"], {"a": 1}])
+@pytest.mark.parametrize("many", [False, True])
+def test_times_that_become_text_are_spelled_as_the_source_has_them(things, server, run, other, many):
+    times = [f"2026-01-01T10:00:00{end}" for end in ("Z", ".120000Z", ".120Z", ".000001Z", "+00:00")]
+    rows = [{"id": n, "at": [at, at] if many else at} for n, at in enumerate(times)]
+    things([rows])
+    things.serve([rows, [{"id": 9, "at": other}]])
+    assert [run(things.source).status for _ in range(2)] == ["succeeded"] * 2
+    assert things.stale() == []
+
+
 def test_a_key_gets_its_type_from_its_first_record_however_late_that_comes(things, sql):
     children = "children: {parts: {key: [number]}}"
     things([[]], children)

@@ -76,8 +76,16 @@ def converted(source: Source, name: str, old: str, new: str) -> str:
         if field and field.format in _PER_SECOND:
             value, old = f"round(extract(epoch FROM {value}) * {_PER_SECOND[field.format]})::bigint", "bigint"
         else:
-            value, old = f"replace(to_json({value}) #>> '{{}}', '+00:00', 'Z')", "text"
+            value, old = _as_hashed(f"to_json({value}) #>> '{{}}'"), "text"
+    elif old == SQL_TYPES["timestamp"] + "[]" and new != old:
+        value, old = f"translate({_as_hashed(f'to_json({value})::text')}, '[]', '{{}}')::text[]", "text[]"
     return schema.conversion(value, old, new) or f"{value}::text::{new}"
+
+
+def _as_hashed(times: str) -> str:
+    """With no fraction or six digits of it. A record that has the row's hash then has its text too."""
+    padded = rf"regexp_replace({times}, '(\.\d+)', '\100000', 'g')"
+    return rf"replace(regexp_replace({padded}, '(\.\d{{6}})0*', '\1', 'g'), '+00:00', 'Z')"
 
 
 def _tell(session: Session, old: Source, new: Source) -> bool:
