@@ -89,6 +89,20 @@ def test_an_api_that_needs_a_login_is_drafted_from_the_document_alone(server, re
     assert "needs a login" in made.out
 
 
+def test_what_a_listing_answers_counts_for_more_than_its_description(server, recrawl):
+    listing = get(thing(items=many("Label"), count=NUMBER), offset=NUMBER)
+    server.route("/openapi.yaml", document({"/labels": listing, "/tags": listing, "/marks": listing}))
+    server.route("/v1/labels", {"items": [{"slug": "bug"}], "count": 40})
+    server.route("/v1/tags", {"results": [{"slug": "bug"}]})
+    server.route("/v1/marks", {"items": None, "count": 0})
+    made = recrawl("init", "hub", f"{server.url}/openapi.yaml")
+    assert {each.name: each.api.total for each in load_sources("hub")} == {
+        "hub_labels": "count",
+        "hub_marks": None,
+    }
+    assert "Left out /tags: its answer is not the list" in made.out
+
+
 def test_a_document_without_listings_is_refused(server, recrawl):
     server.route("/openapi.yaml", document({}))
     made = recrawl("init", "hub", f"{server.url}/openapi.yaml")

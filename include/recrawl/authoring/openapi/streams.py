@@ -162,10 +162,11 @@ class _Drafter:
             raise _LeftOut(refusal) from None
         if sample:
             records = jmespath.search(stream.listing.records or "@", sample.document)
-            if records is not None and not isinstance(records, list):
+            are_elsewhere = records is None and sample.records_path and sample.records
+            if are_elsewhere or not isinstance(records, list | None):
                 raise _LeftOut("its answer is not the list that the document describes")
             stream.first_record = records[0] if records else None
-            if "total" not in keys and (total := find_total(sample)) and total[0].startswith("header("):
+            if "total" not in keys and (total := find_total(sample)):
                 keys["total"] = total[0]
 
     def _parent(self, listing: DescribedListing) -> tuple[_Stream, dict[str, str]]:
