@@ -101,6 +101,13 @@ UPDATE crawl_quarantine q SET parked_row = q.parked_row || jsonb_build_object(%(
 FROM (SELECT crawl_root_hash, jsonb_agg(DISTINCT to_jsonb(s.*)) AS items FROM {stage} s GROUP BY 1) s
 WHERE q.source = %(source)s AND q.blank_fields IS NOT NULL AND q.parked_row ->> 'content_hash' = s.crawl_root_hash;
 
+-- name: would_lose
+-- New items may rightly lack what old ones have, such as a date of shipping.
+SELECT EXISTS (
+    SELECT FROM crawl_quarantine k JOIN {table} t ON {under_key}
+    WHERE k.source = %(source)s AND %(name)s = ANY (k.blank_fields) AND t.is_active AND t.{column} IS NOT NULL
+);
+
 -- name: unpark
 -- Before their records leave the quarantine.
 INSERT INTO {stage} SELECT s.*

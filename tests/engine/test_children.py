@@ -97,6 +97,44 @@ def test_a_parent_that_waits_for_the_commit_keeps_its_items(shop):
     assert shop.differences() == {}
 
 
+def without(name, record):
+    return record | {"items": [{k: v for k, v in item.items() if k != name} for item in record["items"]]}
+
+
+@pytest.mark.parametrize("name", ["qty", "parts"])
+@pytest.mark.parametrize(
+    "keys", [CHILDREN, CHILDREN.replace("    fields: {sku: {}, qty: {type: integer}}\n", "")]
+)
+def test_what_vanishes_from_the_items_is_kept_until_that_is_approved(shop, notes, run, name, keys):
+    empty = [order(number) for number in range(20, 60)]
+    shop(*(order(number, a=1, b=2) for number in range(12)), *empty, keys=keys)
+    before = shop.items(), shop.parts()
+    for _ in range(2):
+        report = shop(*(without(name, order(number, 2, a=1, b=2)) for number in range(12)), *empty, keys=keys)
+        assert f"`items.{name}` had a value in 100%" in notes(report, "field_vanished")
+        assert (shop.items(), shop.parts()) == before
+    run(load_table("things"), approve_deletes=True)
+    assert shop.differences() == {}
+
+
+def test_items_may_lack_a_field_where_nothing_is_lost(shop, notes):
+    old = [order(number, a=1) for number in range(12)]
+    shop(*old)
+    new = [order(number, 2, a=None) for number in range(20, 40)]
+    for listed in (new, [order(0, 2, a=None), *(order(number, 2, a=1, b=None) for number in range(1, 12))]):
+        report = shop(*listed, mode="incremental")
+        assert (notes(report, "field_vanished"), report.rows["quarantined"]) == ("", 0)
+    assert len(shop.items()) == 43
+
+
+def test_a_field_that_one_late_item_brings_is_not_watched(shop, notes):
+    keys = "key: [id]\nchildren: {items: {key: [sku]}}"
+    shop(*(order(number, a=None) for number in range(20)), keys=keys)
+    shop(*(order(number, 2, a=1) for number in range(5)), keys=keys, mode="incremental")
+    report = shop(*(order(number, 3, a=None) for number in range(20)), keys=keys)
+    assert (notes(report, "field_vanished"), report.rows["quarantined"]) == ("", 0)
+
+
 def test_a_fault_between_a_parent_and_its_items_stores_neither(shop, sql, monkeypatch):
     shop(order(1, a=1, b=1))
 

@@ -8,7 +8,8 @@ from recrawl.store import deletes, quarantine, sources
 from recrawl.store.counts import Count, Missing
 from recrawl.store.findings import FindingKind
 from recrawl.store.session import Session
-from recrawl.store.writing.fill import LEAST_SEEN, Emptiness, Fill, after_run, fills
+from recrawl.store.tables import children
+from recrawl.store.writing.fill import LEAST_SEEN, Emptiness, Fill, after_run, fills, records_with, watchable
 
 
 def judge_parked(session: Session, work: Work) -> None:
@@ -17,20 +18,24 @@ def judge_parked(session: Session, work: Work) -> None:
     session.grew(counts[Count.QUARANTINED] + counts[Count.PARKED], "crawl_quarantine")
     parked = quarantine.parked(session)
     readable = _readable_rows(session, work) if parked else state.active_rows
-    judged = {}
+    judged, owners = {}, watchable(source)
     for name, before in fills(source, state.fill).items():
         waiting, missing = parked.get(name, quarantine.Parked(name)), counts[Missing.of(name)]
         place = quarantine.new_place(session, name) if waiting.rows and not before.watched else None
-        found = Emptiness(counts[Count.RECORDS], missing, waiting.records, waiting.rows, bool(place))
+        table, field = owners[name]
+        records = records_with(counts, table.branch)
+        found = Emptiness(records, missing, waiting.records, waiting.rows, bool(place))
         fill = after_run(before, found, readable + waiting.moved, session.run_id)
         if session.run.approve_deletes and 0 < fill.vanished_in <= (session.run.approves_run or 0):
-            fill = Fill()
+            fill = Fill(seen=1)  # Known to be empty, which is no sign of a mistyped path.
+        elif fill.vanished_in and table.branch and not children.would_lose(session, table, field):
+            fill = fill._replace(vanished_in=0)
         elif fill.vanished_in:
             emptied = (
                 f"is now empty in {waiting.records:,} records that had a value, and they hold it in `{place}`"
                 if place
                 else f"had a value in {before.filled / before.seen:.0%} of records and is now empty in "
-                f"{max(missing, waiting.records):,}"
+                f"{waiting.records or missing:,}"
             )
             session.tell(
                 FindingKind.FIELD_VANISHED,
@@ -40,7 +45,7 @@ def judge_parked(session: Session, work: Work) -> None:
                 subject=name,
                 samples=waiting.samples,
             )
-        elif not before.seen and missing == counts[Count.RECORDS] >= LEAST_SEEN:
+        elif not before.seen and missing == records >= LEAST_SEEN:
             where = "the only record" if missing == 1 else f"all {missing:,} records"
             session.tell(
                 FindingKind.WARNING,

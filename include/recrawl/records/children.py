@@ -1,5 +1,6 @@
 """The lists within records, as batches for their child tables."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 from typing import Any, NamedTuple
@@ -84,6 +85,11 @@ def _as_list(found: Any, named: set[str]) -> Sequence[Any]:
     return [found]
 
 
+def in_branch(branch: str, name: str = "") -> str:
+    """What a source calls a field or a list of a child's items; without a name, having any such item."""
+    return f"{branch}.{name}" if branch else name
+
+
 def records_by_table(source: Source, records: list[Any]) -> Iterator[tuple[Source, list[Any]]]:
     yield source, records
     for child in source.layout.children.values():
@@ -113,6 +119,19 @@ def adopt(parent: Batch, children: list[tuple[Items, Batch]]) -> None:
     ]
     for descendant in parent.children:
         descendant.versions = list(map(parent.versions.__getitem__, descendant.owners))
+        if not parent.source.branch:
+            _note_blanks(parent, descendant)
+
+
+def _note_blanks(root: Batch, child: Batch) -> None:
+    """A record lacks a field of its items when it has items, and none of them has a value."""
+    branch, held = child.source.branch, Counter(child.owners)
+    root.missing[in_branch(branch)] = len(root) + len(root.rejected) - len(held)
+    for name, rows in child.blanks.items():
+        blank = Counter(map(child.owners.__getitem__, rows))
+        if lacking := [owner for owner, items in blank.items() if items == held[owner]]:
+            root.blanks[in_branch(branch, name)] = lacking
+            root.missing[in_branch(branch, name)] = len(lacking)
 
 
 def _flaws(parent: Batch, items: Items, batch: Batch, owners: list[int]) -> Iterator[Flaw]:

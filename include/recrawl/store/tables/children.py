@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from recrawl.records.children import in_branch
 from recrawl.source import Source
 from recrawl.store.counts import Count
 from recrawl.store.findings import FindingKind
@@ -85,6 +86,12 @@ class ChildTable:
     def unpark(self, vanished: list[str]) -> None:
         self._execute("children.unpark", vanished=vanished)
 
+    def would_lose(self, name: str, column: str | None) -> bool:
+        """Whether a record that waits for lack of `name` has rows here, with a value in `column` if given."""
+        parts = self._parts | {"column": quote(column or "is_active")}
+        source = self._session.source.root_name
+        return bool(self._session.db.value("children.would_lose", parts, source=source, name=name))
+
     def follow_flagged(self) -> None:
         """While the evidence against the root's rows is still there."""
         self._changed(-self._execute("children.flag_with_root"), "children.under_flagged")
@@ -111,6 +118,13 @@ class ChildTable:
 
 def child_tables(session: Session) -> list[ChildTable]:
     return [ChildTable(session, child, number) for number, child in enumerate(session.source.tables[1:])]
+
+
+def would_lose(session: Session, table: Source, name: str) -> bool:
+    """Whether writing the parked records would empty this field, or this list, of some stored item."""
+    inner = table.layout.children.get(name)
+    holder = ChildTable(session, inner or table, 0)
+    return holder.would_lose(in_branch(table.branch, name), None if inner else name)
 
 
 def quarantine_flawed(session: Session, deliveries: Sequence[Delivery]) -> None:

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from recrawl.errors import RecrawlError
+from recrawl.records.children import in_branch
 from recrawl.records.columns import SQL_TYPES, columns
 from recrawl.records.shapes.learning import MOST_MET, Proposal, claimed_paths, left_out, path_of
 from recrawl.records.shapes.widening import keeps_spelling
 from recrawl.source import Source
 from recrawl.source.shapes import Learned, Shape, with_shape
 from recrawl.store import sources
-from recrawl.store.counts import Count, Missing
+from recrawl.store.counts import Missing
 from recrawl.store.database import DatabaseError
 from recrawl.store.findings import FindingKind
 from recrawl.store.queries import quote
@@ -19,6 +20,7 @@ from recrawl.store.session import Session
 from recrawl.store.source_state import SourceState, state_of
 from recrawl.store.tables import schema, shapes
 from recrawl.store.tables.table import Table
+from recrawl.store.writing.fill import records_with
 from recrawl.wording import shorten
 
 _IN_USE = "0A000"  # PostgreSQL's refusal to change the type of a column that a view or a trigger reads
@@ -41,10 +43,8 @@ def grow(session: Session, propose: Proposal) -> Source:
                     schema.execute_alter(session, name, changes)
             sources.note_columns(session.on(after), after.fields.keys() - before.fields.keys())
             respelled |= _tell(session, before, after)
+            _start_fills(session, after.branch, [name for name in after.fields if name not in before.fields])
         _keep(session, new, respelled=respelled)
-        if added := [name for name in new.fields if name not in old.fields]:
-            session.execute("shapes.start_fill", names=added)
-            session.count(dict.fromkeys(map(Missing.of, added), session.counts()[Count.RECORDS]))
 
     try:
         schema.attempt(session, [Table(each).name for each in session.source.tables], change)
@@ -56,6 +56,13 @@ def grow(session: Session, propose: Proposal) -> Source:
             "for one run, or name the field in `fields` with its present type, which quarantines such values"
         ) from error
     return shapes.shaped(session.db, session.source)
+
+
+def _start_fills(session: Session, branch: str, added: list[str]) -> None:
+    """The rows so far, and the records that this run has read, lack the new fields."""
+    if names := [in_branch(branch, name) for name in added]:
+        session.execute("shapes.start_fill", names=names)
+        session.count(dict.fromkeys(map(Missing.of, names), records_with(session.counts(), branch)))
 
 
 def actions(old: Source, new: Source, stored: dict[str, str]) -> list[str]:

@@ -2,7 +2,9 @@
 
 from typing import Any, NamedTuple
 
+from recrawl.records.children import in_branch
 from recrawl.source import Source
+from recrawl.store.counts import Count, Counts, Missing
 
 # A field is watched while this share of the records had it.
 USUALLY = 0.9
@@ -34,10 +36,23 @@ class Emptiness(NamedTuple):
     has_moved: bool = False  # they hold its values in another place
 
 
+def watchable(source: Source) -> dict[str, tuple[Source, str]]:
+    """Each with its table, and its name there. A list is watched too, as its items would be flagged."""
+    return {
+        in_branch(table.branch, name): (table, name)
+        for table in source.tables
+        for name in (*table.fields, *table.children)
+        if name not in table.layout.inherited and not (name in table.fields and table.fields[name].may_vanish)
+    }
+
+
 def fills(source: Source, stored: dict[str, Any]) -> dict[str, Fill]:
-    """A child's list is watched as a field is: if it vanished, all its items would be flagged."""
-    names = [name for name, field in source.fields.items() if not field.may_vanish]
-    return {name: Fill(*stored.get(name, ())) for name in (*names, *source.children)}
+    return {name: Fill(*stored.get(name, ())) for name in watchable(source)}
+
+
+def records_with(counts: Counts, branch: str) -> int:
+    """Only the records that have items say anything of those items' fields."""
+    return counts[Count.RECORDS] - (counts[Missing.of(in_branch(branch))] if branch else 0)
 
 
 def watched_fields(source: Source, stored: dict[str, Any]) -> frozenset[str]:
