@@ -156,6 +156,31 @@ def test_a_page_that_the_filter_empties_is_not_the_end(api, server, step, pipe):
     )
 
 
+@pytest.mark.parametrize(("size", "held", "skips"), [(3, 6, True), (4, 6, False), (3, 2, False)])
+def test_a_count_in_the_answer_shows_that_a_step_skips(api, server, size, held, skips):
+    server.route(
+        "/things", lambda seen: {"items": numbered(held)[int(seen.query["at"]) :][:size], "count": 6}
+    )
+    ending = read(api(OFFSET.replace("step: records", "step: 4"))).ending
+    assert (ending.state, "`step: records`" in ending.doubt) == ("done", skips)
+
+
+@pytest.mark.parametrize(
+    ("step", "held", "skips"), [("records", 7, True), (2, 7, True), (1, 7, False), ("records", 2, False)]
+)
+def test_page_numbers_that_are_counted_like_an_offset_are_doubted(api, server, step, held, skips):
+    server.route("/things", by_page(numbered(held), count=held))
+    ending = read(api(PAGES.replace("start: 1", f"start: 1, step: {step}") % "")).ending
+    assert (ending.state, f"remove `step: {step}`" in ending.doubt) == ("done", skips)
+
+
+@pytest.mark.parametrize(("keys", "pages"), [(TOKEN, by_token), (PAGES, by_page)])
+def test_a_total_that_counts_what_the_filter_leaves_out_is_not_taken_for_a_cap(api, server, keys, pages):
+    server.route("/things", lambda seen: pages(numbered(5))(seen) | {"total": 5})
+    ending = read(api((keys % "").replace("items", "'items[?id > `0`]', total: total"))).ending
+    assert (ending.state, ending.capped_at, "`deleted_if`" in ending.reason) == ("short", 0, True)
+
+
 def test_paginate_params_replace_the_first_ones(api, server):
     server.route("/things", by_token(numbered(3)))
     read(api("records: items, params: {q: x}, paginate: {token: next, params: {after: '${page}'}}"))

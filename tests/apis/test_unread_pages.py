@@ -77,6 +77,7 @@ def test_one_page_that_is_whole(api, server, keys, body):
     ("keys", "envelope", "headers", "said"),
     [
         ("params: {limit: 3}", {}, {}, "as long as `limit` allows"),
+        ("params: {_end: 3}", {}, {}, "as long as `_end` allows"),
         ("params: {'page[size]': 3}", {"count": 3}, {}, "as long as `page[size]` allows"),
         ("method: POST, body: {query: '{things(first: 3) {id}}'}", {}, {}, "as long as `first` allows"),
         ("", {"meta": {"total_count": 5}}, {}, "`meta.total_count` is 5"),

@@ -71,7 +71,7 @@ class Listing:
         self._conditional = is_single_file(source)
         self._validators = validators if self._conditional and validators and any(validators) else None
         self._last: Chunk | None = None
-        self._unnamed_total, self._doubt = 0, ""
+        self._doubt = ""
         self.ending = Ending("short", "the listing was not read to its end")
 
     def __iter__(self) -> Iterator[Chunk]:
@@ -93,7 +93,8 @@ class Listing:
         except Paused as pause:
             ending = Ending("paused", str(pause))
         if ending and ending.state == "done":
-            ending = ending._replace(served=pager.position.records, doubt=ending.doubt or self._doubt)
+            doubt = ending.doubt or self._doubt or pager.why_pages_are_skipped(self._api.params)
+            ending = ending._replace(served=pager.position.records, doubt=doubt)
         if ending and ending.state == "done" and self._api.sync:
             ending = self._with_sync_token(ending)
         self.ending = ending or Ending(
@@ -111,7 +112,7 @@ class Listing:
         counter = self._api.paginate.counter
         if not counter or counter.start != 1 or self._api.total or self._api.sync:
             return False
-        return self._bounds.is_verifying or self._unnamed_total > self._pager.served
+        return self._bounds.is_verifying or self._pager.falls_short
 
     def _page_zero(self) -> Iterator[Chunk]:
         """An API that counts from 1 refuses it, or answers with nothing or with another of its pages."""
@@ -259,12 +260,12 @@ class Listing:
         if not self._pager.position.pages and count:
             self._check_first_page(answer, goes_on=more is not False and bool(following))
         signs = Signs(count, digest, following, more, promised, total, page_count)
-        return last, self._with_counted(signs, answer) if paginate.counter else signs
+        return last, self._with_counted(signs, answer) if paginate.counter or total else signs
 
     def _with_counted(self, signs: Signs, answer: Answer) -> Signs:
-        """A counter goes by what the server sent, which may be more than `records` picks."""
-        if not (self._api.total or self._unnamed_total):
-            self._unnamed_total = total_in(self._api, answer)
+        """A counter and a total go by what the server sent, which may be more than `records` picks."""
+        if not (self._api.total or self._pager.unnamed_total):
+            self._pager.unnamed_total = total_in(self._api, answer)
         if not self._api.records or answer.streamed:
             return signs
         served = answer.document.before_filter(self._api.records)

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from recrawl.source.sections.api import Paginate
 SAMPLED_RECORDS = 8
 # A next page that is named by its place, and not by its first record.
 BY_PLACE = re.compile(r"[?&][^=&]*(?:offset|page|skip)[^=&]*=\d+(?:&|$)", re.IGNORECASE)
+PAGE_NUMBER = re.compile(r"_?(?:current_?)?page(?:d|[\W_]?(?:n[or]|num(?:ber)?|index)]?)?", re.IGNORECASE)
 CONTENT_RANGE = re.compile(r"[\w =]*(?:\d+-\d+|\*)\s*/\s*(\d+|\*)\s*")
 # Its multiples are spread evenly between 0 and 1, however many are taken.
 GOLDEN = 0.6180339887
@@ -56,6 +58,7 @@ class Pager:
     position: Position
     coverage: Coverage = field(default_factory=Coverage)
     versions: Versions = field(default_factory=Versions)
+    unnamed_total: int = 0  # what looks like one, where the file names none
     _superseded: set[tuple[int, int]] = field(default_factory=set)  # in the reading before this one
     _fewest_served: int | None = None
     _most_elements: int = 0  # on a page that had records
@@ -99,6 +102,11 @@ class Pager:
     @property
     def served(self) -> int:
         return self.position.records + self._filtered
+
+    @property
+    def falls_short(self) -> bool:
+        """Only a sign: that number may count more than this listing."""
+        return self.unnamed_total > self.served
 
     def has_served(self, digest: str | None) -> bool:
         return digest is not None and (digest in self._digests or digest == self.position.last_mark)
@@ -203,6 +211,12 @@ class Pager:
 
     def _finish(self) -> Ending:
         at = self.position
+        if at.total is not None and at.records < at.total <= self.served:
+            return Ending(
+                "short",
+                "`total` also counts the records that the filter in `records` leaves out; "
+                "name those in `deleted_if` instead, or remove `total`",
+            )
         if at.total is not None and at.records < at.total:
             read = f"{at.records:,} of the {at.total:,} records"
         elif at.page_count is not None and at.pages < at.page_count:
@@ -221,11 +235,22 @@ class Pager:
         counter, (*inner, _) = self.paginate.counter, self._lengths or [0]
         if not counter or counter.step == "records" or self.position.total is not None:
             return ""
-        if len(inner) < 2 or len(set(inner)) > 1 or inner[0] >= counter.step:
+        if len(inner) < (1 if self.falls_short else 2) or len(set(inner)) > 1 or inner[0] >= counter.step:
             return ""
         return (
             f"each page holds {inner[0]:,} records but `paginate.counter.step` is {counter.step:,}, so those "
             "between may be skipped. If ${page} is an offset, set `step: records`"
+        )
+
+    def why_pages_are_skipped(self, params: Mapping[str, Any]) -> str:
+        """A page's number that is counted like an offset soon runs past the end, which looks like any end."""
+        counter = self.paginate.counter
+        names = [name for name, value in params.items() if value == "${page}" and PAGE_NUMBER.fullmatch(name)]
+        if not (counter and counter.step != 1 and names and self.falls_short):
+            return ""
+        return (
+            f"{self.served:,} records came where the answer counts {self.unnamed_total:,}. If `{names[0]}` "
+            f"is a page's number, remove `step: {counter.step}` from `paginate.counter`, as it skips pages"
         )
 
     def _note_total(self, signs: Signs) -> bool:

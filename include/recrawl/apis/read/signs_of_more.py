@@ -20,6 +20,7 @@ _TOTAL = re.compile(r"(?:odata)?(?:total|count|total(?:count|results|items|recor
 _PAGES = re.compile(r"(?:total|num|nb)pages|pagecount|lastpage")
 _LIMIT = re.compile(
     r"(?:page)?(?:limit|size)|(?:items|results)?perpage|max(?:results|records|items)|count|rows|numofrows|top|take|first"
+    r"|end"
 )
 # A `next` anywhere else may be about something other than the listing.
 _ENVELOPE = re.compile(r"links?|pag(?:e|es|er|ing|ination|einfo)|meta(?:data)?|info|data|result|response")
