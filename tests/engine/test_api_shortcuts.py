@@ -46,6 +46,21 @@ def test_without_a_cursor_details_are_fetched_once_in_each_full_pass(detailed, s
     assert [run(source).requests for _ in range(2)] == [4, 1]
 
 
+@pytest.mark.parametrize(("asks", "keys"), [("since", "cursor: {}"), ("sync", "sync: token")])
+def test_a_change_that_is_listed_without_a_version_gets_its_detail(
+    detailed, server, make_source, run, active, asks, keys
+):
+    source = make_source(
+        f"api: {{url: '{server.url}/ids?from=${{{asks}}}', records: ids, {keys}, "
+        f"detail: '{server.url}/d/${{record.id}}'}}\nkey: id\nfields: [id, colour]"
+    )
+    server.route("/ids", {"ids": [{"id": 1}, {"id": 2}], "token": "a"})
+    run(source)
+    detailed.details[1]["colour"] = "blue"
+    server.route("/ids", {"ids": [{"id": 1}], "token": "b"})
+    assert (run(source).requests, active("id, colour")) == (2, {"1": "blue", "2": "red"})
+
+
 def test_a_detail_that_lags_stays_due_behind_the_watermark(detailed, make_source, run, active, notes):
     source = make_source(detailed.text)
     detailed.details[1]["updated_at"] = detailed.records[1]["updated_at"]

@@ -39,10 +39,19 @@ def audit_began(session: Session) -> datetime | None:
     return began if is_routine or state.pass_by_hand else None
 
 
+def _due_before(session: Session) -> datetime | None:
+    """Where changes are listed without a version, an entry that looks the same still stands for an edit."""
+    api = session.source.api
+    lacks_versions = api and (api.sync or (api.cursor and not api.cursor.field))
+    if lacks_versions and session.run.mode == "incremental":
+        return session.run.started_at
+    return audit_began(session)
+
+
 class Details:
     def __init__(self, session: Session, client: Client, converter: Converter, deliver: Deliver) -> None:
         self._session, self._client, self._converter, self._deliver = session, client, converter, deliver
-        self._audit_began = audit_began(session)
+        self._due_before = _due_before(session)
         cursor = session.source.api.cursor if session.source.api else None
         self._slack = MICROSECONDS_OF_SLACK if cursor and cursor.type == "time" else 0
         self._failure: str | None = None
@@ -58,9 +67,7 @@ class Details:
         session = self._session
         is_backfill = session.run.mode == "backfill"
         known = (
-            {}
-            if is_backfill
-            else listed_hashes(session, [record.key for record in listed], self._audit_began)
+            {} if is_backfill else listed_hashes(session, [record.key for record in listed], self._due_before)
         )
         spared = Delivery(origin)
         for place, (raw, record) in enumerate(zip(chunk.records, listed, strict=True)):
