@@ -90,6 +90,15 @@ def test_until_hides_a_record_that_is_dated_far_ahead(api, things, run, hidden, 
     assert hidden(run(api(keys, fields="id: {}, at: {type: timestamp}"))) == told
 
 
+@pytest.mark.parametrize("rows", [9, 0])
+def test_a_parameter_that_lets_no_record_through_is_told_of(api, things, run, hidden, sql, rows):
+    del things.rows[rows:]
+    keys = SINCE.replace("{since:", "{until:") % "" + PAGING["total"]
+    report = run(api(keys, fields="id: {}, at: {type: timestamp}"))
+    assert hidden(report) == ([(["1", "2", "3", "4"],)] if rows else [])
+    assert bool(sql("SELECT FROM crawl_notes WHERE message LIKE '%Check `cursor.format`%'")) is bool(rows)
+
+
 def test_an_api_may_insist_on_a_range(things, run, hidden):
     things.unfiltered = lambda: Reply({"error": "since is required"}, 422)
     report = run(things.source("total"))

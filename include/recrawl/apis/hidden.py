@@ -3,8 +3,9 @@
 No reading of a range can meet them, so only the length of the listing without a range shows them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from recrawl.apis.read.bounds import Bounds
 from recrawl.apis.read.errors import BadAnswer, Paused
@@ -13,11 +14,22 @@ from recrawl.apis.read.reader import Chunk, open_reader
 from recrawl.apis.read.templates import can_omit_range, sent_placeholders
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
+from recrawl.records.batch import Key
 from recrawl.source import Source
 from recrawl.source.versions import to_version
 
 # A record that is dated no further ahead than a wrong clock or zone explains is loaded soon enough.
 SOON = timedelta(days=2)
+SAMPLES = 5
+_MISREAD = (
+    "The API lists no record when it is sent a range, though it has records within that range. "
+    'Check `cursor.format`, and that the parameter which holds ${since} means "from then on".'
+)
+
+
+class Hidden(NamedTuple):
+    explanation: str
+    keys: list[str]
 
 
 def can_compare(source: Source) -> bool:
@@ -62,7 +74,19 @@ def unfiltered_if_longer(
         return  # An API may insist on a range.
 
 
-def explanation(source: Source) -> str:
+def among(
+    source: Source, listed: Iterable[tuple[Key | None, int | None]], bounds: Bounds, served: int
+) -> Hidden | None:
+    """`listed` are keys and versions from a listing that is longer without its range."""
+    asked = reach(source, bounds)
+    records = [(", ".join(key), is_beyond(asked, version)) for key, version in listed if key]
+    if not served and (within := [key for key, beyond in records if not beyond]):
+        return Hidden(_MISREAD, within[:SAMPLES])
+    outside = [key for key, beyond in records if beyond]
+    return Hidden(_explanation(source), outside[:SAMPLES]) if outside else None
+
+
+def _explanation(source: Source) -> str:
     assert source.api and source.api.cursor
     no_until = " and send no ${until}" if "until" in sent_placeholders(source) else ""
     return (

@@ -46,7 +46,7 @@ class LaneLoader:
         self._audits_filter = (
             not session.lane and can_recount(session.source) and hidden.can_compare(session.source)
         )
-        self._hidden: list[str] = []
+        self._hidden: hidden.Hidden | None = None
 
     def load(self) -> None:
         session = self._session
@@ -72,8 +72,8 @@ class LaneLoader:
                     break
         if self._hidden:
             with session.fenced():
-                message = hidden.explanation(session.source)
-                session.tell(FindingKind.DRIFT_FOUND, message, subject="filter", samples=self._hidden)
+                message, samples = self._hidden
+                session.tell(FindingKind.DRIFT_FOUND, message, subject="filter", samples=samples)
         if self._outside:
             unsent = "${since}" if self._until is None else "${until}"
             with session.fenced():
@@ -138,21 +138,19 @@ class LaneLoader:
             state = "short"  # From its start again: a saved position would pass that record.
         if self._audits_filter and (part.kind, state) == ("full", "done"):
             self._audits_filter = False
-            self._hidden = self._hidden_keys(bounds, reader.ending.served)
+            self._hidden = self._find_hidden(bounds, reader.ending.served)
         part = part._replace(sync_token=reader.ending.sync_token)
         ended = part._replace(state=state, reason=self._client.hide(reason), **kept._asdict())
         writer.put(Step(ended=ended, shares_keys=reader.ending.shares_keys))
         return state, answered
 
-    def _hidden_keys(self, bounds: Bounds, served: int) -> list[str]:
-        """The first few. A longer listing alone proves nothing, as records come and go meanwhile."""
+    def _find_hidden(self, bounds: Bounds, served: int) -> hidden.Hidden | None:
+        """A longer listing alone proves nothing, as records come and go meanwhile."""
         source = self._session.source
         for chunk in hidden.unfiltered_if_longer(source, self._client, bounds, served):
-            listed, reach = self._intake.listed(chunk, bounds.item), hidden.reach(source, bounds)
-            keys = [key for key, version in listed if key and hidden.is_beyond(reach, version)]
-            if keys:
-                return [", ".join(key) for key in keys[:5]]
-        return []
+            if found := hidden.among(source, self._intake.listed(chunk, bounds.item), bounds, served):
+                return found
+        return None
 
     def _queue(self, part: Slice, item: str | None, chunk: Chunk, writer: GroupWriter[Step]) -> int | None:
         """Returns the chunk's newest version."""
