@@ -87,6 +87,17 @@ def test_a_soft_404_is_unconfirmed_then_held_and_approvable(by_url, run, titles)
 
 
 @pytest.mark.parametrize(("link", "unconfirmed", "title"), [("/", 1, "Old"), ("/post", 0, "New")])
+def test_a_category_that_the_home_page_shares_does_not_vouch_for_it(
+    web, crawl, run, titles, link, unconfirmed, title
+):
+    source = crawl("/post", "max_depth: 0", "fields: {title: {css: h1}, category: {css: i}}")
+    web["/post"] = page("Old", "/post") + "<i>News</i>"
+    run(source)
+    web["/post"] = page("New", link) + "<i>News</i>"
+    assert (run(source).rows["unconfirmed"], titles()) == (unconfirmed, [title])
+
+
+@pytest.mark.parametrize(("link", "unconfirmed", "title"), [("/", 1, "Old"), ("/post", 0, "New")])
 def test_the_home_page_does_not_pass_for_a_missing_one(web, crawl, run, titles, link, unconfirmed, title):
     web["/post"], source = page("Old", "/post"), crawl("/post", "max_depth: 0")
     run(source)

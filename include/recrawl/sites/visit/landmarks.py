@@ -92,17 +92,21 @@ def why_another_page(
         return None
     empty = (_name(label) for label in had if not now.values[label])
     lost = ["its links" if name == _CONTENT else f"`{name}`" for name in empty if name in (*usual, _CONTENT)]
+    # Many servers answer for a missing page with the home page, on which every selector may match.
+    is_nameless = before.names_itself and not now.names_itself
+    # That page may well show the same category, author or "In stock".
+    is_mostly_new = _TITLE in had and _TITLE not in kept and 2 * len(kept) < len(had)
+    is_other = not kept or (is_mostly_new and (is_nameless or has_left))
     signs = {
         f"has lost {', '.join(lost)}": lost,
-        "has none of its former values": not kept,
-        # Many servers answer for a missing page with the home page, on which every selector may match.
-        "no longer names its own address": not kept and before.names_itself and not now.names_itself,
+        f"has {'few' if kept else 'none'} of its former values": is_other,
+        "no longer names its own address": is_other and is_nameless,
         "now says noindex": now.noindex and not before.noindex,
         "is no longer listed": has_left,
     }
     seen = [sign for sign, is_seen in signs.items() if is_seen]
     # That a page was taken off the sitemap and the search engines alike says nothing of its content.
-    if len(seen) < 2 or not (lost or not kept):
+    if len(seen) < 2 or not (lost or is_other):
         return None
     return f"it looks like a block page or a soft 404: it {' and '.join(seen)}"
 
