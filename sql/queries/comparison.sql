@@ -119,6 +119,10 @@ UPDATE crawl_fresh_pages p SET outcome = given.outcome, note = given.note
 FROM unnest(%(urls)s::text[], %(outcomes)s::text[], %(notes)s::text[]) AS given (url, outcome, note)
 WHERE p.url = given.url;
 
+-- name: pages_among
+-- A list's next page may have been reached in another way than by its link.
+SELECT url FROM crawl_fresh_pages WHERE url = ANY (%(urls)s::text[]);
+
 -- name: reopen_copies
 -- A canonical link to a page that gives no row is ignored. A copy's note is that link.
 UPDATE crawl_fresh_pages p SET outcome = NULL, note = NULL, is_own = true

@@ -252,3 +252,21 @@ def test_older_rows_are_checked_where_the_api_ignores_the_start(api, load, verif
     load(api.yaml(cursor="{field: updated_at, start: 2026-02-01}"))
     api.intercept = lambda seen: {"items": [api.records[number] for number in unasked]}
     assert verify()["extra"] == keys(*extra)
+
+
+def test_a_listed_page_keeps_the_values_of_an_entry_that_scrolled_off(server, load, verify):
+    def feed(name):
+        item = f"<item><title>{name}</title><link>{server.url}/{name}</link></item>"
+        server.route("/feed.xml", f"<rss version='2.0'><channel>{item}</channel></rss>")
+
+    listed = "".join(f"<url><loc>{server.url}/{name}</loc></url>" for name in "ab")
+    server.route("/sitemap.xml", f"<urlset>{listed}</urlset>")
+    for name in "ab":
+        server.route(f"/{name}", f"<h1>{name}</h1>")
+    text = f"site: {{sitemaps: {server.url}/sitemap.xml, feeds: {server.url}/feed.xml}}\n"
+    for name in "ab":
+        feed(name)
+        load(text + "fields: {title: {feed: title}, heading: {css: h1}}")
+    assert verify() == {"checked": 2, **CLEAN}
+    server.route("/a", "<h1>edited</h1>")
+    assert verify()["stale"] == [[f"{server.url}/a"]]

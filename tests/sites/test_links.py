@@ -6,6 +6,7 @@ import pytest
 
 from recrawl.records.extract.page import Page
 from recrawl.sites.links.finder import find_links, is_trap
+from recrawl.sites.links.paging import next_page
 from recrawl.sites.scope import Scope
 from tests.support.server import Reply
 
@@ -81,9 +82,20 @@ def test_a_canonical_link_must_be_in_scope(links):
 
 
 def test_assets_are_left_and_pages_named_like_them_are_not(links):
-    assets = ["a.PNG", "a.css?v=1", "a.js", "a.tar.gz", "a.pdf"]
+    assets = ["a.PNG", "a.css?v=1", "/a.js", "a.tar.gz", "a.pdf"]
     pages = ["/view?file=a.png", "/a.json", "/a.zip/"]
     assert links(anchors(*assets, *pages))[0] == [page[1:] for page in pages]
+
+
+@pytest.mark.parametrize(
+    ("path", "found"), [("wiki/Web", ["wiki/Node.js"]), ("wiki/", []), ("wiki/a.html", [])]
+)
+def test_a_name_like_a_scripts_is_a_page_beside_one_without_an_extension(make_source, path, found):
+    html = anchors("/wiki/Node.js", "/wiki/static/app.js", "/wiki/a.png")
+    links = find_links(
+        Page(HOME + path, html.encode(), "text/html"), Scope(make_source(f"site: {{seeds: '{HOME}'}}"))
+    )
+    assert links.urls == [HOME + each for each in found]
 
 
 def test_a_pattern_that_names_the_extension_asks_for_it(links):
@@ -133,3 +145,22 @@ def test_one_seed_finds_the_pages_that_wget_finds(server, make_source, tmp_path)
         waiting += new
     assert len(by_wget) > 1000
     assert {url.removeprefix(server.url) for url in found} == by_wget
+
+
+@pytest.mark.parametrize(
+    ("path", "html", "following"),
+    [
+        ("", anchors("index3.html", "index2.html"), "index2.html"),
+        ("tag/a.html", anchors("a-page-2.html"), "tag/a-page-2.html"),
+        ("blog/page/2/", anchors("/blog/", "/shop/page/3/", "/blog/page/3/"), "blog/page/3/"),
+        ("all?sort=a", anchors("?page=2", "?page=2&sort=a"), "all?page=2&sort=a"),
+        ("all", "<a href='?page=1' rel=next>Weiter</a>", "all?page=1"),
+        ("wiki/C", "<a href='/w?title=C&pagefrom=M#top'>next page</a>", "w?title=C&pagefrom=M"),
+        ("all?page=3", anchors("?page=2", "?page=3", "?page=1"), None),
+        ("guide/last.html", "<a rel=next href='../api/index.html'>Next</a>", None),
+        ("all", "<a href='/item?p=7'>Next Level Kettle</a><a href='/login?next=/all/page/2'>In</a>", None),
+    ],
+)
+def test_the_next_page_of_a_list(make_source, path, html, following):
+    scope = Scope(make_source(f"site: {{seeds: '{HOME}'}}"))
+    assert next_page(Page(HOME + path, html.encode(), "text/html"), scope) == (following and HOME + following)

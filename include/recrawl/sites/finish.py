@@ -1,14 +1,16 @@
 """A site's part of the commit: what was spared, what left the listings, and what the audit found."""
 
 from recrawl.sites.links import reach
-from recrawl.sites.scope import Scope
+from recrawl.sites.links.paging import why_unread
+from recrawl.sites.packing import unpack_lines
+from recrawl.sites.scope import Scope, without_parameters
 from recrawl.sites.visit.audit import drift_message, wilson
 from recrawl.store import deletes, retention, sources
 from recrawl.store.counts import Count, Counts
 from recrawl.store.findings import Fact, FindingKind
 from recrawl.store.passes import close_backfill, close_pass
 from recrawl.store.session import Session
-from recrawl.store.sites import details, evidence, links
+from recrawl.store.sites import details, evidence, links, lists
 from recrawl.store.verdict import Unconfirmed, Verdict
 from recrawl.wording import count
 
@@ -26,7 +28,7 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
         return Verdict()
     census = evidence.census(session)
     session.count({name: getattr(census, name) for name in _UNVISITED})
-    error, counts = _why_incomplete(session, census), session.counts()
+    error, counts = _why_incomplete(session, census, seeds), session.counts()
     verdict = Verdict("incomplete", error) if error else Verdict()
     is_finished = not error and not census.owed
 
@@ -48,16 +50,20 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
                 details.drop_unused(session, detail.url)
     _conclude_audit(session, census, counts)
     _tell_of_blind_spots(session, census, seeds)
+    _tell_of_cut_lists(session)
     return verdict
 
 
-def _why_incomplete(session: Session, census: evidence.Census) -> str | None:
+def _why_incomplete(session: Session, census: evidence.Census, seeds: list[str]) -> str | None:
     if gaps := list(session.recall(Fact.GAP).values()):
         return "; ".join(gaps[:3])
     if census.note and not census.known and not session.state().active_rows:
         return f"no page could be read: {census.note}"
     if census.known and not census.deferred and evidence.has_no_records(session):
-        return "no page holds a record: check `site.include` and `site.records`"
+        links_too = (
+            "; links that `follow` lacks or that say nofollow are left" if census.known <= len(seeds) else ""
+        )
+        return f"no page holds a record: check `site.include` and `site.records`{links_too}"
     return None
 
 
@@ -121,6 +127,25 @@ def _tell_of_blind_spots(session: Session, census: evidence.Census, seeds: list[
     if census.known and (why := evidence.why_no_seed(session, seeds)):
         message = f"No seed can be read ({why}), so new pages may never be found. Check `site.seeds`."
         session.tell(FindingKind.DRIFT_FOUND, message, subject="seeds", samples=seeds)
+
+
+def _tell_of_cut_lists(session: Session) -> None:
+    scope, unread = Scope(session.source), dict[str, str]()
+    ends = lists.loose_ends(session) if scope.reads_lists else []
+    session_ids = links.session_parameters(session) if ends else []
+    for url, followed, state, note in ends:
+        if without_parameters(url, session_ids.__contains__) != url:
+            continue  # It is read under another URL.
+        why = why_unread(url, scope, is_reached=state is not None or url in unpack_lines(followed))
+        if why := why or (note if state == "skipped" and not scope.skipped(url) else None):
+            unread[url] = why
+    if unread:
+        url, why = next(iter(unread.items()))
+        message = (
+            f"A list goes on at {url}, which gives no rows: {why}. If the table is to do without such pages, "
+            "`exclude` them."
+        )
+        session.tell(FindingKind.DRIFT_FOUND, message, subject="next pages", samples=unread)
 
 
 def _weigh_evidence(session: Session, verdict: Verdict, census: evidence.Census, counts: Counts) -> None:

@@ -14,6 +14,7 @@ from recrawl.records.convert import Converter
 from recrawl.records.extract.page import Page
 from recrawl.sites.details.reader import DetailReader, FreshJoining
 from recrawl.sites.links.finder import find_canonical, find_links
+from recrawl.sites.links.paging import next_page, why_unread
 from recrawl.sites.links.sessions import SessionFinder
 from recrawl.sites.listings.anchors import anchored
 from recrawl.sites.listings.plain_walk import Entries
@@ -40,6 +41,7 @@ class FreshPage(NamedTuple):
     batch: Batch | None = None
     address: str = ""
     is_gap: bool = False
+    next_page: str | None = None
 
 
 class FreshSite:
@@ -60,6 +62,7 @@ class FreshSite:
         self._sessions = SessionFinder(())
         self._reads_pages = Surveyor(source).reads_pages
         self._needs_entry = any(field.feed for field in source.fields.values())
+        self._loose_ends: dict[str, None] = {}  # next pages that no link of their list leads to
         self.gaps: list[str] = []
         self.is_whole = False
         self.may_shift = source.site.records is not None
@@ -79,6 +82,7 @@ class FreshSite:
                 return
             comparison.add_pages(PageToRead(url, 0) for url in self._seeds)
             self._read_pages()
+            self._note_cut_lists()
             # An entry that scrolls off a feed is not deleted, whatever `deletes.unlisted` says.
             if self._site.feeds or self._source.deletes.unlisted == "check":
                 comparison.add_pages_of_rows(held_too=False)
@@ -107,7 +111,7 @@ class FreshSite:
         comparison, linked = self._comparison, 0
         most_linked = 2 * comparison.known_pages() + SPARE_PAGES
         with ThreadPoolExecutor(self._source.http.concurrency) as pool:
-            while pages := comparison.next_pages(PAGES_AT_ONCE):
+            while pages := self._with_former_entries(comparison.next_pages(PAGES_AT_ONCE)):
                 try:
                     read = list(pool.map(self._read_page, pages))
                 except BaseException:
@@ -127,6 +131,20 @@ class FreshSite:
         if self.is_whole and comparison.reopen_copies():
             self._read_pages()
 
+    def _note_cut_lists(self) -> None:
+        ends, self._loose_ends = self._loose_ends, {}
+        known = self._comparison.pages_among(ends)
+        for url in ends:
+            if why := why_unread(url, self._scope, is_reached=url in known):
+                self.gaps.append(f"a list goes on at {url}, which gives no rows: {why}")
+
+    def _with_former_entries(self, pages: list[PageToRead]) -> list[PageToRead]:
+        """A row keeps the values of an entry that has scrolled off, and only the runs know those."""
+        if not self._needs_entry:
+            return pages
+        known = self._comparison.feed_pages([page.url for page in pages])
+        return [page._replace(entry=page.entry or known[page.url].entry) for page in pages]
+
     def _keep(self, page: PageToRead, found: FreshPage) -> None:
         if found.batch is not None:
             self._comparison.add(found.batch, found.address, found.note)
@@ -136,6 +154,8 @@ class FreshSite:
             content = tuple(found.batch.hashes) if found.batch else ()
             if (names := self._sessions.read(page.url, content, found.links)) and not self._source.key_fields:
                 raise _GaveUp(f"links carry a session id in {names[0]}: add it to `site.strip_params`")
+            if (url := found.next_page) and why_unread(url, self._scope, is_reached=url in found.links):
+                self._loose_ends[url] = None
             links = self._sessions.clean(found.links)
             self._comparison.add_pages(PageToRead(url, page.depth + 1) for url in links)
         if self.is_whole and found.outcome == "copy" and found.note:
@@ -195,6 +215,7 @@ class FreshSite:
             return FreshPage(
                 "unread"
             )  # It is there, but some of its values have scrolled off with its entry.
+        following = next_page(document, scope) if scope.reads_lists else None
         document.url = address
         yields = scope.yields_records(address) and scope.yields_records(landed)
         join = FreshJoining(self._details, self.gaps) if self._details else None
@@ -205,7 +226,7 @@ class FreshSite:
         if batch is not None and is_astray and batch.missing:
             return FreshPage("empty", detour)
         if batch is not None and not batch.blank:
-            return FreshPage("held", detour, links, batch, address)
+            return FreshPage("held", detour, links, batch, address, next_page=following)
         if (
             page.url in self._seeds
             and not links

@@ -47,6 +47,7 @@ class Scope:
         self._exclude = _any_of(site.exclude)
         self._follow = _any_of(site.follow)
         self.reads_pdfs = not site.records and any(field.content for field in source.fields.values())
+        self.reads_lists = bool(site.record_selector) and not site.more
         self.strips = _parameter_matcher(site.strip_params)
         self._clean_origin = _NO_ORIGIN
         self._admitted_origin = _NO_ORIGIN
@@ -101,6 +102,10 @@ class Scope:
     def follows(self, url: str) -> bool:
         """Whether links to this URL are followed, which none are in a source without seeds."""
         return bool(self._site.seeds) and (self._follow is None or self._follow(url))
+
+    def asks_for(self, url: str) -> bool:
+        """Whether the file has a `follow`, and that matches this URL."""
+        return self._follow is not None and self._follow(url)
 
     def _respell(self, url: str) -> str | None:
         if not (url.startswith(("http://", "https://")) and _is_plain(url)) or "/." in url:

@@ -234,6 +234,9 @@ class Comparison:
         texts = [note and storable(note) for note in notes]
         self._db.execute("comparison.end_pages", urls=urls, outcomes=outcomes, notes=texts)
 
+    def pages_among(self, urls: Iterable[str]) -> set[str]:
+        return {url for (url,) in self._db.rows("comparison.pages_among", urls=list(urls))}
+
     def reopen_copies(self) -> int:
         return self._db.execute("comparison.reopen_copies")
 

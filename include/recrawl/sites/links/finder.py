@@ -7,6 +7,7 @@ from collections import Counter
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from recrawl.sites.links.paging import next_page
 from recrawl.sites.urls import MAX_URL_BYTES
 from recrawl.urls import with_query_in
 
@@ -38,7 +39,7 @@ def find_links(page: Page, scope: Scope) -> PageLinks:
         return PageLinks([], None)
     references: dict[str, None] = {}
     base = canonical = None
-    may_follow = True
+    may_follow, has_nofollow = True, False
     for node in page.tree.css(_LINKS):
         tag, attributes = node.tag, node.attributes
         if tag == "meta":
@@ -52,7 +53,9 @@ def find_links(page: Page, scope: Scope) -> PageLinks:
             base = reference if base is None else base
         elif tag == "link" and "canonical" in relations:
             canonical = canonical or reference
-        elif "nofollow" not in relations and (tag != "link" or "next" in relations):
+        elif "nofollow" in relations:
+            has_nofollow = True
+        elif tag != "link" or "next" in relations:
             references[reference.partition("#")[0].strip()] = None
     base_url = (scope.normalise(base, page.url) if base else None) or page.url
     if not base:
@@ -60,7 +63,12 @@ def find_links(page: Page, scope: Scope) -> PageLinks:
     canonical = scope.normalise(canonical, base_url) if canonical else None
     if canonical and scope.skipped(canonical):
         canonical = None
-    return PageLinks(_targets(list(references), base_url, scope) if may_follow else [], canonical)
+    wanted = list(references) if may_follow else []
+    # Sites mark their pagers nofollow for the sake of search engines. The list would end at its first page.
+    following = next_page(page, scope) if scope.reads_lists and (has_nofollow or not may_follow) else None
+    if following and scope.asks_for(following):
+        wanted.append(following)
+    return PageLinks(_targets(wanted, base_url, scope), canonical)
 
 
 def find_canonical(page: Page, scope: Scope) -> str | None:
@@ -102,26 +110,31 @@ def _targets(references: list[str], base: str, scope: Scope) -> list[str]:
     address = base.partition("?")[0]
     origin = "/".join(address.split("/", 3)[:3]) + "/"
     folder = max(origin, address[: address.rfind("/") + 1], key=len)
+    # Beside a page whose name has no extension, as in /wiki/ or /tags/, Node.js is a page too.
+    pages = folder if address[len(folder) :] and "." not in address[len(folder) :] else None
     found: dict[str | None, None] = {}
     for reference in references:
         if len(reference) > 3 * MAX_URL_BYTES:
             continue  # such as a data: URL, which would fill the cache
+        among = pages if ".js" in reference else None
         if reference.startswith(("/", "http://", "https://")):
-            found[_target(scope, reference, origin)] = None
+            found[_target(scope, reference, origin, among)] = None
         else:
-            found[_target(scope, reference, folder if reference[:1] not in "?" else base)] = None
+            found[_target(scope, reference, folder if reference[:1] not in "?" else base, among)] = None
     return [url for url in found if url]
 
 
 @lru_cache(maxsize=8192)
-def _target(scope: Scope, reference: str, base: str) -> str | None:
+def _target(scope: Scope, reference: str, base: str, folder_of_pages: str | None) -> str | None:
     url = scope.normalise(reference, base)
     if url is None or scope.skipped(url) or not scope.wants_link(url):
         return None
     asset = _ASSET.search(url.partition("?")[0])
     if asset and scope.reads_pdfs and asset[0].lower() == ".pdf" and scope.yields_records(url):
         asset = None
-    # A page may be named like an asset, as /wiki/Node.js is: `include` asks for it by naming the extension.
+    if asset and asset[0] == ".js" and url[: url.rfind("/") + 1] == folder_of_pages:
+        asset = None
+    # Any page may be named like an asset: `include` asks for it by naming the extension.
     if asset and not (scope.yields_records(url) and not scope.yields_records(url[: asset.start()])):
         return None
     return None if is_trap(url) else url

@@ -6,6 +6,7 @@ from recrawl.records.batch import Batch
 from recrawl.records.convert import Converter, Join
 from recrawl.records.extract.page import Page
 from recrawl.sites.links.finder import find_canonical, find_links
+from recrawl.sites.links.paging import next_page
 from recrawl.sites.listings.anchors import anchored
 from recrawl.sites.scope import Scope
 from recrawl.sites.visit.empty_lists import frame_of, has_run_empty
@@ -24,6 +25,7 @@ class ParsedBody(NamedTuple):
     is_login: bool
     title: str | None = None
     frame: str | None = None
+    next_page: str | None = None
     has_run_empty: bool = False
     has_other_details: bool = False  # so its records may have changed, though it has not
 
@@ -47,6 +49,7 @@ class BodyParser:
         landed = anchored(scope.normalise(document.url), page.url) or address
         may_be_login = landed != page.url and self.reads_pages
         login = may_be_login and is_login(page.url, document, has_moved=landed == address)
+        following = next_page(document, scope) if scope.reads_lists else None
         document.url = address
         batch = (
             self.converter.from_page(document, page.feed_entry, join)
@@ -60,4 +63,4 @@ class BodyParser:
         body = body._replace(title=document.title[:200])
         if batch.blank:
             return body._replace(has_run_empty=has_run_empty(document, page.last.title, page.last.frame))
-        return body._replace(frame=frame_of(document, records))
+        return body._replace(frame=frame_of(document, records), next_page=following)

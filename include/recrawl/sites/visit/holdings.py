@@ -52,7 +52,7 @@ def after_parsing(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:
     state = visit.state._replace(detoured=last.detoured if page.stored else body.landed != address)
     delivery = deliver(body.batch, Origin(address, visit.read_at, page_id=page.id), terms.watched)
     if not body.batch.blank:
-        state = state._replace(title=body.title, frame=body.frame)
+        state = state._replace(title=body.title, frame=body.frame, next_page=body.next_page)
         return _holding(visit._replace(state=state, delivery=delivery), address, body.batch)
     if page.unlisted_at:
         delivery = Delivery(delivery.origin)  # Nothing says any more that it should hold a record.

@@ -63,6 +63,7 @@ class PageState(_Revised, frozen=True):
     landmarks: str | None = None
     rechecks: int = 0
     keyless: int = 0
+    next_page: str | None = None
 
 
 STATE_COLUMNS = {"state": ", ".join(PageState.__struct_fields__)}

@@ -1,0 +1,69 @@
+"""Where a list goes on, and why a source would not read on there."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+    from recrawl.records.extract.page import Page
+    from recrawl.sites.scope import Scope
+
+NUMBERED = re.compile(
+    r"(?i)(?:[?&](?:[\w-]*page[\w-]*|pg|p)=|[/_-](?:page|seite|pagina|index)[/_-]?)(\d{1,9})(?=[/&.]|$)"
+)
+OFFSET = re.compile(r"(?i)[?&][\w-]*(?:page|offset|start|skip|from|after|cursor)[\w-]*=(?=[^&])")
+_FILLER = re.compile(r"(?:/index)?\.html?\b|[/?&]")
+_NAMED_NEXT = re.compile(r"(?i)(?:^|[\W_])next")
+_SAYS_NEXT = re.compile(r"(?i)\W*(?:next|older)(?: (?:page|posts|entries|results|\d+))?\W*|[›→>⟩]")
+_MAY_BE_PAGING = re.compile(r"(?i)\?|(?:page|seite|pagina|index)[/_-]?\d")
+
+
+def next_page(page: Page, scope: Scope) -> str | None:
+    """A link to this URL with the next page number; else a link into a list that is called next."""
+    if not page.is_html:
+        return None
+    own = scope.normalise(page.url) or page.url
+    base = page.tree.css_first("base[href]")
+    base_url = (base and scope.normalise(base.attributes["href"] or "", own)) or own
+    (stem, number), called_next = _place(own), None
+    for node in page.tree.css("a[href], link[rel~=next i][href]"):
+        reference = (node.attributes["href"] or "").partition("#")[0].strip()
+        url = scope.normalise(reference, base_url) if _MAY_BE_PAGING.search(reference) else None
+        if url is None or url == own or not (NUMBERED.search(url) or OFFSET.search(url)):
+            continue
+        if _place(url) == (stem, number + 1):
+            return url
+        called_next = called_next or (url if _is_called_next(node) else None)
+    return called_next
+
+
+def why_unread(url: str, scope: Scope, *, is_reached: bool) -> str | None:
+    """What in the source file keeps a list's next page from giving rows, unless that is plainly meant."""
+    if scope.skipped(url):
+        return None
+    if not scope.yields_records(url):
+        return "`site.include` does not match it"
+    if is_reached:
+        return None
+    if not scope.seeds:
+        return "links are followed only with `site.seeds`"
+    if not scope.wants_link(url):
+        return "`site.follow` does not match it"
+    return "its link is not followed, as one that says nofollow is only if `site.follow` matches it"
+
+
+def _place(url: str) -> tuple[str, int]:
+    """What the pages of one list have in common, and this one's number."""
+    found = NUMBERED.search(url)
+    rest = url[: found.start()] + url[found.end() :] if found else url
+    return _FILLER.sub("", rest), int(found[1]) if found else 1
+
+
+def _is_called_next(node: LexborNode) -> bool:
+    attributes = node.attributes
+    texts = (node.text(strip=True)[:40], attributes.get("aria-label") or "")
+    names = f"{attributes.get('rel')} {attributes.get('class')}"
+    return bool(_NAMED_NEXT.search(names)) or any(map(_SAYS_NEXT.fullmatch, texts))

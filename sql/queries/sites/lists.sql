@@ -1,0 +1,9 @@
+-- Lists that go on over several pages.
+
+-- name: loose_ends
+-- Pages with records whose next page has none. Whoever sets `max_depth` wants nothing beyond it.
+SELECT u.next_page, u.links, n.state, n.note
+FROM crawl_urls u LEFT JOIN crawl_urls n ON n.source = u.source AND n.url = u.next_page
+WHERE u.source = %(source)s AND u.next_page IS NOT NULL AND u.state = 'live' AND u.holds > 0
+  AND u.unlisted_at IS NULL AND u.depth < %(max_depth)s AND coalesce(n.holds, 0) = 0
+ORDER BY u.url;
