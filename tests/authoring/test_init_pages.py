@@ -78,6 +78,30 @@ def test_a_product_that_lacks_a_value_does_not_get_that_of_a_related_one(server,
     assert (row["name"], row["price"], row["availability"]) == ("Pen 7", None, None)
 
 
+def test_related_products_may_join_the_part_that_holds_a_product(server, recrawl, drafted):
+    offer = '<p class="price">{}.299,00 €</p><p class="availability">In stock</p>'.format
+    cards = "".join(
+        f'<li class="card"><a href="/p/pen-{n}">The pen {n}</a>{offer(n)}</li>' for n in range(1, 7)
+    )
+    page = '<html lang="de"><div class="content"><div class="summary"><h1>Pen {}</h1>{}</div>{}</div>'.format
+    shop(server, str)
+    for n in range(1, 7):
+        server.route(f"/p/pen-{n}", page(n, offer(n) + "<button>Add to cart</button>", ""))
+    server.route("/c/all", f'<html lang="de"><title>All</title><h1>All</h1><ul>{cards}</ul>')
+    drafted(server.url)
+    server.route("/p/pen-7", page(7, "", f"<ul>{cards}</ul>"))
+    (row,) = recrawl("preview", "things", "--json", "--url", f"{server.url}/p/pen-7").lines
+    assert (row["name"], row["price"], row["availability"]) == ("Pen 7", None, None)
+
+
+def test_a_price_in_another_currency_is_not_taken_for_the_drafted_one(server, recrawl, drafted):
+    shop(server, struck)
+    drafted(server.url)
+    server.route("/p/pen-7", f"<main><h1>Pen 7</h1>{struck(7).replace('€', '$')}</main>")
+    previewed = recrawl("preview", "things", "--json", "--url", f"{server.url}/p/pen-7")
+    assert (previewed.lines, "currency" in previewed.err) == ([], True)
+
+
 def test_a_price_that_is_not_there_is_left_out(server, drafted):
     shop(server, lambda n: block({"@type": "Product", "name": f"Pen {n}"}))
     source, rows = drafted(f"{server.url}/p/pen-1")
@@ -116,6 +140,19 @@ def test_cards_over_several_pages(server, drafted):
     assert [(row["name"], row["price"], row["currency"], row["maker"]) for row in rows] == [
         (f"The long pen {n}", n + 0.5, "GBP", f"M{n}") for n in range(1, 7)
     ]
+
+
+@pytest.mark.parametrize(("further", "mark"), [("/index2.html", ""), ("/?after=P3", "rel='next nofollow'")])
+def test_a_table_over_pages_that_are_not_called_page(server, drafted, further, mark):
+    def table(seen):
+        numbers = (4, 5, 6) if seen.target == further else (1, 2, 3)
+        cells = "".join(f"<tr><td>P{n}<td>Pen {n}<td>{n}0" for n in numbers)
+        pager = f"<a href='{further}' {mark}>»</a>"
+        return f"<html><h1>Pens</h1><table><tr><th>Code<th>Name<th>Size{cells}</table>{pager}"
+
+    for path in ("/", "/index2.html"):
+        server.route(path, table)
+    assert [row["code"] for row in drafted(f"{server.url}/")[1]] == [f"P{n}" for n in range(1, 7)]
 
 
 def test_a_table(server, drafted):

@@ -23,6 +23,7 @@ from recrawl.fetch.messages import Fetcher, Request, Response
 from recrawl.records.extract.page import Page
 from recrawl.sites.fetcher import SourceExpectation
 from recrawl.sites.links.finder import find_links
+from recrawl.sites.links.paging import next_page
 from recrawl.sites.listings.plain_walk import Entries
 from recrawl.sites.refresh import RefreshFollower
 from recrawl.sites.scope import Scope
@@ -171,7 +172,7 @@ class _SiteDrafter:
         listed = Draft({"site": {"seeds": [self._url]}})
         if not (page.listing and draft_list(listed, page, page.listing, self._examples)):
             return False
-        if pattern := paging_pattern(page.url, self._links([page])):
+        if pattern := paging_pattern(page.url, self._links([page]), next_page(page.view.page, self._scope)):
             listed.set(("site", "follow"), [pattern], "the further pages of the list")
         else:
             listed.set(("site", "max_depth"), 0, "no link to a further page was found")

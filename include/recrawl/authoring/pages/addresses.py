@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import parse_qsl, urlsplit
 
 from recrawl.authoring.pages.candidates import escaped
+from recrawl.sites.links.paging import NUMBERED, OFFSET
 
 _MARKER = re.compile(r"[-_./](?:[a-z]{1,3}-?)?\d+(?:\.\w+|/(?:index\.\w+)?)?$")
 _PAGE_NUMBER = re.compile(r"(?i)(?:[?&](?:\w*page\w*|p|pg|offset|start)=|\b(?:page|seite|pagina)[/_-]?)(\d+)")
@@ -35,7 +36,7 @@ def record_pattern(records: Sequence[str], others: Sequence[str]) -> list[str]:
     return []
 
 
-def paging_pattern(url: str, links: Sequence[str]) -> str | None:
+def paging_pattern(url: str, links: Sequence[str], next_page: str | None) -> str | None:
     """For the further pages of the list at this URL."""
     folder = urlsplit(url).path.rpartition("/")[0]
     folder = folder.partition("/page/")[0]
@@ -44,8 +45,16 @@ def paging_pattern(url: str, links: Sequence[str]) -> str | None:
         targets, key=lambda target: (not target.startswith(urlsplit(url).path), len(target))
     ):
         if (number := _PAGE_NUMBER.search(target)) and target.startswith(folder):
-            return rf"//[^/]+{escaped(target[: number.start(1)])}\d+{escaped(target[number.end(1) :])}$"
-    return None
+            return _with_any_number(number)
+    target = "/" + next_page.split("/", 3)[3] if next_page else ""
+    if number := NUMBERED.search(target):
+        return _with_any_number(number)
+    return f"//[^/]+{escaped(target[: offset.end()])}" if (offset := OFFSET.search(target)) else None
+
+
+def _with_any_number(number: re.Match[str]) -> str:
+    before, after = number.string[: number.start(1)], number.string[number.end(1) :]
+    return rf"//[^/]+{escaped(before)}\d+{escaped(after)}$"
 
 
 def idle_links(urls: Sequence[str]) -> list[str]:

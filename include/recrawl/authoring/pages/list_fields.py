@@ -41,10 +41,11 @@ def card_fields(cards: Sequence[PageRecord], locale: str | None) -> dict[str, Se
     price = field(
         lambda card: ways_to(prices[card.node.mem_id], card, numbers) if card.node.mem_id in prices else ()
     )
+    priced = [(card, prices[card.node.mem_id].text) for card in judged if card.node.mem_id in prices]
     found = {
         "name" if price else "title": field(_titles),
         "price": price,
-        "currency": price and currency_of([price.text for price in prices.values()], locale),
+        "currency": price and currency_of(priced, price, locale),
         "url": field(_links),
     }
     fields = [(name, way) for name, way in found.items() if way]

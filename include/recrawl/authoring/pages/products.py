@@ -18,6 +18,7 @@ from recrawl.authoring.pages.prices import (
 from recrawl.authoring.pages.sampled import SampledPage
 from recrawl.authoring.pages.skus import sku_opinion
 from recrawl.authoring.pages.view import PageView, likeness, names_of
+from recrawl.records.extract.page_records import PageRecord
 from recrawl.records.extract.visible import node_text
 
 _OFFERS = ("offers", "offers[0]", "offers.offers[0]", "hasVariant[0].offers[0]")
@@ -31,6 +32,7 @@ _IN_STOCK_OR_NOT = re.compile(
     r"(?i)(?:in|of|en|de|low) sto[ck]|available|sold out|\bleft\b|lager|verfügbar|lieferbar|disponib|agotado"
     r"|esaurito|épuisé|voorraad|dostępn|sklad|наличи|在庫|재고|품절"
 )
+_SIGN = r"[A-Z]{0,2}[$€£¥₹₽₩₺₴]"
 _DECIMAL = {"type": "decimal"}
 
 
@@ -39,10 +41,11 @@ def product_fields(pages: Sequence[SampledPage]) -> dict[str, Settings | None]:
     records = [page.record for page in pages]
     numbers = [price.number for page in pages for price in page.prices[:8]]
     locale = number_locale(numbers, pages[0].view.locale)
+    price = agreed(records, [_price(page, locale) for page in pages])
     fields = {
         "name": agreed(records, [_name(page) for page in pages]),
-        "price": agreed(records, [_price(page, locale) for page in pages]),
-        "currency": agreed(records, [_currency(page) for page in pages]) or _shown_currency(pages),
+        "price": price,
+        "currency": agreed(records, [_currency(page) for page in pages]) or _shown_currency(pages, price),
         "sku": agreed(records, [_sku(page) for page in pages]),
         "availability": agreed(records, [_availability(page) for page in pages]),
     }
@@ -123,19 +126,34 @@ def _currency(page: SampledPage) -> Opinion | None:
     return opinion([*ways, *page.in_scripts.get("currency", ())], page.record)
 
 
-def _shown_currency(pages: Sequence[SampledPage]) -> Settings | None:
-    return currency_of([price.text for page in pages if (price := page.selling_price)], pages[0].view.locale)
+def _shown_currency(pages: Sequence[SampledPage], way: Settings | None) -> Settings | None:
+    shown = [(page.record, price.text) for page in pages if (price := page.selling_price)]
+    return currency_of(shown, way, pages[0].view.locale)
 
 
-def currency_of(prices: Sequence[str], locale: str | None) -> Settings | None:
-    """A constant, where all the prices have one sign. A shared one, such as $, needs the page's country."""
+def currency_of(
+    shown: Sequence[tuple[PageRecord, str]], way: Settings | None, locale: str | None
+) -> Settings | None:
+    """From the records with their prices, which `way` finds. A price with a new sign is then quarantined."""
+    if not (code := _currency_code([text for _, text in shown], locale)):
+        return None
+    if way and "css" in way and not way.keys() & {"attr", "path", "column"}:
+        sign = {"css": way["css"], "extract": _SIGN}
+        signs = {stored(sign, record) for record, _ in shown}
+        if len(signs) == 1 and isinstance(found := signs.pop(), str):
+            return sign | {"map": {found: code}}
+    return {"value": code}
+
+
+def _currency_code(prices: Sequence[str], locale: str | None) -> str | None:
+    """Where all the prices have one sign. A shared one, such as $, needs the page's country."""
     from babel.numbers import get_currency_symbol, get_territory_currencies
 
     codes = set(map(currency_in, prices))
     if codes == {""} and locale and "_" in locale:
         local = get_territory_currencies(locale.rpartition("_")[2])[:1]
         codes = {code for code in local if get_currency_symbol(code, locale).rstrip(".") in prices[0]}
-    return {"value": code} if len(codes) == 1 and (code := codes.pop()) else None
+    return codes.pop() if len(codes) == 1 else None
 
 
 def _sku(page: SampledPage) -> Opinion | None:
