@@ -181,6 +181,19 @@ def test_a_total_that_counts_what_the_filter_leaves_out_is_not_taken_for_a_cap(a
     assert (ending.state, ending.capped_at, "`deleted_if`" in ending.reason) == ("short", 0, True)
 
 
+@pytest.mark.parametrize("flag", ["isLast", "done", "end_of_stream"])
+def test_a_while_that_marks_the_end_is_refused_with_its_cure(api, server, flag):
+    def answer(seen):
+        page = by_token(numbered(5))(seen)
+        return page | {"meta": {flag: page["next"] is None}}
+
+    server.route("/things", answer)
+    ending = read(api(TOKEN % f", while: meta.{flag}")).ending
+    assert ending.state == "short"
+    cured = read(api(TOKEN % f", {ending.reason.rpartition('; write ')[2]}"))
+    assert (cured.ids, cured.ending.state) == ([0, 1, 2, 3, 4], "done")
+
+
 def test_paginate_params_replace_the_first_ones(api, server):
     server.route("/things", by_token(numbered(3)))
     read(api("records: items, params: {q: x}, paginate: {token: next, params: {after: '${page}'}}"))

@@ -15,7 +15,7 @@ from recrawl.apis.read.files.doubts import why_renamed
 from recrawl.apis.read.formats import batches_of
 from recrawl.apis.read.paging import Pager, Signs, as_count, digest_of
 from recrawl.apis.read.reader import Chunk, Ending, Saved
-from recrawl.apis.read.signs_of_more import total_in, unread_pages
+from recrawl.apis.read.signs_of_more import total_in, unread_pages, why_while_is_inverted
 from recrawl.apis.read.templates import listing_request, varies_by_run
 from recrawl.apis.read.tokens import Structured, Token, as_token
 from recrawl.fetch.client import Client, Request
@@ -298,6 +298,8 @@ class Listing:
     def _stopped_too_soon(self, request: Request, answer: Answer, signs: Signs, end: Ending) -> Ending | None:
         """A `paginate` that is missing or mistyped finds no next page, just as the last page does."""
         paginate = self._api.paginate
+        if signs.more is False and (mistake := why_while_is_inverted(self._api, answer)):
+            return Ending("short", f"only the first page was read: {mistake}")
         if paginate.one_page or not signs.records or signs.following or signs.more is False:
             return None
         counted = signs.total is not None or signs.page_count is not None

@@ -16,6 +16,7 @@ from recrawl.wording import count
 _NEXT = re.compile(r"(?:odata)?next(?:page|records)?(?:url|uri|link|href)?")
 _TOKEN = re.compile(r"next(?:page)?(?:token|cursor|offset)|nextpage|(?:continuation|resumption)token")
 _MORE = re.compile(r"has(?:more|next)(?:pages?|results|items)?|more(?:results|items)?|(?:is)?truncated")
+_ENDED = re.compile(r"(?:is)?(?:last(?:page)?|done|finished|completed?|end(?:of[a-z]+)?)")
 _TOTAL = re.compile(r"(?:odata)?(?:total|count|total(?:count|results|items|records|size|elements)|numfound)")
 _PAGES = re.compile(r"(?:total|num|nb)pages|pagecount|lastpage")
 _LIMIT = re.compile(
@@ -64,6 +65,17 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
     if counted := re.search(r"/(\d+)$", answer.response.headers.get("Content-Range", "")):
         entries.append(("header('Content-Range')", "total", counted[1]))
     return _by_numbers(api, request, entries, records)
+
+
+def why_while_is_inverted(api: Api, answer: Answer) -> str | None:
+    """A flag such as `isLast` is false where there is more, which ends paging just there."""
+    path = api.paginate.while_ or ""
+    if not re.fullmatch(r"[\w./]+", path) or not _ENDED.fullmatch(_plain(re.split("[./]", path)[-1])):
+        return None
+    if answer.value(path) not in (False, "false"):
+        return None
+    turned = f"{path} = 'false'" if api.format == "xml" else f"{path} == `false`"
+    return f'`paginate.while` must hold to read on, but `{path}` marks the end; write while: "{turned}"'
 
 
 def total_in(api: Api, answer: Answer) -> int:
