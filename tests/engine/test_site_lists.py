@@ -83,6 +83,12 @@ def test_a_sitemap_may_list_the_further_pages(web, listing, run, notes, names, v
     assert verified(listing(None)).passed
 
 
+def test_the_sections_of_a_page_are_no_list(web, make_source, run, notes, names, server):
+    site = f"site: {{sitemaps: {server.url}/sitemap.xml, records: li}}\n"
+    source = make_source(site + "key: [page, name]\nfields: {page: {value: '${url}'}, name: {xpath: .}}")
+    assert (notes(run(source), "drift_found"), names()) == ("", "ab")
+
+
 def test_new_addresses_for_the_further_pages_alert_and_a_shorter_list_does_not(web, listing, run, notes):
     source = listing("follow: page=")
     run(source)

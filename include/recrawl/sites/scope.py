@@ -47,7 +47,10 @@ class Scope:
         self._exclude = _any_of(site.exclude)
         self._follow = _any_of(site.follow)
         self.reads_pdfs = not site.records and any(field.content for field in source.fields.values())
-        self.reads_lists = bool(site.record_selector) and not site.more
+        # Records that their page's URL identifies are its sections, not the items of a list.
+        key = [field for name, field in source.fields.items() if name in source.key_fields]
+        are_sections = any("${url}" in str(field.value) for field in key)
+        self.reads_lists = bool(site.record_selector) and not (site.more or are_sections)
         self.strips = _parameter_matcher(site.strip_params)
         self._clean_origin = _NO_ORIGIN
         self._admitted_origin = _NO_ORIGIN
