@@ -85,6 +85,9 @@ class FieldReader:
             return readings
         if self._shortcut is None or len(found) <= _BLOCK:
             return self.read_carefully(found, base_url)
+        return self._read_by_blocks(found, base_url)
+
+    def _read_by_blocks(self, found: list[Any], base_url: str) -> Readings:
         values: list[Any] = []
         blanks: list[int] = []
         odd: list[int] = []
