@@ -26,10 +26,10 @@ def web(server):
 
 @pytest.fixture
 def listing(server, make_source):
-    def source(keys):
+    def source(keys, more=""):
         start = f"sitemaps: {server.url}/sitemap.xml" if keys is None else f"seeds: {server.url}/all, {keys}"
         return make_source(
-            f"site: {{records: li, audit: 0, {start}}}\nkey: name\nfields: {{name: {{xpath: .}}}}"
+            f"site: {{records: li, audit: 0, {start}}}\nkey: name\nfields: {{name: {{xpath: .}}}}\n{more}"
         )
 
     return source
@@ -70,10 +70,12 @@ def test_a_list_that_is_cut_short_alerts_until_the_file_is_mended(
     assert verified(source).passed
 
 
-@pytest.mark.parametrize("keys", ["max_depth: 0", "exclude: page="])
+@pytest.mark.parametrize(
+    "keys", [("max_depth: 0",), ("exclude: page=",), ("include: all$", "deletes: {misses: never}")]
+)
 def test_a_file_may_ask_for_the_first_page_alone(web, listing, run, notes, names, verified, keys):
-    assert (notes(run(listing(keys)), "drift_found"), names()) == ("", "ab")
-    assert verified(listing(keys)).passed
+    assert (notes(run(listing(*keys)), "drift_found"), names()) == ("", "ab")
+    assert verified(listing(*keys)).passed
 
 
 def test_a_sitemap_may_list_the_further_pages(web, listing, run, notes, names, verified, server):

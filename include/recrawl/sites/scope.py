@@ -50,7 +50,9 @@ class Scope:
         # Records that their page's URL identifies are its sections, not the items of a list.
         key = [field for name, field in source.fields.items() if name in source.key_fields]
         are_sections = any("${url}" in str(field.value) for field in key)
-        self.reads_lists = bool(site.record_selector) and not (site.more or are_sections)
+        # A table that only grows is how the newest page of a list is collected.
+        is_partial = site.more or are_sections or source.deletes.append_only
+        self.reads_lists = bool(site.record_selector) and not is_partial
         self.strips = _parameter_matcher(site.strip_params)
         self._clean_origin = _NO_ORIGIN
         self._admitted_origin = _NO_ORIGIN
