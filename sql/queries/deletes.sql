@@ -24,17 +24,23 @@ WHERE k.source = %(source)s AND {key_match}
   AND (t.crawl_version > k.version OR (t.last_seen_at > k.evidence_at AND (t.crawl_version < k.version) IS NOT TRUE));
 
 -- name: cancel_held_by_a_page
--- A site's record has moved if some page holds it. Its row then names that page.
+-- A site's record has moved if some page holds it. Its row then names that page, and is no newer than its stored
+-- body, which a replay would otherwise find too old to write.
 WITH moved AS (
     DELETE FROM crawl_deletes k
     WHERE k.source = %(source)s AND EXISTS (SELECT FROM crawl_holdings h WHERE (h.source, h.key) = (k.source, k.key))
     RETURNING k.key
 ), holders AS (
-    SELECT h.key, array_agg(h.address ORDER BY h.address) AS addresses
+    SELECT h.key, array_agg(h.address ORDER BY h.address) AS addresses, max((
+        SELECT p.fetched_at FROM crawl_urls u JOIN crawl_pages p ON p.source = u.source AND p.url = u.url COLLATE "default"
+        WHERE u.id = h.page_id
+    )) AS stored_at
     FROM moved m JOIN crawl_holdings h ON (h.source, h.key) = (%(source)s, m.key) GROUP BY 1
 )
-UPDATE {table} t SET source_url = k.addresses[1]
-FROM holders k WHERE {key_match} AND t.source_url <> ALL (k.addresses);
+UPDATE {table} t
+SET source_url = CASE WHEN t.source_url = ANY (k.addresses) THEN t.source_url ELSE k.addresses[1] END,
+    fetched_at = least(t.fetched_at, k.stored_at), first_seen_at = least(t.first_seen_at, k.stored_at)
+FROM holders k WHERE {key_match} AND (t.source_url <> ALL (k.addresses) OR t.fetched_at > k.stored_at);
 
 -- name: drop_pointless
 -- Evidence against a row that is flagged already, or was never stored. Its rejected successor goes too.
