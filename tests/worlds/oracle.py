@@ -94,7 +94,7 @@ class Oracle:
         if not self._past_troubles:
             self._check_calm(report)
 
-    def judge_run(self, report, before, options, is_whole):
+    def judge_run(self, report, before, is_fresh_pass, is_whole):
         """One stream alone brings nothing up to date: the child knows only what the parent has read."""
         world, after = self._world, self.rows()
         self._check_flags(before, after)
@@ -102,7 +102,7 @@ class Oracle:
         is_routine = is_whole and report["mode"] in ("incremental", "full")
         if report["status"] != "succeeded" or not is_routine or world.troubles:
             return
-        if "full" in options:
+        if is_fresh_pass:
             world.late.clear()
             self._is_behind = False
         if not self._is_behind:

@@ -111,7 +111,9 @@ class User:
         for report in answer.lines():
             self._show(report)
             self.oracle.judge_report(report)
-        self.oracle.judge_run(report, before, options, is_whole=name == NAME)
+        # A pass that goes on after a pause is complete as of the time that it began.
+        is_fresh_pass = "full" in options and not self._is_paused
+        self.oracle.judge_run(report, before, is_fresh_pass, is_whole=name == NAME)
         if name == self.world.parent_source:
             return report
         if report["mode"] in ("incremental", "full") and report["status"] != "skipped":
