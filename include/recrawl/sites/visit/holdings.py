@@ -31,6 +31,7 @@ class Terms(NamedTuple):
     distrusted: Collection[str] = ()
     usual: Collection[str] = ()  # the fields whose loss casts doubt on a page
     believes_all: bool = False
+    flags_unlisted: bool = False
 
 
 def after_parsing(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:
@@ -89,7 +90,14 @@ def _doubted(visit: Visit, body: ParsedBody, terms: Terms) -> Visit | None:
         last.state == "blank" or page.unlisted_at > (last.checked_at or page.unlisted_at)
     )
     has_left = bool(is_news) and not has_moved
-    why = why_another_page(before, body.landmarks, key=terms.key, usual=terms.usual, has_left=has_left)
+    why = why_another_page(
+        before,
+        body.landmarks,
+        key=terms.key,
+        usual=terms.usual,
+        has_left=has_left,
+        outlives_listing=terms.flags_unlisted,
+    )
     if why is None or (body.batch is None and last.holds):
         return None
     return _as_blank(visit._replace(body=None), why)

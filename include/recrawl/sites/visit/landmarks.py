@@ -80,9 +80,18 @@ class Surveyor:
 
 
 def why_another_page(
-    before: Landmarks, now: Landmarks, *, key: Collection[str], usual: Collection[str], has_left: bool
+    before: Landmarks,
+    now: Landmarks,
+    *,
+    key: Collection[str],
+    usual: Collection[str],
+    has_left: bool,
+    outlives_listing: bool = False,
 ) -> str | None:
-    """Any one sign has its harmless causes, so it takes two. `usual` are the fields that should be there."""
+    """Any one sign has its harmless causes, so it takes two. `usual` are the fields that should be there.
+
+    `outlives_listing`: the site's pages are known to go on answering once they are unlisted.
+    """
     had = {label: value for label, value in before.values.items() if value and label in now.values}
     kept = {_name(label) for label, value in had.items() if now.values[label] == value}
     # A title that outlasts the heading is the whole site's, as in most single-page apps.
@@ -96,7 +105,7 @@ def why_another_page(
     is_nameless = before.names_itself and not now.names_itself
     # That page may well show the same category, author or "In stock".
     is_mostly_new = _TITLE in had and _TITLE not in kept and 2 * len(kept) < len(had)
-    is_other = not kept or (is_mostly_new and (is_nameless or has_left))
+    is_other = not kept or (is_mostly_new and (is_nameless or (has_left and not outlives_listing)))
     signs = {
         f"has lost {', '.join(lost)}": lost,
         f"has {'few' if kept else 'none'} of its former values": is_other,
