@@ -5,6 +5,7 @@ from unittest.mock import patch
 import pytest
 
 from recrawl.store.writing.rows import RowWriter
+from tests.support.server import Reply
 from tests.support.sources import START, iso
 
 AT_ONCE = "deletes: {misses: 1}"
@@ -72,6 +73,23 @@ def test_a_record_whose_detail_is_spared_clashes_in_every_run(server, make_sourc
     run(source)
     listed.append({"id": 3, "name": "a"})
     assert all("`key: [name, id]`" in told(run(source), "key_clash") for _ in range(3))
+
+
+def test_a_pass_that_was_asked_for_is_owed_until_it_is_complete(server, make_source, run, active):
+    server.route("/items", lambda seen: [{"id": 1}])
+    server.fallback = lambda seen: {"colour": "red"}
+    source = make_source(
+        f"api: {{url: {server.url}/items, detail: '{server.url}/d/${{record.id}}'}}\n"
+        "key: id\nfields: [id, colour]"
+    )
+    run(source)
+    server.fallback = lambda seen: Reply("", 403)
+    assert run(source, "full").status != "succeeded"
+    server.fallback = lambda seen: {"colour": "blue"}
+    assert (run(source).status, list(active("id, colour").values())) == ("succeeded", ["blue"])
+    server.log.clear()
+    run(source)
+    assert [seen.path for seen in server.log] == ["/items"]
 
 
 def test_a_key_that_repeats_across_the_values_of_each(server, make_source, run, told):

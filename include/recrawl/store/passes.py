@@ -44,10 +44,12 @@ def pass_for(state: Any, every: timedelta | None, now: datetime, *, asked: bool,
 
 def choose_pass(session: Session, *, paused: bool, always_full: bool = False) -> Pass:
     """Decide whether this run is part of a full pass, and record that."""
-    run, by_hand = session.run, session.run.mode == "full"
+    run, state, by_hand = session.run, session.state(), session.run.mode == "full"
     every = session.source.full_pass_every
-    choice = pass_for(session.state(), every, run.scheduled_at, asked=by_hand or always_full, paused=paused)
+    choice = pass_for(state, every, run.scheduled_at, asked=by_hand or always_full, paused=paused)
     if choice is Pass.BEGIN:
+        # One that was asked for and broke off is still owed, with all that it would not have spared.
+        by_hand |= state.pass_started_at is not None and state.pass_by_hand
         session.execute("sources.open_pass", at=run.started_at, by_hand=by_hand)
     if choice is not Pass.NONE:
         session.run = run._replace(mode="full")
