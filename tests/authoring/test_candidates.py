@@ -1,8 +1,10 @@
 """The settings that lead to a known value."""
 
+import re
+
 import pytest
 
-from recrawl.authoring.pages.addresses import record_pattern
+from recrawl.authoring.pages.addresses import paging_pattern, record_pattern
 from recrawl.authoring.pages.candidates import candidates, stored
 from recrawl.records.extract.page import Page
 from recrawl.records.extract.page_records import PageRecord, Sheet
@@ -59,3 +61,15 @@ def test_a_cell_is_named_by_its_header():
 def test_the_pattern_of_records_urls(records, others, expected):
     whole = ([f"https://shop.example.com{path}" for path in paths] for paths in (records, others))
     assert record_pattern(*whole) == expected
+
+
+def test_under_a_date_a_name_need_not_end_as_the_sampled_ones_do():
+    posts = [f"https://example.com/2026/03/0{n}/week-{n}/" for n in (1, 2)]
+    (pattern,) = record_pattern(posts, ["https://example.com/2026/03/", "https://example.com/tags/a/"])
+    paths = ("2026/05/01/hello/", "2026/05/01/", "2026/05/01/page/2/", "2026/05/01/index.html")
+    assert [path for path in paths if re.search(pattern, f"https://example.com/{path}")] == [paths[0]]
+
+
+def test_the_further_pages_of_a_list_may_be_counted_by_any_name():
+    url = "https://example.com/log/"
+    assert paging_pattern(url, [], f"{url}?ofs=10") == r"//[^/]+/log/\?ofs=\d+$"

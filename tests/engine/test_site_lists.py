@@ -113,3 +113,19 @@ def test_a_pager_that_says_nofollow_is_followed_once_the_file_asks(web, listing,
 def test_a_next_page_that_robots_txt_forbids_alerts(web, listing, run, notes):
     web["/robots.txt"] = "User-agent: *\nDisallow: /*?page="
     assert "robots.txt" in notes(run(listing("follow: page=")), "drift_found")
+
+
+def test_a_first_page_that_include_leaves_out_alerts(web, listing, run, notes, names, verified):
+    source = listing("include: page=")
+    for _ in range(2):
+        assert "/all is the first page of a list" in notes(run(source), "drift_found")
+    assert "/all is the first page of a list" in verified(source).error
+    source = listing("include: /all")
+    assert (notes(run(source), "drift_found"), names()) == ("", "abc")
+
+
+def test_a_first_page_may_be_read_under_its_number(web, listing, run, notes, names, verified):
+    web["/all"] = web["/all?page=1"] = cards("a", "b", then='<a href="?page=1">1</a><a href="?page=2">2</a>')
+    source = listing("include: page=")
+    assert (notes(run(source), "drift_found"), names()) == ("", "abc")
+    assert verified(source).passed

@@ -1,7 +1,7 @@
 """A site's part of the commit: what was spared, what left the listings, and what the audit found."""
 
 from recrawl.sites.links import reach
-from recrawl.sites.links.paging import why_unread
+from recrawl.sites.links.paging import why_headless, why_unread
 from recrawl.sites.packing import unpack_lines
 from recrawl.sites.scope import Scope, without_parameters
 from recrawl.sites.visit.audit import drift_message, wilson
@@ -146,6 +146,10 @@ def _tell_of_cut_lists(session: Session) -> None:
             "`exclude` them."
         )
         session.tell(FindingKind.DRIFT_FOUND, message, subject="next pages", samples=unread)
+    heads = lists.heads_without_rows(session) if scope.reads_lists and scope.is_selective else []
+    if heads := [url for url in heads if not scope.yields_records(url)]:
+        message = f"{why_headless(heads[0])}. Add it there."
+        session.tell(FindingKind.DRIFT_FOUND, message, subject="first pages", samples=heads)
 
 
 def _weigh_evidence(session: Session, verdict: Verdict, census: evidence.Census, counts: Counts) -> None:

@@ -14,7 +14,7 @@ from recrawl.records.convert import Converter
 from recrawl.records.extract.page import Page
 from recrawl.sites.details.reader import DetailReader, FreshJoining
 from recrawl.sites.links.finder import find_canonical, find_links
-from recrawl.sites.links.paging import next_page, why_unread
+from recrawl.sites.links.paging import next_page, why_headless, why_unread
 from recrawl.sites.links.sessions import SessionFinder
 from recrawl.sites.listings.anchors import anchored
 from recrawl.sites.listings.plain_walk import Entries
@@ -63,6 +63,8 @@ class FreshSite:
         self._reads_pages = Surveyor(source).reads_pages
         self._needs_entry = any(field.feed for field in source.fields.values())
         self._loose_ends: dict[str, None] = {}  # next pages that no link of their list leads to
+        self._heads: dict[str, str] = {}  # by their next page: those that show records and give none
+        self._continued: set[str] = set()  # the next pages of those that give some
         self.gaps: list[str] = []
         self.is_whole = False
         self.may_shift = source.site.records is not None
@@ -137,6 +139,7 @@ class FreshSite:
         for url in ends:
             if why := why_unread(url, self._scope, is_reached=url in known):
                 self.gaps.append(f"a list goes on at {url}, which gives no rows: {why}")
+        self.gaps += [why_headless(self._heads[url]) for url in self._heads.keys() - self._continued]
 
     def _with_former_entries(self, pages: list[PageToRead]) -> list[PageToRead]:
         """A row keeps the values of an entry that has scrolled off, and only the runs know those."""
@@ -154,12 +157,22 @@ class FreshSite:
             content = tuple(found.batch.hashes) if found.batch else ()
             if (names := self._sessions.read(page.url, content, found.links)) and not self._source.key_fields:
                 raise _GaveUp(f"links carry a session id in {names[0]}: add it to `site.strip_params`")
-            if (url := found.next_page) and why_unread(url, self._scope, is_reached=url in found.links):
-                self._loose_ends[url] = None
+            self._note_next_page(found)
             links = self._sessions.clean(found.links)
             self._comparison.add_pages(PageToRead(url, page.depth + 1) for url in links)
         if self.is_whole and found.outcome == "copy" and found.note:
             self._comparison.add_pages([PageToRead(found.note, page.depth)])
+
+    def _note_next_page(self, found: FreshPage) -> None:
+        if not (url := found.next_page):
+            return
+        is_unread = why_unread(url, self._scope, is_reached=url in found.links)
+        if found.batch is not None:
+            self._continued.add(url)
+            if is_unread:
+                self._loose_ends[url] = None
+        elif url in found.links and not is_unread and not self._scope.yields_records(found.address):
+            self._heads[url] = found.address
 
     def _read_page(self, page: PageToRead) -> FreshPage:
         scope, (url, _, anchor) = self._scope, page.url.partition("#")
@@ -240,7 +253,9 @@ class FreshSite:
             )
         note = detour or "its page shows no record, and may be a block page"
         is_vouched_for = page.depth is not None and not self._site.records and not response.moved
-        return FreshPage("refused" if is_vouched_for else "empty", note, links, batch, address)
+        is_head = following and batch is None and document.tree.css_first(self._site.record_selector or "")
+        outcome: FreshOutcome = "refused" if is_vouched_for else "empty"
+        return FreshPage(outcome, note, links, batch, address, next_page=following if is_head else None)
 
 
 class _GaveUp(RecrawlError):

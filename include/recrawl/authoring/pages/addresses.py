@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import parse_qsl, urlsplit
 
 from recrawl.authoring.pages.candidates import escaped
-from recrawl.sites.links.paging import NUMBERED, OFFSET
+from recrawl.sites.links.paging import NUMBERED, OFFSET, risen_parameter
 
 _MARKER = re.compile(r"[-_./](?:[a-z]{1,3}-?)?\d+(?:\.\w+|/(?:index\.\w+)?)?$")
+_DATED = re.compile(r"/(?:19|20)\d\d/\d\d/(?:\d\d/)?")
 _PAGE_NUMBER = re.compile(r"(?i)(?:[?&](?:\w*page\w*|p|pg|offset|start)=|\b(?:page|seite|pagina)[/_-]?)(\d+)")
 # Links that act rather than show, or that show the same in another order.
 _NOT_WORTH_A_VISIT = re.compile(
@@ -49,11 +50,14 @@ def paging_pattern(url: str, links: Sequence[str], next_page: str | None) -> str
     target = "/" + next_page.split("/", 3)[3] if next_page else ""
     if number := NUMBERED.search(target):
         return _with_any_number(number)
-    return f"//[^/]+{escaped(target[: offset.end()])}" if (offset := OFFSET.search(target)) else None
+    if offset := OFFSET.search(target):
+        return f"//[^/]+{escaped(target[: offset.end()])}"
+    number = risen_parameter("/" + url.split("/", 3)[3], target)
+    return number and _with_any_number(number, 2)
 
 
-def _with_any_number(number: re.Match[str]) -> str:
-    before, after = number.string[: number.start(1)], number.string[number.end(1) :]
+def _with_any_number(number: re.Match[str], group: int = 1) -> str:
+    before, after = number.string[: number.start(group)], number.string[number.end(group) :]
     return rf"//[^/]+{escaped(before)}\d+{escaped(after)}$"
 
 
@@ -71,8 +75,8 @@ def _patterns(urls: Sequence[str]) -> Iterator[list[str]]:
     shared = [name for name in shared if name and not re.search(r"\d", name) and not _is_language(name)]
     # Of one page, a folder below the first may be its own, or its category's.
     named = [f"/{escaped(name)}/" for name in shared[: 1 if len(urls) == 1 else None]]
-    markers = {marker and _generalised(marker[0]) for marker in (_MARKER.search(part.path) for part in parts)}
-    ending = f"{marker}$" if len(markers) == 1 and (marker := markers.pop()) else None
+    marker = _in_common(_MARKER, [part.path for part in parts])
+    ending = marker and f"{marker}$"
     yield from ([folder] for folder in named)
     for name, value in parse_qsl(parts[0].query):
         if value:
@@ -80,6 +84,9 @@ def _patterns(urls: Sequence[str]) -> Iterator[list[str]]:
     if len(urls) == 1 and not named:
         return
     yield from ([f"{folder}[^?]"] for folder in named[:1])
+    # Under a date, a number at the end of a name is the author's, and the next name may have none.
+    if dates := _in_common(_DATED, [part.path for part in parts]):
+        yield [rf"{dates}(?!(\d\d|page/\d+)/?$|index\.)[^/?]"]
     if ending:
         yield [ending]
     if len(set(map(len, paths))) == 1:
@@ -93,6 +100,12 @@ def _patterns(urls: Sequence[str]) -> Iterator[list[str]]:
             yield [f"/{word[0]}[^/]*$"]
     if all(folders):
         yield sorted({f"/{escaped(path[0])}/" for path in folders})
+
+
+def _in_common(pattern: re.Pattern[str], paths: Sequence[str]) -> str | None:
+    """A pattern for what `pattern` finds, if that is alike in all paths but for its numbers."""
+    shapes = {found and _generalised(found[0]) for found in map(pattern.search, paths)}
+    return shapes.pop() if len(shapes) == 1 else None
 
 
 def _step(names: tuple[str, ...], shared: list[str]) -> str:

@@ -15,6 +15,9 @@ NUMBERED = re.compile(
     r"(?i)(?:[?&](?:[\w-]*page[\w-]*|pg|p)=|[/_-](?:page|seite|pagina|index)[/_-]?)(\d{1,9})(?=[/&.]|$)"
 )
 OFFSET = re.compile(r"(?i)[?&][\w-]*(?:page|offset|start|skip|from|after|cursor)[\w-]*=(?=[^&])")
+_COUNTER = re.compile(r"[?&]([\w-]+)=(\d{1,6})(?=&|$)")
+# What leads from one record or day to the next, and not through a list.
+_NO_POSITION = re.compile(r"(?i).*(?:id|year|month|week|day|date)|[ymwd]")
 _FILLER = re.compile(r"(?:/index)?\.html?\b|[/?&]")
 _NAMED_NEXT = re.compile(r"(?i)(?:^|[\W_])next")
 _SAYS_NEXT = re.compile(r"(?i)\W*(?:next|older)(?: (?:page|posts|entries|results|\d+))?\W*|[›→>⟩]")
@@ -32,12 +35,32 @@ def next_page(page: Page, scope: Scope) -> str | None:
     for node in page.tree.css("a[href], link[rel~=next i][href]"):
         reference = (node.attributes["href"] or "").partition("#")[0].strip()
         url = scope.normalise(reference, base_url) if _MAY_BE_PAGING.search(reference) else None
-        if url is None or url == own or not (NUMBERED.search(url) or OFFSET.search(url)):
+        if url is None or url == own:
+            continue
+        if not (NUMBERED.search(url) or OFFSET.search(url) or risen_parameter(own, url)):
             continue
         if _place(url) == (stem, number + 1):
             return url
         called_next = called_next or (url if _is_called_next(node) else None)
     return called_next
+
+
+def risen_parameter(own: str, url: str) -> re.Match[str] | None:
+    """The number, by whatever name, in which alone `url` goes beyond `own`: `ofs=20` after `ofs=10`."""
+    (path, _, query), (own_path, _, own_query) = url.partition("?"), own.partition("?")
+    added = set(query.split("&")).difference(own_query.split("&"))
+    if path != own_path or len(added) != 1:
+        return None
+    before = dict(_COUNTER.findall(own))
+    for found in _COUNTER.finditer(url):
+        if int(found[2]) > int(before.get(found[1], 0)) and not _NO_POSITION.fullmatch(found[1]):
+            return found
+    return None
+
+
+def why_headless(url: str) -> str:
+    """For a page that leads into a list, and shows records that are not read."""
+    return f"{url} is the first page of a list, and gives no rows: `site.include` does not match it"
 
 
 def why_unread(url: str, scope: Scope, *, is_reached: bool) -> str | None:

@@ -58,6 +58,8 @@ class BodyParser:
         )
         landmarks = self._surveyor.survey(document, batch, links)
         body = ParsedBody(landed, batch, links, None if "#" in page.url else canonical, landmarks, login)
+        if batch is None and following and records and document.tree.css_first(records):
+            return body._replace(next_page=following)
         if batch is None or not records:
             return body
         body = body._replace(title=document.title[:200])

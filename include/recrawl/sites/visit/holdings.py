@@ -49,7 +49,8 @@ def after_parsing(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:
         return _without_records(visit, DROPPED)
     if body.batch is None:
         # It leads to a hub now, or `include` has changed. Neither says that its record is gone.
-        return _without_records(visit, MAYBE_DROPPED)
+        state = visit.state._replace(next_page=body.next_page)
+        return _without_records(visit._replace(state=state), MAYBE_DROPPED)
     state = visit.state._replace(detoured=last.detoured if page.stored else body.landed != address)
     delivery = deliver(body.batch, Origin(address, visit.read_at, page_id=page.id), terms.watched)
     if not body.batch.blank:

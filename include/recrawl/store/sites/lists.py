@@ -16,3 +16,7 @@ def loose_ends(session: Session) -> list[LooseEnd]:
     site = session.source.site
     assert site
     return session.select(LooseEnd, "lists.loose_ends", max_depth=site.max_depth)
+
+
+def heads_without_rows(session: Session) -> list[str]:
+    return [url for (url,) in session.rows("lists.heads_without_rows")]
