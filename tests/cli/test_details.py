@@ -184,3 +184,36 @@ def test_preview_joins_the_detail(shop, server, make_source, recrawl):
 def test_a_mistake_is_named(old, new, error, make_source):
     with pytest.raises(Exception, match=error):
         make_source(SOURCE.replace("URL", "https://a.example").replace("REVISIT", "auto").replace(old, new))
+
+
+def titled(title, text):
+    return f'<title>{title}</title><a href="?lang=de">/p/1/</a><p class="text">{text}</p><img src="a.png">'
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "text"),
+    [
+        ("Lamp", Reply("", 301, {"Location": "/lighting/"}), "Bright"),
+        ("Ours", Reply("", 301, {"Location": "/lighting/"}), "Bright"),
+        ("Lighting", Reply("", 301, {"Location": "/lighting/"}), "All lamps"),
+        ("Lamp", Reply(titled("Oops", "Try our search")), "Bright"),
+        ("Lamp", Reply("", 301, {"Location": "/p/lamp/"}), "Dim"),
+        ("Torch", Reply(titled("Torch", "Small")), "Small"),
+    ],
+    ids=["301 to a category", "under no name", "renamed and moved", "soft 404", "moved", "renamed"],
+)
+def test_another_page_does_not_pass_for_a_deleted_detail(name, answer, text, server, make_source, run, sql):
+    def card(name):
+        return Reply(f'<li class="card"><a href="/p/1/"></a><b class="sku">1</b><i>{name}</i></li>')
+
+    web = {"/list": card("Lamp"), "/p/1/": Reply(titled("Lamp", "Bright"))}
+    web |= {"/lighting/": Reply(titled("Lighting", "All lamps")), "/p/lamp/": Reply(titled("Lamp", "Dim"))}
+    server.fallback = lambda seen: web.get(seen.path, Reply("", 404))
+    source = SOURCE.replace("price: {css: .price, type: integer}", "name: {css: i}")
+    make_source(source.replace("URL", server.url).replace("REVISIT", "0s"))
+    run()
+    web |= {"/list": card(name), "/p/1/": answer}
+    for _ in range(2):
+        report, _ = run()
+        assert sql("SELECT text FROM things") == [(text,)]
+        assert ("is not believed" in str(report["alerts"])) == (text == "Bright")

@@ -139,6 +139,34 @@ def test_it_takes_two_signs_to_doubt_a_page(reader, html, page, is_believed):
     assert (visit.delivery is not None, visit.state.holds) == (is_believed, 1)
 
 
+LOGO = "<h1><a href=/>Shop</a></h1>"
+ITSELF = "<a href='/login?next=/p/1'>Sign in</a>"
+CANONICAL = f"<link rel=canonical href={URL}>"
+SECTIONS = "key: [page, name]\nfields: {page: {value: '${url}'}, name: {xpath: .}}"
+
+
+@pytest.mark.parametrize(
+    ("rest", "site"),
+    [("fields: {name: {css: main h1}, text: {css: p}}", ""), (SECTIONS, "records: main > *")],
+    ids=["one record", "sections"],
+)
+@pytest.mark.parametrize(
+    ("head", "main", "is_believed"),
+    [
+        (f"<title>Lamp</title>{NOINDEX}{CANONICAL}", "<h1>Kein Zugang</h1><p>Anmelden</p>", False),
+        ("<title>Oops</title>", "<h1>Oops</h1><p>Try our search</p>", False),
+        (f"<title>Page not found</title>{CANONICAL}", "<h1>Oops</h1><p>Try our search</p>", False),
+        (f"<title>Lamp</title>{NOINDEX}{CANONICAL}", "<h1>Lamp</h1><p>Dim</p><h1>Care</h1>", True),
+        (f"<title>Torch</title>{CANONICAL}", "<h1>Torch</h1><p>Small</p>", True),
+        ("<title>Lamp</title>", "<h1>Lamp</h1><p>Dim</p>", True),
+    ],
+)
+def test_an_error_page_in_the_sites_own_frame(reader, rest, site, head, main, is_believed):
+    first = f"<title>Lamp</title>{CANONICAL}{LOGO}{ITSELF}<main><h1>Lamp</h1><p>Bright</p></main>"
+    visit = reader(rest, site, first).answer(f"{head}{LOGO}{ITSELF}<main>{main}</main>")
+    assert (visit.delivery is not None) == is_believed
+
+
 def test_a_page_that_names_its_key_is_believed(reader):
     assert reader(f"{FIELDS}\nkey: name").answer(f"{NOINDEX}<h1>Lamp</h1>", **LEFT).delivery
 

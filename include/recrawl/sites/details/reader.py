@@ -15,7 +15,7 @@ from recrawl.records.values.text import Unreadable
 from recrawl.sites.fetcher import page_fetcher
 from recrawl.sites.refresh import RefreshFollower
 from recrawl.sites.scope import Scope
-from recrawl.sites.visit.landmarks import Surveyor, why_another_page, why_other_columns
+from recrawl.sites.visit.landmarks import Surveyor, heading_of, why_another_page, why_other_columns
 from recrawl.sites.visit.logins import has_another_name, is_login
 from recrawl.source import Source
 from recrawl.source.patterns import PatternTooSlow
@@ -112,17 +112,21 @@ class DetailReader:
         return raw
 
     def has_changed(
-        self, before: Page, page: Page, raw: dict[str, Any], usual: Collection[str] | None
+        self, before: Page, page: Page, raw: dict[str, Any], usual: Collection[str] | None, listed: list[str]
     ) -> bool:
-        """Raises if `page` is not to be believed. `usual` are the fields to expect; None believes all."""
+        """Raises if `page` is not to be believed. `usual` are the fields to expect; None believes all.
+
+        `listed` are the texts that the listing shows of the record.
+        """
         try:
             was = self.values(before)
         except DetailFailed:
             return True
         then, now = self._surveyor.survey_record(before, was), self._surveyor.survey_record(page, raw)
+        estranged = _why_estranged(before, page, listed)
         if usual is not None and (
             why := why_other_columns(then, now)
-            or why_another_page(then, now, key=(), usual=usual, has_left=False)
+            or why_another_page(then, now, key=(), usual=usual, has_left=False, estranged=estranged)
         ):
             raise DetailFailed("is not believed", why)
         return any(
@@ -153,6 +157,17 @@ class FreshJoining:
         except DetailFailed as failure:
             self._problems.append(f"the detail page {url} {failure.note}")
             return failure
+
+
+def _why_estranged(before: Page, page: Page, listed: list[str]) -> str | None:
+    """A listing follows a record that is renamed. It does not follow one that is deleted."""
+    then, now = (f"{each.title} {heading_of(each)}".casefold() for each in (before, page))
+    names = [text.casefold() for text in listed if not text.isdecimal()]
+    if any(name in then and name not in now for name in names):
+        return "is no longer headed as its listing calls it"
+    is_renamed = any(name in now and name not in then for name in names)
+    leads_away = before.url != page.url and has_another_name(before.url, page.url)
+    return f"now redirects to {page.url}" if leads_away and not is_renamed else None
 
 
 def _resolved(found: Any, base_url: str) -> Any:

@@ -23,6 +23,13 @@ from recrawl.store.sites.details import DetailPage
 from recrawl.store.sites.visits import ClaimedPage, Visit
 
 
+class Listed(NamedTuple):
+    """What a listing says of a record."""
+
+    hash: str
+    texts: list[str]
+
+
 class DetailVisit(NamedTuple):
     page: DetailPage
     found: Detail
@@ -44,18 +51,21 @@ class DetailVisitor:
             if not (field.volatile or field.value or field.from_ == "detail")
         ]
 
-    def listed_hash(self, record: ListedRecord) -> str:
-        return digest(ascii([record.raw.get(name) for name in self._telling]).encode())
+    def listed(self, record: ListedRecord) -> Listed:
+        values = [record.raw.get(name) for name in self._telling]
+        return Listed(digest(ascii(values).encode()), [value for value in values if isinstance(value, str)])
 
     def visit_all(
-        self, listing: ClaimedPage, listed: dict[str, str]
+        self, listing: ClaimedPage, listed: dict[str, Listed]
     ) -> tuple[dict[str, DetailVisit], list[DetailPage]]:
-        """`listed` has the `listed_hash` of each URL. Also returns the pages that are to be stored."""
+        """`listed` is by the URL of the detail. Also returns the pages that are to be stored."""
         known = details.known(self._db, self._source, listed)
         audited = (
             min(known.values(), key=lambda page: page.visited_at).url if listing.audit and known else None
         )
-        due = [url for url in listed if url == audited or self._is_due(listing, known.get(url), listed[url])]
+        due = [
+            url for url in listed if url == audited or self._is_due(listing, known.get(url), listed[url].hash)
+        ]
         never = DetailPage("", self._run.started_at, self._run.scheduled_at, "is not stored")
         spared = {}
         for url in listed.keys() - due:
@@ -105,11 +115,11 @@ class DetailVisitor:
         except DetailFailed as failure:
             return failure
 
-    def _visit(self, url: str, last: DetailPage | None, listed_hash: str, *, is_whole: bool) -> DetailVisit:
+    def _visit(self, url: str, last: DetailPage | None, listed: Listed, *, is_whole: bool) -> DetailVisit:
         terms, reader, now = self.terms, self.reader, self._db.time_of(time.monotonic())
         last = last or DetailPage(url, now, terms.scheduled_at)
         page = last._replace(
-            visited_at=now, scheduled_at=terms.scheduled_at, listed_hash=listed_hash, note=None
+            visited_at=now, scheduled_at=terms.scheduled_at, listed_hash=listed.hash, note=None
         )
         requests, body = 0, None
         try:
@@ -127,7 +137,9 @@ class DetailVisitor:
                 )
                 body = pack(response.body)
                 raw, usual = reader.values(document), None if terms.believes_all else terms.usual
-                has_changed = not last.body or reader.has_changed(_stored(last), document, raw, usual)
+                has_changed = not last.body or reader.has_changed(
+                    _stored(last), document, raw, usual, listed.texts
+                )
                 page = page._replace(
                     address=response.url, content_type=storable(response.content_type), body=body
                 )
@@ -157,7 +169,7 @@ class Joining:
     def __call__(self, records: Sequence[ListedRecord]) -> list[Detail]:
         visitor = self._visitor
         urls = [visitor.reader.url_of(record.link) for record in records]
-        listed = {url: visitor.listed_hash(record) for url, record in zip(urls, records, strict=True) if url}
+        listed = {url: visitor.listed(record) for url, record in zip(urls, records, strict=True) if url}
         self.visits, self._fresh = visitor.visit_all(self._listing, listed)
         return [self.visits[url].found if url else {} for url in urls]
 

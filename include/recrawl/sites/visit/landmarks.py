@@ -10,12 +10,18 @@ import msgspec
 from recrawl.records import json
 from recrawl.records.batch import Batch
 from recrawl.records.extract.page import Page
+from recrawl.sites.scope import has_sections
 from recrawl.sites.visit.headings import cells_by_position, headings_of
 from recrawl.source import Field, Source
 
 _TITLE, _CONTENT = "<title>", "<content>"
 _NUMBER = re.compile(r"\d+")
 _ALL_BUT_PATH = re.compile(r"^[^/?#]*//[^/?#]*|[?#].*")
+_SAYS_MISSING = re.compile(
+    r"(?i)\b404\b|not (?:be )?found|(?:n.t|not|no longer) exist|no longer available"
+    r"|(?:access|permission) denied"
+    r"|nicht gefunden|introuvable|no encontrad|não encontrad|non trovat|niet gevonden"
+)
 _NOINDEX = re.compile(r"noindex|^\s*none\s*$", re.IGNORECASE)
 
 
@@ -26,6 +32,8 @@ class Landmarks(NamedTuple):
     headings: dict[str, str]  # by selector: the header of the cell that it picks by position
     h1: int = 0  # its checksum, on a page that is one record
     names_itself: bool = False  # such a page holds its own path, as in a canonical link or a permalink
+    is_canonical: bool = False  # its canonical link names it
+    says_missing: bool = False  # its title or heading has words such as "not found"
 
     def encoded(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -46,28 +54,39 @@ class Surveyor:
             if not field.feed and field.value is None and field.from_ == "page"
         }
         self._cells = cells_by_position(self._site.record_selector, source.fields.values())
+        self._has_sections = has_sections(source)
         self.reads_pages = bool(self._labels) or not source.fields
 
     def survey(self, page: Page, batch: Batch | None, links: list[str]) -> Landmarks:
         """`batch` is None for a page that is read only for its links."""
         values = {}
         if batch is None:
-            values = {_TITLE: _title_checksum(page) or 1, _CONTENT: _checksum(links)}
+            values = {_TITLE: _title_checksum(page.title) or 1, _CONTENT: _checksum(links)}
         elif not self._fields:
-            values = {_TITLE: _title_checksum(page), _CONTENT: _checksum(batch.hashes)}
+            values = {_TITLE: _title_checksum(page.title), _CONTENT: _checksum(batch.hashes)}
         elif self._labels and not self._site.records and (len(batch) or batch.rejected):
             raw = batch.raws[0] if len(batch) else json.loads(batch.rejected[0].record.encode())
             return self.survey_record(page, raw)
+        elif self._has_sections and len(batch):
+            # An edit seldom reaches both ends of a page.
+            ends = {"<first>": _checksum(batch.hashes[0]), "<last>": _checksum(batch.hashes[-1])}
+            return self._of_one_subject(page, ends)
         return self._around(page, values, has_fields=batch is not None)
 
     def survey_record(self, page: Page, raw: dict[str, Any]) -> Landmarks:
         """For a page that is one record."""
         values = {label: _checksum(raw.get(name)) for name, label in self._labels.items()}
-        landmarks = self._around(page, {_TITLE: _title_checksum(page)} | values, has_fields=True)
-        h1 = page.tree.css_first("h1") if page.is_html else None
+        return self._of_one_subject(page, values)
+
+    def _of_one_subject(self, page: Page, values: dict[str, int]) -> Landmarks:
+        title, heading, path = page.title, heading_of(page), _ALL_BUT_PATH.sub("", page.url)
+        landmarks = self._around(page, {_TITLE: _title_checksum(title)} | values, has_fields=True)
+        link = page.declaring.css_first('link[rel~="canonical" i][href]') if page.is_html else None
         return landmarks._replace(
-            h1=_checksum(" ".join(h1.text().split())) if h1 else 0,
-            names_itself=_ALL_BUT_PATH.sub("", page.url).encode() in page.body,
+            h1=_checksum(heading),
+            names_itself=path.encode() in page.body,
+            is_canonical=link is not None and _ALL_BUT_PATH.sub("", link.attributes["href"] or "") == path,
+            says_missing=bool(_SAYS_MISSING.search(f"{title[:200]} {heading[:200]}")),
         )
 
     def _around(self, page: Page, values: dict[str, int], *, has_fields: bool) -> Landmarks:
@@ -79,6 +98,14 @@ class Surveyor:
         return Landmarks(values, noindex, headings)
 
 
+def heading_of(page: Page) -> str:
+    """Many themes put the site's name, as a link, in an <h1> before the page's own."""
+    headings = page.tree.css("h1") if page.is_html else []
+    if len(headings) > 1:
+        headings = [h1 for h1 in headings if not h1.css_first('a[href]:not([href^="#"])')] or headings
+    return " ".join(headings[0].text().split()) if headings else ""
+
+
 def why_another_page(
     before: Landmarks,
     now: Landmarks,
@@ -87,10 +114,12 @@ def why_another_page(
     usual: Collection[str],
     has_left: bool,
     outlives_listing: bool = False,
+    estranged: str | None = None,
 ) -> str | None:
     """Any one sign has its harmless causes, so it takes two. `usual` are the fields that should be there.
 
     `outlives_listing`: the site's pages are known to go on answering once they are unlisted.
+    `estranged`: a sign that only the caller can see, in words that follow "it".
     """
     had = {label: value for label, value in before.values.items() if value and label in now.values}
     kept = {_name(label) for label, value in had.items() if now.values[label] == value}
@@ -102,14 +131,17 @@ def why_another_page(
     empty = (_name(label) for label in had if not now.values[label])
     lost = ["its links" if name == _CONTENT else f"`{name}`" for name in empty if name in (*usual, _CONTENT)]
     # Many servers answer for a missing page with the home page, on which every selector may match.
-    is_nameless = before.names_itself and not now.names_itself
+    if (before.names_itself and not now.names_itself) or (before.is_canonical and not now.is_canonical):
+        estranged = estranged or "no longer names its own address"
+    if now.says_missing and not before.says_missing:
+        estranged = estranged or "is headed like an error page"
     # That page may well show the same category, author or "In stock".
     is_mostly_new = _TITLE in had and _TITLE not in kept and 2 * len(kept) < len(had)
-    is_other = not kept or (is_mostly_new and (is_nameless or (has_left and not outlives_listing)))
+    is_other = not kept or (is_mostly_new and bool(estranged or (has_left and not outlives_listing)))
     signs = {
         f"has lost {', '.join(lost)}": lost,
         f"has {'few' if kept else 'none'} of its former values": is_other,
-        "no longer names its own address": is_other and is_nameless,
+        estranged or "": is_other and estranged,
         "now says noindex": now.noindex and not before.noindex,
         "is no longer listed": has_left,
     }
@@ -131,8 +163,8 @@ def why_other_columns(before: Landmarks, now: Landmarks) -> str | None:
     return None
 
 
-def _title_checksum(page: Page) -> int:
-    return _checksum(_NUMBER.sub("", page.title))
+def _title_checksum(title: str) -> int:
+    return _checksum(_NUMBER.sub("", title))
 
 
 def _name(label: str) -> str:
