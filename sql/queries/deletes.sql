@@ -96,7 +96,13 @@ SELECT count(*) AS rows, mode() WITHIN GROUP (ORDER BY doubtful) AS doubtful,
        ) AS samples,
        (SELECT mode() WITHIN GROUP (ORDER BY note) FROM crawl_urls WHERE source = %(source)s AND id IN (
             SELECT page_id FROM crawl_deletes WHERE source = %(source)s AND held AND doubtful
-        )) AS note
+        )) AS note,
+       (SELECT CASE WHEN 2 * count(*) FILTER (WHERE has_moved) > count(*) THEN min(address) FILTER (WHERE has_moved) END
+        FROM (
+            SELECT u.address, u.holds > 0 AND u.address <> t.source_url AS has_moved
+            FROM crawl_deletes k JOIN {table} t ON {key_match} JOIN crawl_urls u ON u.source = k.source AND u.id = k.page_id
+            WHERE k.source = %(source)s AND k.held AND k.reason = 'dropped'
+        ) pages) AS moved_to
 FROM crawl_deletes WHERE source = %(source)s AND held;
 
 -- name: count_pass

@@ -92,7 +92,10 @@ def flag_deletes(session: Session, verdict: Verdict, pass_began: datetime | None
 
 
 def _tell_of_held(session: Session, held: Held, active: int) -> None:
-    why = _DOUBTFUL if held.doubtful else f"{_CAUSES[held.reason]}, too many for `deletes.max_fraction`"
+    cause = _CAUSES[held.reason]
+    if held.reason == "dropped" and held.moved_to:
+        cause = f"came from pages that have moved for good, as to {held.moved_to}, and give other keys there"
+    why = _DOUBTFUL if held.doubtful else f"{cause}, too many for `deletes.max_fraction`"
     why += f" (of one such page: {held.note})" if held.note else ""
     session.tell(
         FindingKind.DELETES_HELD,

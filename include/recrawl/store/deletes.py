@@ -33,6 +33,7 @@ class Held(NamedTuple):
     reason: Reason
     samples: list[str]
     note: str | None  # what is wrong with their pages
+    moved_to: str | None  # where one of those has gone, if most give rows under a new address
 
 
 class Undecided(NamedTuple):

@@ -58,7 +58,7 @@ ON CONFLICT (source, key) DO UPDATE
 SET (reason, evidence_at, page_id, doubtful) = (excluded.reason, excluded.evidence_at, excluded.page_id, excluded.doubtful);
 
 -- name: confirm_gone
--- Deletes that a blank page left in doubt are certain once it answers 404.
+-- Deletes that a blank page or a redirect left in doubt are certain once it answers 404.
 UPDATE crawl_deletes SET reason = 'gone', doubtful = false
 WHERE source = %(source)s AND page_id = ANY (%(page_ids)s::bigint[]) AND reason = 'dropped' AND doubtful;
 

@@ -197,7 +197,8 @@ class VisitWriter:
         ]
         if releasing:
             self._session.execute("visits.release_keys", pages=json.dumps(releasing), keys=keys)
-        if gone := [v.page.id for v in visits if v.state.outcome == "gone" and v.page.last.state == "blank"]:
+        answered = [v for v in visits if v.page.last.state in ("blank", "live")]
+        if gone := [v.page.id for v in answered if v.state.outcome == "gone"]:
             self._session.execute("visits.confirm_gone", page_ids=gone)
         if keys != "[]":
             self._session.execute("visits.hold_keys", keys=keys)
