@@ -187,7 +187,7 @@ def test_a_mistake_is_named(old, new, error, make_source):
 
 
 def titled(title, text):
-    return f'<title>{title}</title><a href="?lang=de">/p/1/</a><p class="text">{text}</p><img src="a.png">'
+    return f'<title>{title}</title><a href="/p/1/"></a><a href="/lighting/"></a><p class="text">{text}</p>'
 
 
 @pytest.mark.parametrize(

@@ -331,3 +331,52 @@ def test_a_robots_txt_that_names_itself_is_a_warning(server, make_source, run, n
     server.route("/robots.txt", Reply(f"Sitemap: {server.url}/robots.txt\nSitemap: {server.url}/sitemap.xml"))
     report = run(make_source(shop.yaml().replace("sitemap.xml", "robots.txt")))
     assert (report.status, "robots.txt" in notes(report, "warning")) == ("succeeded", True)
+
+
+@pytest.mark.parametrize(
+    ("site", "rest"),
+    [
+        ("max_depth: 0", FIELDS),
+        ("detail: {url: link}", "fields: {link: {css: a, type: url}, title: {css: h1, from: detail}}"),
+    ],
+    ids=["page", "detail"],
+)
+@pytest.mark.parametrize(
+    ("meta", "right", "wrong"),
+    [("", "utf-8", "iso-8859-1"), ("", "cp1251", "utf-8"), ("<meta charset=cp1251>", "cp1251", "iso-8859-1")],
+)
+def test_a_charset_that_is_mended_is_not_hidden_by_a_304(
+    server, crawl, run, titles, notes, site, rest, meta, right, wrong
+):
+    def answer(seen):
+        headers = {"ETag": '"1"', "Content-Type": f"text/html; charset={stated}"}
+        body = (meta + page("Лампа", "/lamp")).encode(right)
+        return Reply(body, 304 if seen.headers.get("If-None-Match") else 200, headers)
+
+    FakeSite(server).intercept, stated, source = answer, wrong, crawl(site=f"follow: none, {site}", rest=rest)
+    assert "may be garbled" in notes(run(source), "warning")
+    stated = right
+    assert (notes(report := run(source), "warning"), notes(report, "drift_found")) == ("", "")
+    assert titles() == ["Лампа"]
+    run(source)
+    assert server.log[-1].status == 304
+
+
+def test_rows_of_pages_that_moved_are_held_as_such(web, crawl, run, titles, notes, server):
+    paths = [f"/{number}" for number in range(12)]
+    web.update({path: page(path) for path in paths})
+    run(source := crawl(" ".join(paths)))
+    for path in paths:
+        web[f"/new{path}"], web[path] = web[path], Reply("", 301, {"Location": f"/new{path}"})
+    assert f"have moved for good, as to {server.url}/new/0" in notes(run(source), "deletes_held")
+    run(source, approve_deletes=True)
+    assert titles() == sorted(paths)
+
+
+def test_a_row_that_a_redirect_left_in_doubt_is_flagged_once_its_page_answers_404(web, crawl, run, titles):
+    web.update({"/": page("home", "/p/a", "/p/b"), "/p/a": page("a"), "/p/b": page("b")})
+    run(source := crawl(site="include: /p/"))
+    web["/p/a"] = Reply("", 301, {"Location": "/"})
+    assert run(source).rows["held"] == 1
+    del web["/p/a"]
+    assert (run(source).rows["held"], titles()) == (0, ["b"])

@@ -2,10 +2,11 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
-from w3lib.encoding import html_encoding, html_to_unicode
+from w3lib.encoding import html_body_declared_encoding, html_encoding, html_to_unicode
 
 from recrawl.records import json
 from recrawl.records.extract.prescan import PageTooDeep, prescan, refuse_if_too_deep
@@ -53,6 +54,20 @@ class Page:
         if self.encoding == "utf-8" and _is_utf8(self.body):
             return self.body.removeprefix(codecs.BOM_UTF8)
         return self.text.encode(errors="ignore")
+
+    def may_have_garbled(self, found: Iterable[object]) -> bool:
+        """Whether the body belies the encoding in which these values were read."""
+        texts = (text for text in map(str, found) if not text.isascii())
+        if not self.is_html or self.body.isascii() or self.encoding.startswith(("utf-16", "utf-32")):
+            return False
+        if self.encoding == "utf-8":
+            return any("\ufffd" in text for text in texts) and not _is_utf8(self.body)
+        if not any(texts):
+            return False
+        declared = html_body_declared_encoding(self.body)
+        if declared is None or declared in (self.encoding, "utf-8"):
+            return _is_utf8(self.body)
+        return _is_utf8(self.body) or self.body.decode(declared, "replace") != self.text
 
     @property
     def tree(self) -> LexborHTMLParser:

@@ -13,6 +13,7 @@ from recrawl.sites.details.reader import DetailFailed, DetailReader
 from recrawl.sites.packing import digest, pack, unpack
 from recrawl.sites.revisit import learn
 from recrawl.sites.visit.audit import lying_validators
+from recrawl.sites.visit.body import GARBLED
 from recrawl.sites.visit.holdings import Terms
 from recrawl.store.counts import Count
 from recrawl.store.findings import Finding, FindingKind
@@ -36,6 +37,7 @@ class DetailVisit(NamedTuple):
     has_changed: bool = False
     requests: int = 0
     liars: Sequence[str] = ()
+    is_garbled: bool = False
 
 
 class DetailVisitor:
@@ -121,7 +123,7 @@ class DetailVisitor:
         page = last._replace(
             visited_at=now, scheduled_at=terms.scheduled_at, listed_hash=listed.hash, note=None
         )
-        requests, body = 0, None
+        requests, body, is_garbled = 0, None, False
         try:
             response = reader.request(url, None if is_whole else _validators(last, terms.distrusted))
             requests = response.attempts
@@ -140,22 +142,23 @@ class DetailVisitor:
                 has_changed = not last.body or reader.has_changed(
                     _stored(last), document, raw, usual, listed.texts
                 )
+                is_garbled = document.may_have_garbled(raw.values())
                 page = page._replace(
                     address=response.url, content_type=storable(response.content_type), body=body
                 )
         except DetailFailed as failure:
             page = page._replace(note=storable(failure.note)[:500], doubted_body=body or last.doubted_body)
             return DetailVisit(page, failure, True, requests + failure.attempts)
-        page = page._replace(
-            etag=response.validators.etag, last_modified=response.validators.last_modified, doubted_body=None
-        )
+        # They would outlast the mending of its charset.
+        etag, last_modified = Validators() if is_garbled else response.validators
+        page = page._replace(etag=etag, last_modified=last_modified, doubted_body=None)
         if not last.body or last.note:
-            return DetailVisit(page, raw, True, requests)
+            return DetailVisit(page, raw, True, requests, is_garbled=is_garbled)
         history = learn(last.history, (now - last.visited_at).total_seconds(), has_changed)
         is_comparable = has_changed and page.address == last.address
         stuck = lying_validators(last.etag, last.last_modified, response) if is_comparable else []
         liars = [name for name in stuck if name not in terms.distrusted]
-        return DetailVisit(page._replace(history=history), raw, has_changed, requests, liars)
+        return DetailVisit(page._replace(history=history), raw, has_changed, requests, liars, is_garbled)
 
 
 class Joining:
@@ -190,7 +193,8 @@ class Joining:
             state = state._replace(next_due=min(times + own), vouched=False, learns=False)
         liars = [*visit.liars, *(name for each in visits for name in each.liars)]
         visit = visit._replace(state=state, details=self._fresh, liars=liars)
-        visit = visit.counting({Count.PAGE_REQUESTS: sum(each.requests for each in visits)})
+        garbled = [GARBLED] if any(each.is_garbled for each in visits) else []
+        visit = visit.counting({Count.PAGE_REQUESTS: sum(each.requests for each in visits)}, *garbled)
         return visit.counting({}, _finding(failed[0])) if failed else visit
 
 

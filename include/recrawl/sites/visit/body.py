@@ -1,5 +1,6 @@
 """Parsing a page's body into all that the decisions ask of it."""
 
+from itertools import chain
 from typing import NamedTuple
 
 from recrawl.records.batch import Batch
@@ -13,7 +14,15 @@ from recrawl.sites.visit.empty_lists import frame_of, has_run_empty
 from recrawl.sites.visit.landmarks import Landmarks, Surveyor
 from recrawl.sites.visit.logins import is_login
 from recrawl.source import Source
+from recrawl.store.findings import Finding, FindingKind
 from recrawl.store.sites.visits import ClaimedPage
+
+GARBLED = Finding(
+    FindingKind.WARNING,
+    "charset",
+    "Text may be garbled: the bytes or the <meta> of some pages do not fit the charset that their server "
+    "states. They are read whole at each visit until that is mended.",
+)
 
 
 class ParsedBody(NamedTuple):
@@ -28,6 +37,7 @@ class ParsedBody(NamedTuple):
     next_page: str | None = None
     has_run_empty: bool = False
     has_other_details: bool = False  # so its records may have changed, though it has not
+    is_garbled: bool = False  # perhaps, by a wrong charset
 
 
 class BodyParser:
@@ -58,6 +68,8 @@ class BodyParser:
         )
         landmarks = self._surveyor.survey(document, batch, links)
         body = ParsedBody(landed, batch, links, None if "#" in page.url else canonical, landmarks, login)
+        if batch is not None and document.may_have_garbled(chain.from_iterable(batch.values)):
+            body = body._replace(is_garbled=True)
         if batch is None and following and records and document.tree.css_first(records):
             return body._replace(next_page=following)
         if batch is None or not records:

@@ -10,7 +10,7 @@ from recrawl.sites import schedule
 from recrawl.sites.packing import unpack_lines
 from recrawl.sites.revisit import learn
 from recrawl.sites.visit.audit import examine
-from recrawl.sites.visit.body import ParsedBody
+from recrawl.sites.visit.body import GARBLED, ParsedBody
 from recrawl.sites.visit.holdings import Terms, after_parsing, releasing
 from recrawl.store.counts import Count
 from recrawl.store.findings import Finding, FindingKind
@@ -64,7 +64,7 @@ def after_response(visit: Visit, receipt: Receipt, body: ParsedBody | None, term
             )
             visit = failed(visit._replace(body=None), "what looks like a block page", why, terms)
             return visit.counting({}, Finding(FindingKind.DRIFT_FOUND, "block pages", message))
-        visit = _answered(visit, receipt, body, terms)
+        visit = _minding_the_charset(_answered(visit, receipt, body, terms), body)
         return _scheduled(visit, _rechecks(visit, receipt, body), terms)
     # Behind a temporary redirect, a 404 alone speaks of the other page.
     if status in (404, 410) and (response.moved or page.unlisted_at or not response.redirected):
@@ -74,6 +74,14 @@ def after_response(visit: Visit, receipt: Receipt, body: ParsedBody | None, term
         return skipped(visit, f"it keeps answering {status}", terms)
     detour = f" after a redirect to {response.url.partition('?')[0]}" if response.redirected else ""
     return failed(visit, f"HTTP {status}", f"it answered {status}{detour}", terms)
+
+
+def _minding_the_charset(visit: Visit, body: ParsedBody | None) -> Visit:
+    """Mending a header changes neither the bytes nor the validators, so none of them may spare the page."""
+    if not (body and body.is_garbled):
+        return visit
+    state = visit.state._replace(etag=None, last_modified=None, body_hash=None)
+    return visit._replace(state=state).counting({}, GARBLED)
 
 
 def _lacking_as_a_block_page(page: ClaimedPage, body: ParsedBody, terms: Terms) -> str | None:
@@ -113,7 +121,7 @@ def after_error(visit: Visit, error: FetchError, terms: Terms) -> Visit:
 
 def after_rereading(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:
     """For a stored body, which says nothing of when the page is due."""
-    visit = after_parsing(visit, body, terms)
+    visit = _minding_the_charset(after_parsing(visit, body, terms), body)
     state = visit.state
     outcome = Count.SAME_HASH if state.records_hash == visit.page.last.records_hash else Count.FETCHED
     # A body that was not believed was not stored, so the page itself may still be in doubt.
