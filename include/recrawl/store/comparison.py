@@ -17,7 +17,7 @@ from recrawl.store.database import Database
 from recrawl.store.queries import quote
 from recrawl.store.runs import storable
 from recrawl.store.sites import listings
-from recrawl.store.tables import reshaping, shapes
+from recrawl.store.tables import reshaping, schema, shapes
 from recrawl.store.tables.table import Table
 from recrawl.store.writing.staging import copy_column
 
@@ -74,6 +74,8 @@ class Comparison:
             raise RecrawlError(f"{name} has no table to verify yet: run it first")
         unfit = [column for column in self._source.key_columns if column not in stored]
         unfit += [column for column, kind in types.items() if stored.get(column, kind) != kind]
+        if not self._source.branch and schema.inspect(self._db, self._source).key_changed(self._source):
+            unfit.append("key")
         if unfit:
             raise RecrawlError(f"the table's {unfit[0]} does not fit the file: see `recrawl check {name}`")
         return stored
