@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from recrawl.engine.verify import verify
+from recrawl.errors import RecrawlError
 from recrawl.store.database import Database
 from tests.support.server import Reply
 from tests.support.sources import FakeSite
@@ -129,3 +130,18 @@ def test_a_first_page_may_be_read_under_its_number(web, listing, run, notes, nam
     source = listing("include: page=")
     assert (notes(run(source), "drift_found"), names()) == ("", "abc")
     assert verified(source).passed
+
+
+def test_a_section_that_is_gone_is_not_searched_for(web, make_source, run, names, server):
+    site = f"site: {{seeds: {server.url}/all, records: li, revisit: 0s}}\n"
+    source = make_source(site + "key: [page, name]\nfields: {page: {value: '${url}'}, name: {xpath: .}}")
+    run(source)
+    web["/all"], web["/all?page=2"] = cards("a"), "<h1>Checking your browser</h1>"
+    assert (run(source).rows["deleted"], names()) == (1, "ac")
+
+
+def test_verify_refuses_a_table_that_has_another_key(web, listing, make_source, run, verified):
+    text = listing("follow: page=").path.read_text().replace("fields: {", "fields: {copy: {xpath: .}, ")
+    run(make_source(text))
+    with pytest.raises(RecrawlError, match="the table's key does not fit"):
+        verified(make_source(text.replace("key: name", "key: copy")))

@@ -32,12 +32,6 @@ def host_of(url: str) -> str:
     return url.split("/", 3)[2]
 
 
-def has_sections(source: Source) -> bool:
-    """Records that their page's URL identifies are its sections, not the items of a list."""
-    key = [field for name, field in source.fields.items() if name in source.key_fields]
-    return any("${url}" in str(field.value) for field in key)
-
-
 class Scope:
     """A site's rules for URLs. Safe to share between threads.
 
@@ -55,7 +49,7 @@ class Scope:
         self.is_selective = bool(site.include)
         self.reads_pdfs = not site.records and any(field.content for field in source.fields.values())
         # A table that only grows is how the newest page of a list is collected.
-        is_partial = site.more or has_sections(source) or source.deletes.append_only
+        is_partial = site.more or source.has_sections or source.deletes.append_only
         self.reads_lists = bool(site.record_selector) and not is_partial
         self.strips = _parameter_matcher(site.strip_params)
         self._clean_origin = _NO_ORIGIN

@@ -256,6 +256,12 @@ class Source(Section):
         return self.key.hash if isinstance(self.key, HashKey) else self.key
 
     @property
+    def has_sections(self) -> bool:
+        """Records that their page's URL identifies are its sections, not the items of a list."""
+        key = [field for name, field in self.fields.items() if name in self.key_fields]
+        return any("${url}" in str(field.value) for field in key)
+
+    @property
     def key_columns(self) -> tuple[str, ...]:
         return ("record_key",) if self.hashed_key else self.key_fields or ("source_url",)
 

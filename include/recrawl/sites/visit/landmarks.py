@@ -10,7 +10,6 @@ import msgspec
 from recrawl.records import json
 from recrawl.records.batch import Batch
 from recrawl.records.extract.page import Page
-from recrawl.sites.scope import has_sections
 from recrawl.sites.visit.headings import cells_by_position, headings_of
 from recrawl.source import Field, Source
 
@@ -54,7 +53,7 @@ class Surveyor:
             if not field.feed and field.value is None and field.from_ == "page"
         }
         self._cells = cells_by_position(self._site.record_selector, source.fields.values())
-        self._has_sections = has_sections(source)
+        self._has_sections = source.has_sections
         self.reads_pages = bool(self._labels) or not source.fields
 
     def survey(self, page: Page, batch: Batch | None, links: list[str]) -> Landmarks:

@@ -58,8 +58,13 @@ def lost_hubs(session: Session) -> dict[str, str]:
 
 def latest_drop(session: Session) -> datetime | None:
     """When a record that may have moved to another page last left its own."""
-    site = session.source.site
-    return session.value("evidence.latest_drop") if site and site.records else None
+    return session.value("evidence.latest_drop") if _may_change_pages(session) else None
+
+
+def _may_change_pages(session: Session) -> bool:
+    """A section has another key on another page."""
+    source = session.source
+    return bool(source.site and source.site.records) and not source.has_sections
 
 
 def queue_second_looks(session: Session) -> int:
@@ -89,7 +94,7 @@ def weigh_deletes(session: Session, *, is_outage: bool, site_answers: bool) -> d
     if is_outage:
         session.execute("evidence.doubt_gone", began=session.run.started_at)
     session.execute("evidence.reweigh_held", site_answers=site_answers)
-    if not (session.source.site and session.source.site.records):
+    if not _may_change_pages(session):
         return datetime.max.replace(tzinfo=UTC)
     until: datetime = session.value(
         "evidence.searched_until",
