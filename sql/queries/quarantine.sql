@@ -40,7 +40,8 @@ FROM crawl_quarantine k LEFT JOIN (
 WHERE source = %(source)s AND blank_fields IS NOT NULL GROUP BY 1;
 
 -- name: new_place
--- Where most of the records that lose this field, and were searched, still hold its value. One value may be anywhere by chance.
+-- Where most of the records that lose this field, and were searched, still hold its value. One value may be anywhere by chance,
+-- unless it is prose.
 WITH searched AS (
     SELECT to_jsonb(t.*) -> %(field)s::text AS stored, k.parked_row -> 'crawl_losses' -> %(field)s::text AS places
     FROM crawl_quarantine k JOIN {table} t ON {key_match}
@@ -48,7 +49,7 @@ WITH searched AS (
       AND jsonb_typeof(k.parked_row -> 'crawl_losses' -> %(field)s::text) = 'array'
 )
 SELECT place FROM searched, jsonb_array_elements_text(places) WITH ORDINALITY AS p (place, rank)
-GROUP BY place HAVING count(DISTINCT stored) > 1 AND 2 * count(*) > (SELECT count(*) FROM searched)
+GROUP BY place HAVING (%(is_prose)s OR count(DISTINCT stored) > 1) AND 2 * count(*) > (SELECT count(*) FROM searched)
 ORDER BY count(*) DESC, sum(rank), place LIMIT 1;
 
 -- name: unpark

@@ -105,3 +105,36 @@ def test_a_sale_price_may_end_but_not_move(site, make_source, run, told, extras,
         assert (f"they hold it in `{place}`" in message, extras()) == (True, before)
     else:
         assert (message, extras()) == ("", [(None,)] * 20)
+
+
+@pytest.mark.parametrize(
+    ("later", "place"),
+    [("<div class=prose>{}</div>", "div.prose"), ("<meta content='{}'>", None), ("", None)],
+)
+def test_a_redesign_is_told_from_the_first_page_whose_prose_has_moved(
+    site, make_source, run, told, extras, later, place
+):
+    def show(markup):
+        def page(seen):
+            if "product" in seen.path:
+                text = f"All that there is to say of the product at {seen.path}"
+                return site.page(int(seen.path[9:])).replace("<aside>", f"{markup.format(text)}<aside>")
+            return None
+
+        site.intercept = page
+
+    source = make_source(site.yaml(fields="extra: {css: .text}"))
+    show("<div class=text>{}</div>")
+    run(source)
+    before = extras()
+    show(later)
+    site.put(3, 99)
+    message = told(run(source), "field_vanished")
+    if place:
+        assert (f"it holds it in `{place}`" in message, extras()) == (True, before)
+        assert told(run(source), "field_vanished")
+        assert (
+            told(run(make_source(site.yaml(fields="extra: {css: '.text, .prose'}"))), "field_vanished") == ""
+        )
+    else:
+        assert (message, (None,) in extras()) == ("", True)

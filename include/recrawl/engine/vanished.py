@@ -10,6 +10,7 @@ from recrawl.store.findings import FindingKind
 from recrawl.store.session import Session
 from recrawl.store.tables import children
 from recrawl.store.writing.fill import LEAST_SEEN, Emptiness, Fill, after_run, fills, records_with, watchable
+from recrawl.wording import count
 
 
 def judge_parked(session: Session, work: Work) -> None:
@@ -21,7 +22,7 @@ def judge_parked(session: Session, work: Work) -> None:
     judged, owners = {}, watchable(source)
     for name, before in fills(source, state.fill).items():
         waiting, missing = parked.get(name, quarantine.Parked(name)), counts[Missing.of(name)]
-        place = quarantine.new_place(session, name) if waiting.rows and not before.watched else None
+        place = quarantine.new_place(session, name, is_prose=before.watched) if waiting.rows else None
         table, field = owners[name]
         records = records_with(counts, table.branch)
         found = Emptiness(records, missing, waiting.records, waiting.rows, bool(place))
@@ -32,7 +33,8 @@ def judge_parked(session: Session, work: Work) -> None:
             fill = fill._replace(vanished_in=0)
         elif fill.vanished_in:
             emptied = (
-                f"is now empty in {waiting.records:,} records that had a value, and they hold it in `{place}`"
+                f"is now empty in {count(waiting.records, 'record')} that had a value, and "
+                f"{'it holds' if waiting.records == 1 else 'they hold'} it in `{place}`"
                 if place
                 else f"had a value in {before.filled / before.seen:.0%} of records and is now empty in "
                 f"{waiting.records or missing:,}"

@@ -47,9 +47,9 @@ def parked(session: Session) -> dict[str, Parked]:
     return {each.field: each for each in session.select(Parked, "quarantine.parked_counts")}
 
 
-def new_place(session: Session, field: str) -> str | None:
+def new_place(session: Session, field: str, *, is_prose: bool) -> str | None:
     """Where the parked records hold the values that this field no longer finds."""
-    place: str | None = session.value("quarantine.new_place", field=field)
+    place: str | None = session.value("quarantine.new_place", field=field, is_prose=is_prose)
     return place
 
 

@@ -1,4 +1,4 @@
-"""The rows that would lose the value of a field which only some records have."""
+"""The rows that would lose the value of a field which only some records have, or a page's prose."""
 
 import json
 from collections import Counter
@@ -13,6 +13,8 @@ from recrawl.store.writing.fill import fills
 
 # A search costs many times what reading the record did.
 MOST_SEARCHES = 50
+# A text of so many characters is not on a page by chance, as a former price or a category may be.
+PROSE = 40
 
 
 class LossFinder:
@@ -22,14 +24,14 @@ class LossFinder:
         source = reader.source
         # Where columns are learned, a value that moves gets a new one.
         known = {} if source.adds_fields else fills(source, reader.state().fill)
-        sparse = {
-            name: fill
-            for name, fill in known.items()
-            if name in source.fields and fill.filled and not fill.watched
-        }
+        known = {name: fill for name, fill in known.items() if name in source.fields and fill.filled}
+        # A redesign moves no lastmod, so runs may meet too few of its pages for their number to tell.
+        is_one_a_page = source.site and not source.site.records
+        texts = {name for name in known if is_one_a_page and source.fields[name].type == "text"}
+        self._prose = {name for name in texts if known[name].watched}
         self._reader, self._converter, self._searches = reader, converter, Counter[str]()
-        self._suspects = set(sparse)
-        self._vanished = {name for name, fill in sparse.items() if fill.vanished_in}
+        self._suspects = self._prose | {name for name, fill in known.items() if not fill.watched}
+        self._vanished = {name for name in self._suspects if known[name].vanished_in}
 
     def note(self, batch: Batch, url: str, page: Page | None = None) -> None:
         """Fills `batch.losses`. Threads may share this: at worst they look once too often."""
@@ -39,12 +41,18 @@ class LossFinder:
                 self._suspects.discard(name)
                 continue
             for row, stored in self._stored(batch, name, rows):
+                if name in self._prose and len(stored) < PROSE:
+                    continue
                 self._searches[name] += 1
-                batch.losses.setdefault(row, {})[name] = (
+                places = (
                     places_holding(stored, name, self._converter.reader_of(name), batch, row, url, page)
                     if self._searches[name] <= MOST_SEARCHES
                     else None
                 )
+                if places and name in self._prose:
+                    # A <meta> may rightly keep a description that the page no longer shows.
+                    places = [place for place in places if not place.endswith("]")]
+                batch.losses.setdefault(row, {})[name] = places
 
     def _stored(self, batch: Batch, name: str, rows: list[int]) -> list[tuple[int, str]]:
         if not rows:

@@ -144,6 +144,6 @@ def _blanks(batch: Batch, watched: Collection[str]) -> Sequence[str]:
         lacking.pop(flaw.owner, None)  # A key has one entry in the quarantine, and the flaw needs it.
     column: list[str] = list(repeat(NULL, len(batch)))
     for row, names in lacking.items():
-        fields, losses = json.dumps(sorted(names)), json.dumps(batch.losses.get(row, {}))
+        fields, losses = json.dumps(sorted(set(names))), json.dumps(batch.losses.get(row, {}))
         column[row] = _escaped(f'{{"fields":{fields},"losses":{losses},"record":{batch.raw(row)}}}')
     return column
