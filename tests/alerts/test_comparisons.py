@@ -86,6 +86,11 @@ def test_no_alert(before, now):
     assert fired(case(now, before)) == {}
 
 
+@pytest.mark.parametrize("change", ["fetched", "deleted", "unconfirmed"])
+def test_a_file_that_has_changed_is_rightly_downloaded(change):
+    assert fired(case({"same_hash": 499, change: 1}, {"not_modified": 500}, is_site=False)) == {}
+
+
 def test_three_comparable_runs_are_needed():
     assert ("suppression_dropped", "not_due") not in fired(case(NOISY, HONEST, runs=2))
 

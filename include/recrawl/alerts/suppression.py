@@ -82,7 +82,16 @@ def _collapsed(case: Case, outcome: Count, usual: Baseline) -> bool:
             return False
     if outcome == "not_due":
         return run.mode == "incremental" and (not case.is_site or _lastmod_failed(run, usual, lost))
+    if outcome == "not_modified" and not case.is_site:
+        return not _file_has_changed(case)
     return outcome != "cache_hit" or not _expires_regularly(case, usual)
+
+
+def _file_has_changed(case: Case) -> bool:
+    """One changed record brings its whole file. A missing one has the next run read the files again."""
+    changes = (Count.FETCHED, Count.DELETED, Count.UNCONFIRMED)
+    was_missing = any(run.counts[Count.UNCONFIRMED] for run in case.history[:1])
+    return was_missing or any(case.run.counts[each] for each in changes)
 
 
 def _is_backlog(run: JudgedRun, usual: Baseline) -> bool:

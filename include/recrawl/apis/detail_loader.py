@@ -8,7 +8,7 @@ from recrawl.apis.read.errors import BadAnswer
 from recrawl.apis.read.reader import Chunk
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
-from recrawl.records.batch import Batch, Identity, Tombstone
+from recrawl.records.batch import Batch, Identity, Key, Tombstone
 from recrawl.records.convert import Converter
 from recrawl.records.raw import freeze
 from recrawl.store.apis.details import DueDetail, listed_hashes
@@ -17,6 +17,7 @@ from recrawl.store.apis.state import api_state
 from recrawl.store.passes import is_due
 from recrawl.store.session import Session
 from recrawl.store.writing.staging import Delivery, Origin
+from recrawl.wording import count
 
 # One bad detail holds up no other record. So many in a row mean that all are.
 FAILURES_IN_A_ROW = 10
@@ -56,6 +57,7 @@ class Details:
         self._slack = MICROSECONDS_OF_SLACK if cursor and cursor.type == "time" else 0
         self._failure: str | None = None
         self._in_a_row = self._found = self._not_found = 0
+        self._rekeyed: dict[Key, Key] = {}  # listed keys, and the other key that their detail has
 
     def identify(self, chunk: Chunk, origin: Origin) -> list[Identity]:
         return [self._converter.identify(raw, chunk.url, origin.item) for raw in chunk.records]
@@ -89,6 +91,8 @@ class Details:
             self._not_found += whole is None and place not in known
             if whole is not None:
                 batch = self._converter.from_records([whole], chunk.url, origin.item)
+                if record.key and len(batch) == 1 and (stored := batch.keys()[0]) != record.key:
+                    self._rekeyed[record.key] = stored
                 lags = self._lags(batch, record)
                 delivery = self._deliver(batch, origin, None if lags else record.digest)
             else:
@@ -110,7 +114,15 @@ class Details:
     def take_failure(self) -> str | None:
         """Why a record was passed over since the last call, if one was."""
         failure, unexplained = self._failure, 0 if self._found else self._not_found
+        listed, stored, found = len(self._rekeyed), len(set(self._rekeyed.values())), self._found
         self._failure, self._in_a_row, self._found, self._not_found = None, 0, 0, 0
+        self._rekeyed = {}
+        # A few records may have been merged into others, whose details they then answer with.
+        if listed - stored >= max(FAILURES_IN_A_ROW, found / 2):
+            return (
+                f"the details of {listed:,} listed records have only {count(stored, 'key')} between them, "
+                "so they are those of other records: check `detail.url` and `detail.records`"
+            )
         # A full pass asks again for every record that has no detail, so there alone it is no sign.
         if unexplained >= FAILURES_IN_A_ROW and (
             self._session.run.mode == "incremental" or table_is_empty(self._session)

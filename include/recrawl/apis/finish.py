@@ -50,8 +50,7 @@ def finish(session: Session, api: Api) -> Verdict:
     if found.completes_pass:
         _complete_pass(session, api, [each for each in read if each.kind == "full"])
         if found.tail_gap:
-            session.remember(Fact.TAIL_UNREAD)
-            session.tell(FindingKind.WARNING, f"Nothing is flagged for absence yet: {found.tail_gap}")
+            _tell_of_unread_tail(session, found.tail_gap)
         else:
             verdict.reasons.append("absent")
     elif mode == "incremental" and succeeded:
@@ -68,6 +67,20 @@ def finish(session: Session, api: Api) -> Verdict:
     if mode != "backfill":
         verdict.unconfirmed = _unconfirmed(session, api)
     return verdict
+
+
+def _tell_of_unread_tail(session: Session, gap: str) -> None:
+    """The next run makes up for it. Where that is a pass with the same gap, no run may ever."""
+    if passes.awaits_tail(session):
+        session.tell(
+            FindingKind.ROWS_UNCONFIRMED,
+            "Rows that are missing from the listing stay active, because two passes in a row could not "
+            f"read what had changed while they ran: {gap}",
+            subject="tail",
+        )
+    else:
+        session.tell(FindingKind.WARNING, f"Nothing is flagged for absence yet: {gap}")
+    session.remember(Fact.TAIL_UNREAD)
 
 
 def rows_listed(session: Session) -> int | None:

@@ -22,7 +22,7 @@ _PAGES = re.compile(r"(?:total_pages?|page_count|num_pages|last_page|(?:^|_)page
 TOTAL = re.compile(
     r"(?:total(?:_(?:count|results|items|records|entries|elements))?|rows_count|list_size|(?:^|_)count)$"
 )
-_COMMON_COUNTERS = ("page", "offset", "skip", "start", "startIndex", "_page")
+_COMMON_COUNTERS = ("page", "offset", "skip", "start", "startIndex", "_page", "$skip")
 _TOTAL_HEADERS = ("X-WP-Total", "X-Total-Count", "X-Total")
 
 

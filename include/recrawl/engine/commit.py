@@ -32,6 +32,8 @@ def commit(session: Session, work: Work, usage: Counts) -> None:
             records = session.counts()[Count.RECORDS]
             if records and (before.last_full_at is None or 2 * records >= after.active_rows):
                 reshaping.end_survey(session)
+        if session.source.api:
+            reshaping.tell_of_misspellings(session)
         undecided = flag_deletes(session, verdict, pass_began)
         tell_of_unconfirmed(session, undecided + verdict.unconfirmed)
         tell_of_clashes(session, pass_began)

@@ -16,6 +16,7 @@ from recrawl.records.extract.siblings import sibling_splits
 from recrawl.records.extract.visible import page_text
 from recrawl.records.fields import FieldReader
 from recrawl.records.hook import Expanded, note_expansions, run_hook
+from recrawl.records.misspellings import named_paths
 from recrawl.records.raw import as_json, freeze, thaw
 from recrawl.records.shapes.learning import Proposal, Taken, learn, paths_in
 from recrawl.records.shapes.spellings import as_learned
@@ -74,6 +75,7 @@ class Converter:
         self._children = [
             Converter(child, after_hook=self._is_hooked) for child in source.layout.children.values()
         ]
+        self._named = [each.path for each in named_paths(source)]
         if source.branch:
             api = None  # Its cursor and `deleted_if` speak of whole records.
         self._is_deleted = (
@@ -197,6 +199,8 @@ class Converter:
         """Note the records' fields, and convert their lists."""
         if self._source.unnamed_fields == "warn":
             batch.paths = paths_in(self._source, records)
+        elif self._named:
+            batch.paths = paths_in(self._source, records, self._named)
         if self._children:
             accepted = list(map(records.__getitem__, batch.places))
             adopt(batch, [child._from_parents(accepted, batch, url, item) for child in self._children])

@@ -77,9 +77,12 @@ WHERE is_active AND (last_seen_at >= %(began)s OR coalesce(crawl_item, '') IN (S
 
 -- name: take_outdated
 -- These were listed, but only in a version older than the stored one, so their rows stay stale or flagged.
--- A log goes on listing the versions from before a delete.
+-- A log goes on listing the versions from before a delete. What is listed is not absent, in whichever version.
 WITH met AS (DELETE FROM crawl_outdated WHERE source = %(source)s RETURNING key),
      listed AS (DELETE FROM crawl_unseen u USING met WHERE u.key = met.key RETURNING u.key),
+     returned AS (
+         DELETE FROM crawl_deletes d USING listed l WHERE d.source = %(source)s AND d.key = l.key AND d.reason = 'absent'
+     ),
      flagged AS (SELECT k.key FROM met k JOIN {table} t ON {key_match} WHERE NOT t.is_active AND NOT %(is_log)s)
 SELECT count(*) AS records, (array_agg(array_to_string(key, ', ')))[1:5] AS samples,
        (SELECT count(*) FROM listed) AS active

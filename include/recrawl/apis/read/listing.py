@@ -15,7 +15,15 @@ from recrawl.apis.read.files.doubts import why_renamed
 from recrawl.apis.read.formats import batches_of
 from recrawl.apis.read.paging import Pager, Signs, as_count, digest_of
 from recrawl.apis.read.reader import Chunk, Ending, Saved
-from recrawl.apis.read.signs_of_more import total_in, unread_pages, why_while_is_inverted
+from recrawl.apis.read.signs_of_more import (
+    LAST,
+    limit_in,
+    total_in,
+    unread_pages,
+    why_token_skips,
+    why_while_faces_away,
+    why_while_is_inverted,
+)
 from recrawl.apis.read.templates import listing_request, varies_by_run
 from recrawl.apis.read.tokens import Structured, Token, as_token
 from recrawl.fetch.client import Client, Request
@@ -259,13 +267,20 @@ class Listing:
                 yield self._chunk(records, answer, self._pager.saved(), total)
         if not self._pager.position.pages and count:
             self._check_first_page(answer, goes_on=more is not False and bool(following))
+        is_feed = self._api.sync and paginate.token == self._api.sync
+        if is_feed and not count and following == self._pager.page:
+            following = None  # A feed that pages by its sync token hands that back once it has caught up.
         signs = Signs(count, digest, following, more, promised, total, page_count)
-        return last, self._with_counted(signs, answer) if paginate.counter or total else signs
+        is_by_last = self._api.format == "json" and LAST in (paginate.token or "") and not self._api.total
+        if is_by_last and count:
+            self._pager.token_flaw = self._pager.token_flaw or why_token_skips(self._api, answer)
+        return last, self._with_counted(signs, answer) if paginate.counter or total or is_by_last else signs
 
     def _with_counted(self, signs: Signs, answer: Answer) -> Signs:
         """A counter and a total go by what the server sent, which may be more than `records` picks."""
         if not (self._api.total or self._pager.unnamed_total):
             self._pager.unnamed_total = total_in(self._api, answer)
+            self._pager.stated_limit = limit_in(self._api, answer)
         if not self._api.records or answer.streamed:
             return signs
         served = answer.document.before_filter(self._api.records)
@@ -298,7 +313,9 @@ class Listing:
     def _stopped_too_soon(self, request: Request, answer: Answer, signs: Signs, end: Ending) -> Ending | None:
         """A `paginate` that is missing or mistyped finds no next page, just as the last page does."""
         paginate = self._api.paginate
-        if signs.more is False and (mistake := why_while_is_inverted(self._api, answer)):
+        if signs.more is False and (
+            mistake := why_while_is_inverted(self._api, answer) or why_while_faces_away(self._api, answer)
+        ):
             return Ending("short", f"only the first page was read: {mistake}")
         if paginate.one_page or not signs.records or signs.following or signs.more is False:
             return None

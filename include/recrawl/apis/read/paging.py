@@ -15,6 +15,7 @@ SAMPLED_RECORDS = 8
 # A next page that is named by its place, and not by its first record.
 BY_PLACE = re.compile(r"[?&][^=&]*(?:offset|page|skip)[^=&]*=\d+(?:&|$)", re.IGNORECASE)
 PAGE_NUMBER = re.compile(r"_?(?:current_?)?page(?:d|[\W_]?(?:n[or]|num(?:ber)?|index)]?)?", re.IGNORECASE)
+OF_ONE_PAGE = re.compile(rf"{PAGE_NUMBER.pattern}|number|limit|per_?page|(?:page_?)?size", re.IGNORECASE)
 CONTENT_RANGE = re.compile(r"[\w =]*(?:\d+-\d+|\*)\s*/\s*(\d+|\*)\s*")
 # Its multiples are spread evenly between 0 and 1, however many are taken.
 GOLDEN = 0.6180339887
@@ -59,6 +60,8 @@ class Pager:
     coverage: Coverage = field(default_factory=Coverage)
     versions: Versions = field(default_factory=Versions)
     unnamed_total: int = 0  # what looks like one, where the file names none
+    stated_limit: int = 0  # of a page's length, by the same answer
+    token_flaw: str = ""  # why the next page may not start where one ended
     _superseded: set[tuple[int, int]] = field(default_factory=set)  # in the reading before this one
     _fewest_served: int | None = None
     _most_elements: int = 0  # on a page that had records
@@ -128,7 +131,7 @@ class Pager:
         at.records += signs.records
         self._filtered += signs.filtered
         at.last_mark = signs.digest
-        if signs.more is False or (at.page_count is not None and at.pages >= at.page_count):
+        if signs.more is False or self._is_last_by_count(signs):
             return self._finish()
         if counter := self.paginate.counter:
             if not (length := self._length(signs)):
@@ -146,6 +149,16 @@ class Pager:
         else:
             at.page = signs.following
         return None
+
+    def _is_last_by_count(self, signs: Signs) -> bool:
+        """`pages` may name the page's own number or size. Then the total cannot fit in so many."""
+        at = self.position
+        if at.page_count is None or at.pages < at.page_count:
+            return False
+        longest = max(signs.records + signs.filtered, self.stated_limit, *self._lengths)
+        is_too_few = self.unnamed_total > at.pages * longest
+        is_misnamed = OF_ONE_PAGE.fullmatch((self.paginate.pages or "").rpartition(".")[2])
+        return not (self.paginate.counter and is_misnamed and is_too_few)
 
     def _length(self, signs: Signs) -> int:
         """A web page on which `records` picks nothing is not the end if it is as full as any before it."""
@@ -179,8 +192,12 @@ class Pager:
             return None
         said = f"the pages repeat records: only {self.coverage.found:,} of {needed:,} are distinct"
         cure = "have the API sort by something unique, such as the id, or ask for larger pages"
+        advice = f"Set `total`, or {cure}"
+        if counter and counter.step == 1 and self.coverage.found < at.pages + max(self._lengths, default=0):
+            cure = "if ${page} is an offset, write `paginate: {counter: {step: records}}`"
+            advice = f"Each page moves on by one record, as `paginate.counter.step` is 1; {cure}"
         if at.total is None and not self.coverage.has_gained():
-            return done._replace(doubt=f"{said}, so they may skip others. Set `total`, or {cure}")
+            return done._replace(doubt=f"{said}, so they may skip others. {advice}")
         return Ending("short", f"{said}, even after reading again; {cure}")
 
     def _harmless_repeats(self) -> int:
@@ -223,18 +240,21 @@ class Pager:
             read = f"{at.pages:,} of the {at.page_count:,} pages"
         else:
             return Ending("done", doubt=self._why_steps_skip())
+        pages = "" if self.paginate.style else "if it has further pages, set `paginate`, and "
         return Ending(
             "short",
             f"the listing ended after {read} that the server reports; "
-            "if it caps its results, set a shorter `cursor.window`",
+            f"{pages}if it caps its results, set a shorter `cursor.window`",
             capped_at=at.records if at.total else 0,
         )
 
     def _why_steps_skip(self) -> str:
         """Pages that a server thins out differ in length. Those that it caps do not."""
-        counter, (*inner, _) = self.paginate.counter, self._lengths or [0]
+        counter, (*inner, last) = self.paginate.counter, self._lengths or [0]
         if not counter or counter.step == "records" or self.position.total is not None:
             return ""
+        if self.falls_short and last == self.stated_limit > 0:
+            inner.append(last)  # It is full, so it was no last page.
         if len(inner) < (1 if self.falls_short else 2) or len(set(inner)) > 1 or inner[0] >= counter.step:
             return ""
         return (
@@ -243,7 +263,15 @@ class Pager:
         )
 
     def why_pages_are_skipped(self, params: Mapping[str, Any]) -> str:
-        """A page's number that is counted like an offset soon runs past the end, which looks like any end."""
+        """A page's number that is counted like an offset soon runs past the end, which looks like any end.
+
+        So does a token that skips. The answer's count may be an estimate, so it needs such a second sign.
+        """
+        if self.token_flaw and self.falls_short:
+            return (
+                f"{self.served:,} records came where the answer counts {self.unnamed_total:,}, and "
+                f"{self.token_flaw}. Have the API sort by something unique, such as the id, and page by that"
+            )
         counter = self.paginate.counter
         names = [name for name, value in params.items() if value == "${page}" and PAGE_NUMBER.fullmatch(name)]
         if not (counter and counter.step != 1 and names and self.falls_short):

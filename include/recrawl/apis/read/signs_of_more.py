@@ -17,12 +17,16 @@ _NEXT = re.compile(r"(?:odata)?next(?:page|records)?(?:url|uri|link|href)?")
 _TOKEN = re.compile(r"next(?:page)?(?:token|cursor|offset)|nextpage|(?:continuation|resumption)token")
 _MORE = re.compile(r"has(?:more|next)(?:pages?|results|items)?|more(?:results|items)?|(?:is)?truncated")
 _ENDED = re.compile(r"(?:is)?(?:last(?:page)?|done|finished|completed?|end(?:of[a-z]+)?)")
+_EARLIER = re.compile(r"has(?:prev|previous)(?:pages?)?")
+_BACKWARD = re.compile(r"start(?:cursor)?|first(?:id|cursor)|.*(?:prev|before).*")
 _TOTAL = re.compile(r"(?:odata)?(?:total|count|total(?:count|results|items|records|size|elements)|numfound)")
 _PAGES = re.compile(r"(?:total|num|nb)pages|pagecount|lastpage")
 _LIMIT = re.compile(
     r"(?:page)?(?:limit|size)|(?:items|results)?perpage|max(?:results|records|items)|count|rows|numofrows|top|take|first"
     r"|end"
 )
+# Unlike `size` or `count`, these never mean how many records the page happens to hold.
+_PAGE_LIMIT = re.compile(r"limit|(?:items|results)?perpage|maxresults")
 # A `next` anywhere else may be about something other than the listing.
 _ENVELOPE = re.compile(r"links?|pag(?:e|es|er|ing|ination|einfo)|meta(?:data)?|info|data|result|response")
 # What a header's name has before the words that a key would have. Any vendor may stand before `next`.
@@ -30,6 +34,7 @@ _HEADER_PREFIX = re.compile(r"^.*-(?=next|continuation)|^(?:(?:x|wp|pagination|p
 _HEADER_WORDS = {"true": True, "false": False, "null": None, "0": 0}
 _NUMBER = re.compile(r"[0-9]{1,18}")
 _DEPTH = 3
+LAST = "[-1]"  # in the path of a token that is a value of the last record
 _HTML_NEXT = "[rel~=next][href]"
 _XML_PATHS = {
     **dict.fromkeys(("/*/link[@rel='next']/@href", "/*/next", "/*/links/next"), "next"),
@@ -76,6 +81,41 @@ def why_while_is_inverted(api: Api, answer: Answer) -> str | None:
         return None
     turned = f"{path} = 'false'" if api.format == "xml" else f"{path} == `false`"
     return f'`paginate.while` must hold to read on, but `{path}` marks the end; write while: "{turned}"'
+
+
+def why_while_faces_away(api: Api, answer: Answer) -> str | None:
+    """On the first page, the flag for the other direction is false however much is left to read."""
+    path, (parent, _, flag) = api.paginate.while_, (api.paginate.while_ or "").rpartition(".")
+    if api.format != "json" or not re.fullmatch(r"[\w.]+", path or ""):
+        return None
+    onward = (api.paginate.token or api.paginate.next or "").rpartition(".")[2]
+    wrong, right = (_MORE, _EARLIER) if _BACKWARD.fullmatch(_plain(onward)) else (_EARLIER, _MORE)
+    # `has_more` holds in either direction.
+    if not wrong.fullmatch(_plain(flag)) or not re.search("next|prev", flag.lower()):
+        return None
+    for key, name, value in _entries(answer.value(parent or "@"), parent and f"{parent}.", 1):
+        if right.fullmatch(name) and value is True:
+            return f"`paginate.while` is `{path}`, but `{key}` says that there is more; write while: {key}"
+    return None
+
+
+def why_token_skips(api: Api, answer: Answer) -> str:
+    """Asking for what follows the last record's value needs values that are unique, and in their order."""
+    found = answer.value((api.paginate.token or "").replace(LAST, "[*]", 1))
+    values = [each for each in found if isinstance(each, int | str)] if isinstance(found, list) else []
+    if len(set(values)) < len(values):
+        return "several records share the value that `paginate.token` reads"
+    # The order of texts is the server's own, and an opaque token has none.
+    numbers = [each for each in values if isinstance(each, int)]
+    if sorted(numbers) not in (numbers, numbers[::-1]):
+        return "the records are not in the order of the value that `paginate.token` reads"
+    return ""
+
+
+def limit_in(api: Api, answer: Answer) -> int:
+    """The most records that the answer says a page may hold, or 0."""
+    limits = (str(value) for _, name, value in _envelope(api, answer) if _PAGE_LIMIT.fullmatch(name))
+    return max(map(int, filter(_NUMBER.fullmatch, limits)), default=0)
 
 
 def total_in(api: Api, answer: Answer) -> int:

@@ -4,14 +4,15 @@ import json
 import re
 import threading
 from collections.abc import Callable
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 from itertools import repeat
-from typing import Any
+from typing import Any, ClassVar
 
 import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
+from jmespath.visitor import TreeInterpreter
 
 from recrawl.records.extract.siblings import Split, lined_up
 from recrawl.records.raw import is_element
@@ -39,6 +40,28 @@ class _ExactNumbers(Functions):
 
 
 _OPTIONS = jmespath.Options(custom_functions=_ExactNumbers())
+
+
+def _says_the_same(one: Any, other: Any) -> bool:
+    """JMESPath holds values of two types unequal, though a CSV cell can only spell its number or flag."""
+    if isinstance(other, bool) or (isinstance(one, str) and not isinstance(other, str)):
+        one, other = other, one
+    if isinstance(one, bool):
+        return BOOLEANS.get(str(other).strip().lower()) == str(one).lower()
+    if isinstance(one, int | float | Decimal) and isinstance(other, str | int | float | Decimal):
+        try:
+            return Decimal(str(one)) == Decimal(str(other))
+        except InvalidOperation:
+            return False
+    return bool(one == other)
+
+
+class _AcrossTypes(TreeInterpreter):
+    COMPARATOR_FUNC: ClassVar[Any] = {
+        **TreeInterpreter.COMPARATOR_FUNC,
+        "eq": _says_the_same,
+        "ne": lambda one, other: not _says_the_same(one, other),
+    }
 
 
 class JsonPath:
@@ -93,6 +116,15 @@ class RestOfObject(JsonPath):
         return {
             key: value for key, value in found.items() if key not in self._besides and has_value(value)
         } or None
+
+
+class _Test(JsonPath):
+    """A path in which 1 equals '1', and true equals 'true'."""
+
+    def __init__(self, expression: str) -> None:
+        super().__init__(expression)
+        tree, interpreter = jmespath.compile(expression).parsed, _AcrossTypes(_OPTIONS)
+        self._search = lambda value, options=None: interpreter.visit(tree, value)
 
 
 def has_value(value: Any) -> bool:
@@ -169,7 +201,7 @@ class XmlPath:
 def condition(expression: str, *, xml: bool) -> Callable[[Any], bool | Unreadable]:
     """`deleted_if` as a test. 0 and "false" are false, though JMESPath and XPath hold them true."""
     if not xml:
-        path = JsonPath(expression)
+        path = _Test(expression)
         return lambda raw: _is_true(path.find(raw))
     xpath = XPath(expression, in_record=True)
 

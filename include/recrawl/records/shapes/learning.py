@@ -46,9 +46,9 @@ def learn(
     return learned
 
 
-def paths_in(source: Source, records: list[Any]) -> list[str]:
-    """For `new_fields: warn`: the records' own fields, and those of the objects that `fields` reach into."""
-    opened = _opened(claimed_paths(source))
+def paths_in(source: Source, records: list[Any], also: Iterable[str] = ()) -> list[str]:
+    """The records' own fields, and those of the objects that `fields` or these further paths reach into."""
+    opened = _opened([*claimed_paths(source), *also])
 
     def within(values: list[Any], path: str) -> Iterable[str]:
         objects = _objects(values)

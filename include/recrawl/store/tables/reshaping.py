@@ -1,5 +1,6 @@
 """Changing a source's tables, and what is remembered of them, as its records and its file change."""
 
+import ast
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from recrawl.errors import RecrawlError
 from recrawl.records.children import in_branch
 from recrawl.records.columns import SQL_TYPES, columns
+from recrawl.records.misspellings import misspellings
 from recrawl.records.shapes.learning import MOST_MET, Proposal, claimed_paths, left_out, path_of
 from recrawl.records.shapes.widening import keeps_spelling
 from recrawl.source import Source
@@ -198,20 +200,34 @@ def take_respelled(session: Session) -> bool:
 
 
 def tell_of_new_fields(session: Session, source: Source, paths: Iterable[str]) -> None:
-    """For `new_fields: warn`. Until a full pass has shown what was always left out, nothing is new."""
+    """Notes them as met. Until a full pass has shown what was always left out, nothing is new."""
     before, prefix = shapes.stored(session.db, session.source), f"{source.branch}:" * bool(source.branch)
     met = set(before.met)
     new = [path for path in paths if ascii(prefix + path) not in met][: max(MOST_MET - len(met), 0)]
     if not new:
         return
     session.execute("shapes.meet", paths=[ascii(prefix + path) for path in new])
-    if (unstored := left_out(source, new)) and (before.surveyed or session.state().last_full_at):
+    unstored = left_out(source, new) if source.unnamed_fields == "warn" else []
+    if unstored and (before.surveyed or session.state().last_full_at):
         session.tell(
             FindingKind.WARNING if before.surveyed else FindingKind.INFO,
             f"Records have {'new ' * before.surveyed}fields that {source.table_name} does not store: "
             f"{_listed(unstored)}. Add them to `fields`, or set `new_fields` to add or ignore.",
             subject=f"field {prefix}{unstored[0]}",
         )
+
+
+def tell_of_misspellings(session: Session) -> None:
+    """By all the fields that records ever had, so every run tells of one until the file is corrected."""
+    stored = shapes.stored(session.db, session.source)
+    if not stored.surveyed or len(stored.met) >= MOST_MET:
+        return
+    met = list(map(ast.literal_eval, stored.met))
+    for table in session.source.tables:
+        prefix = f"{table.branch}:" * bool(table.branch)
+        own = {path.removeprefix(prefix) for path in met if path.startswith(prefix)}
+        for path, message in misspellings(table, own):
+            session.tell(FindingKind.DRIFT_FOUND, message, subject=f"name {prefix}{path}")
 
 
 def end_survey(session: Session) -> None:
