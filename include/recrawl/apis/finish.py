@@ -53,6 +53,8 @@ def finish(session: Session, api: Api) -> Verdict:
             _tell_of_unread_tail(session, found.tail_gap)
         else:
             verdict.reasons.append("absent")
+    elif mode == "full" and api.cursor and not api.cursor.log:
+        _tell_of_outdated(session, passes.outdated_so_far(session, session.state().pass_began))
     elif mode == "incremental" and succeeded:
         # This run has read what the last pass's tail would have, had that been cut short.
         verdict.reasons.append("absent")
@@ -140,15 +142,7 @@ def _complete_pass(session: Session, api: Api, read: list[Slice]) -> None:
     )
     is_log = bool(api.cursor and api.cursor.log)
     outdated = passes.take_outdated(session, session.counts()[Count.STALE], is_log=is_log)
-    if outdated.records:
-        session.tell(
-            FindingKind.DRIFT_FOUND,
-            f"The API lists {count(outdated.records, 'record')} in an older version than the stored one, "
-            "which is kept. "
-            f"If the source was rolled back on purpose, run `recrawl reset {source.name}`.",
-            subject="versions",
-            samples=outdated.samples,
-        )
+    _tell_of_outdated(session, outdated)
     absent = 0 if source.deletes.append_only else unseen - outdated.active
     vetoed = absent if absent and _is_vetoed(session, absent) else 0
     if absent and not vetoed and not session.is_repeat():
@@ -162,6 +156,18 @@ def _complete_pass(session: Session, api: Api, read: list[Slice]) -> None:
         sources.recount(session)  # Someone may have removed rows by hand.
     _remember_pass(session, began, vetoed)
     close_pass(session)
+
+
+def _tell_of_outdated(session: Session, outdated: passes.Outdated | passes.Sampled) -> None:
+    if outdated.records:
+        session.tell(
+            FindingKind.DRIFT_FOUND,
+            f"The API lists {count(outdated.records, 'record')} in an older version than the stored one, "
+            "which is kept. "
+            f"If the source was rolled back on purpose, run `recrawl reset {session.source.name}`.",
+            subject="versions",
+            samples=outdated.samples,
+        )
 
 
 def _remember_pass(session: Session, began: datetime, vetoed: int) -> None:

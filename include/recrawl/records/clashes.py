@@ -81,7 +81,9 @@ def judge(
         return "clash"
     if cursor.type == "id":
         return "edit"
-    return "clash" if known or recurs(began) else "suspect"
+    # After a rollback the older version recurs too, but the newer one is never listed again.
+    is_kept_listed = kept.at >= began or any(noted.seen_at <= kept.at for noted in earlier)
+    return "clash" if known or (is_kept_listed and recurs(began)) else "suspect"
 
 
 def identities(names: Iterable[str]) -> list[str]:

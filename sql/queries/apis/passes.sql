@@ -88,6 +88,11 @@ SELECT count(*) AS records, (array_agg(array_to_string(key, ', ')))[1:5] AS samp
        (SELECT count(*) FROM listed) AS active
 FROM (TABLE listed UNION ALL TABLE flagged) AS kept;
 
+-- name: outdated_so_far
+-- Of a pass that is not complete, and may never be.
+SELECT count(*) AS records, (array_agg(array_to_string(k.key, ', ')))[1:5] AS samples
+FROM crawl_outdated k JOIN {table} t ON {key_match} WHERE k.source = %(source)s AND t.last_seen_at < %(began)s;
+
 -- name: add_misses
 -- An empty listing is no evidence, so it counts no miss and its deletes need approval. One value of `each`
 -- may well run empty, if it had few rows.

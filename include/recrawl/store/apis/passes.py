@@ -57,6 +57,10 @@ def take_outdated(session: Session, at_most: int, *, is_log: bool) -> Outdated:
     return session.select_one(Outdated, "passes.take_outdated", is_log=is_log)
 
 
+def outdated_so_far(session: Session, began: datetime) -> Sampled:
+    return session.select_one(Sampled, "passes.outdated_so_far", began=began)
+
+
 def behind(session: Session, limits: Mapping[str, int], *, new_only: bool) -> Sampled:
     """The rows that this run wrote with a version below the limit of their value of `each`."""
     return session.select_one(
