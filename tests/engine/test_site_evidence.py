@@ -380,3 +380,16 @@ def test_a_row_that_a_redirect_left_in_doubt_is_flagged_once_its_page_answers_40
     assert run(source).rows["held"] == 1
     del web["/p/a"]
     assert (run(source).rows["held"], titles()) == (0, ["b"])
+
+
+@pytest.mark.parametrize("edited", ["/a", "/b"])
+@pytest.mark.parametrize("follows", [False, True])
+def test_pages_that_share_a_row_clash_once_they_disagree(web, crawl, run, notes, pages, edited, follows):
+    web.update({"/a": page("same"), "/b": page("same")})
+    source = crawl("/a /b", rest=f"key: title\n{FIELDS}")
+    run(source)
+    for url in web if follows else [edited]:
+        web[url] = page("same").replace("About", "More on")
+    run(source)
+    assert bool(notes(run(source), "key_clash")) != follows
+    assert not follows or pages() == ["/a", "/b"]

@@ -31,6 +31,7 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
     error, counts = _why_incomplete(session, census, seeds), session.counts()
     verdict = Verdict("incomplete", error) if error else Verdict()
     is_finished = not error and not census.owed
+    evidence.unspare_other_holders(session)
 
     if run.mode == "backfill":
         if is_finished and close_backfill(session):

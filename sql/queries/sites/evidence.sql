@@ -9,6 +9,26 @@ WHERE source = %(source)s AND state = 'live' AND (run_id <> %(run_id)s OR outcom
       WHERE d.source = %(source)s AND h.page_id <> d.page_id
   );
 
+-- name: unspare_other_holders
+-- One page has changed a row that others hold too. If they stay as they were, a 304 or the same bytes would hide that
+-- they now clash with it. If they follow, their next visit is a download anyway.
+UPDATE crawl_urls u SET etag = NULL, last_modified = NULL, body_hash = NULL
+FROM (
+    SELECT h.page_id, max(t.fetched_at) AS changed_at
+    FROM (
+        SELECT id, finished_at FROM job_runs
+        WHERE source = %(source)s AND status = 'succeeded' AND mode <> 'replay' ORDER BY id DESC LIMIT 1
+    ) last
+    JOIN {table} t ON t.run_id > last.id AND t.fetched_at > last.finished_at AND t.first_seen_at < t.fetched_at,
+    LATERAL (
+        SELECT key, page_id FROM crawl_holdings
+        WHERE source = %(source)s AND key = {key_array} AND address <> t.source_url OFFSET 0
+    ) h
+    WHERE NOT EXISTS (SELECT FROM crawl_clashes c WHERE c.source = %(source)s AND c.key = h.key)
+    GROUP BY 1
+) other
+WHERE u.source = %(source)s AND u.id = other.page_id AND u.state = 'live' AND u.changed_at < other.changed_at;
+
 -- name: promote_copies
 -- A canonical link that leads to no row, being broken, forbidden or circular, does not cost a page its own.
 UPDATE crawl_urls c SET copy_of = '', reread = true, wanted = 'reread', priority = 0

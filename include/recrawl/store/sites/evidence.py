@@ -79,6 +79,12 @@ def queue_second_looks(session: Session) -> int:
     return queued
 
 
+def unspare_other_holders(session: Session) -> None:
+    """Only pages whose keys are not their URLs can hold the same row."""
+    if session.source.key_fields and not session.source.has_sections:
+        session.execute("evidence.unspare_other_holders")
+
+
 def vouch(session: Session, *, counts_a_miss: bool) -> None:
     """After complete listings: for the rows of the pages that they name, and against the others."""
     rules = session.source.deletes
