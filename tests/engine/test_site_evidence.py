@@ -393,3 +393,87 @@ def test_pages_that_share_a_row_clash_once_they_disagree(web, crawl, run, notes,
     run(source)
     assert bool(notes(run(source), "key_clash")) != follows
     assert not follows or pages() == ["/a", "/b"]
+
+
+def test_a_copy_gives_way_to_a_canonical_page_that_comes_later(web, crawl, run, titles):
+    web.update({"/": page("home", "/a"), "/a": '<link rel="canonical" href="/b">' + page("copy")})
+    source = crawl()
+    run(source)
+    assert titles() == ["copy", "home"]
+    web.update({"/": page("home", "/a", "/b"), "/b": page("original")})
+    run(source)
+    assert titles() == ["home", "original"]
+    del web["/b"]
+    run(source)
+    assert titles() == ["copy", "home"]
+
+
+@pytest.fixture
+def falling_back(server):
+    """A site that answers a missing address with its home page, as `try_files $uri /index.html` does."""
+    served = {"/": page("home", "a/", "b/"), "/a/": page("a"), "/b/": page("b")}
+    FakeSite(server).intercept = lambda seen: served.get(seen.target, served["/"])
+    return served
+
+
+def test_a_deleted_page_that_shows_the_home_page_leads_nowhere(falling_back, crawl, run, titles, pages):
+    falling_back["/a/"], source = page("a", "/a/"), crawl()
+    run(source)
+    del falling_back["/a/"]
+    assert run(source).rows["unconfirmed"] == 1
+    assert (titles(), pages()) == (["a", "b", "home"], ["/", "/a/", "/b/"])
+
+
+def test_a_broken_link_to_the_home_page_begins_no_endless_crawl(falling_back, crawl, run, notes, pages):
+    falling_back["/a/"], source = page("a", "/typo/"), crawl()
+    for title in ("home", "edited", "edited again"):
+        falling_back["/"] = page("home", "a/", "b/") + title
+        assert "missing addresses" in notes(run(source), "drift_found")
+        assert pages() == ["/", "/a/", "/b/", "/typo/", "/typo/a/", "/typo/b/"]
+    assert notes(run(crawl(site="exclude: /typo/")), "drift_found") == ""
+
+
+def test_a_copy_of_a_site_in_a_subfolder_is_no_loop(web, crawl, run, titles, notes):
+    web.update({"/": page("home", "a/"), "/a/": page("a", "/v/1/")})
+    web.update({"/v/1/": web["/"], "/v/1/a/": page("old a")})
+    assert notes(run(crawl()), "drift_found") == ""
+    assert titles() == ["a", "home", "home", "old a"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Reply("", 403),
+        Reply("", 302, {"Location": "/login"}),
+        Reply("", 301, {"Location": "https://example.invalid/"}),
+    ],
+    ids=["forbidden", "login", "another host"],
+)
+def test_a_page_that_left_the_sitemap_and_keeps_failing_is_held(by_url, run, titles, notes, answer):
+    shop, source = by_url
+    run(source)
+    shop.remove(1)
+    shop.intercept = lambda seen: {"/product/1": answer, "/login": LOGIN}.get(seen.path)
+    assert [run(source).rows["held"] for _ in range(4)] == [0, 0, 1, 1]
+    assert run(source, approve_deletes=True).rows["deleted"] == 1
+    report = run(source, "full")
+    assert (report.outcomes["failed"], notes(report, "drift_found"), titles()) == (
+        0,
+        "",
+        ["Name 2", "Name 3"],
+    )
+    shop.put(1, 100)
+    shop.intercept = lambda seen: None
+    assert run(source).rows["restored"] == 1
+
+
+def test_an_error_beyond_the_last_page_of_a_list_does_not_block_deletes_for_good(web, crawl, run, titles):
+    web.update({"/": '<li>a</li><li>b</li><a href="/?page=2">2</a>', "/?page=2": "<li>c</li>"})
+    source = crawl(site="records: li", rest="key: title\nfields: {title: {xpath: .}}")
+    run(source)
+    web.update({"/": "<li>b</li><li>c</li>", "/?page=2": Reply("", 400)})
+    reports = [run(source) for _ in range(3)]
+    assert (titles(), reports[-1].rows["unconfirmed"], run(source).outcomes["failed"]) == (["b", "c"], 0, 0)
+    web.update({"/": '<li>b</li><li>c</li><a href="/?page=2">2</a>', "/?page=2": "<li>d</li>"})
+    run(source)
+    assert titles() == ["b", "c", "d"]

@@ -70,7 +70,7 @@ def _why_incomplete(session: Session, census: evidence.Census, seeds: list[str])
 
 def _has_seen_all_links(session: Session, census: evidence.Census, seeds: list[str]) -> bool:
     """And has a use for them. A link may have moved to any page, so all must have been asked for."""
-    if not seeds or not (census.blank or session.source.deletes.unlisted == "gone"):
+    if not seeds or not (census.unproven or session.source.deletes.unlisted == "gone"):
         return False
     if census.deferred or (census.unread_hubs and session.run.mode != "full"):
         return False

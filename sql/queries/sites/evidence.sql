@@ -11,9 +11,9 @@ WHERE source = %(source)s AND state = 'live' AND (run_id <> %(run_id)s OR outcom
 
 -- name: unspare_other_holders
 -- One page has changed a row that others hold too. If they stay as they were, a 304 or the same bytes would hide that
--- they now clash with it. If they follow, their next visit is a download anyway.
-UPDATE crawl_urls u SET etag = NULL, last_modified = NULL, body_hash = NULL
-FROM (
+-- they now clash with it. If they follow, their next visit is a download anyway. Ids have no index, so a map
+-- takes the place of a join, which might scan the frontier once for each page.
+WITH others AS (
     SELECT h.page_id, max(t.fetched_at) AS changed_at
     FROM (
         SELECT id, finished_at FROM job_runs
@@ -26,8 +26,10 @@ FROM (
     ) h
     WHERE NOT EXISTS (SELECT FROM crawl_clashes c WHERE c.source = %(source)s AND c.key = h.key)
     GROUP BY 1
-) other
-WHERE u.source = %(source)s AND u.id = other.page_id AND u.state = 'live' AND u.changed_at < other.changed_at;
+)
+UPDATE crawl_urls SET etag = NULL, last_modified = NULL, body_hash = NULL
+WHERE EXISTS (TABLE others) AND source = %(source)s AND state = 'live'
+  AND changed_at < ((SELECT jsonb_object_agg(page_id, changed_at) FROM others) ->> id::text)::timestamptz;
 
 -- name: promote_copies
 -- A canonical link that leads to no row, being broken, forbidden or circular, does not cost a page its own.
@@ -37,6 +39,15 @@ WHERE c.source = %(source)s AND c.copy_of <> '' AND c.state = 'live' AND NOT EXI
     WHERE o.source = c.source AND o.url = c.copy_of COLLATE "C"
       AND (o.holds > 0 OR o.wanted IS NOT NULL OR (o.outcome = 'failed' AND o.strikes < 3)
            OR (o.copy_of NOT IN ('', c.url) AND o.url <> c.url AND o.copy_of <> o.url AND o.state = 'live'))
+);
+
+-- name: demote_copies
+-- An ignored canonical link counts again once its page gives a row, unless that is only by the same favour.
+UPDATE crawl_urls c SET ignored_canonical = NULL, reread = true, wanted = 'reread', priority = 0
+WHERE c.source = %(source)s AND c.ignored_canonical IS NOT NULL AND c.state = 'live' AND EXISTS (
+    SELECT FROM crawl_urls o
+    WHERE o.source = c.source AND o.url = c.ignored_canonical AND o.holds > 0 AND o.ignored_canonical IS NULL
+      AND o.address IS DISTINCT FROM coalesce(c.address, c.url)
 );
 
 -- name: latest_drop
@@ -99,7 +110,7 @@ SELECT count(*) FILTER (WHERE NOT visited AND wanted IS NULL AND is_read) AS not
        count(*) FILTER (WHERE depth = 0 AND listed_in = '{}' AND feed_entry IS NULL AND unlisted_at IS NULL AND NOT is_seed)
            AS former_seeds,
        count(*) FILTER (WHERE holds > 0 AND (state <> 'live' OR outcome = 'failed' OR keyless > 0)) AS doubted,
-       count(*) FILTER (WHERE holds > 0 AND state = 'blank' AND depth > 0) AS blank,
+       count(*) FILTER (WHERE holds > 0 AND (state = 'blank' OR outcome = 'failed') AND depth > 0) AS unproven,
        count(*) FILTER (WHERE state = 'blank' AND strikes > 1 AND changed_at IS NULL AND landmarks IS NOT NULL
                           AND links IS NOT NULL AND unlisted_at IS NULL) AS lost_hubs,
        count(*) FILTER (WHERE NOT visited AND state = 'live' AND next_due IS NOT NULL AND NOT (vouched AND %(trusts_lastmod)s)

@@ -15,7 +15,7 @@ WHERE source = %(source)s AND depth = 0 AND listed_in = '{}' AND feed_entry IS N
 -- name: found_by_link
 -- The pages that belong to the source only while some link leads to them.
 SELECT url FROM crawl_urls
-WHERE source = %(source)s AND depth > 0 AND (state = 'blank' OR (state = 'live' AND NOT %(only_blank)s));
+WHERE source = %(source)s AND depth > 0 AND (state = 'blank' OR (state = 'live' AND (outcome = 'failed' OR NOT %(only_in_doubt)s)));
 
 -- name: found_on
 -- A page may since have lost the link that brought it.
@@ -26,6 +26,12 @@ WHERE u.source = %(source)s AND u.depth > 0;
 -- A page that answered 304 still has the links that it had.
 SELECT page.links FROM unnest(%(urls)s::text[]) AS asked,
      LATERAL (SELECT links FROM crawl_urls WHERE source = %(source)s AND url = asked AND links IS NOT NULL LIMIT 1) page;
+
+-- name: twins
+-- The same bytes have other links only where those are relative.
+SELECT count(*) FROM unnest(%(urls)s::text[]) AS asked,
+     LATERAL (SELECT body_hash, links FROM crawl_urls WHERE source = %(source)s AND url = asked LIMIT 1) page
+WHERE page.body_hash = %(body_hash)s AND page.links <> %(links)s;
 
 -- name: set_depths
 -- A removed link can leave a page farther from the seeds than it was.

@@ -66,7 +66,8 @@ WITH staged AS MATERIALIZED (
         reread = u.reread OR (%(reads_feed)s AND s.feed_entry IS NOT NULL AND s.feed_entry IS DISTINCT FROM u.feed_entry),
         unlisted_at = NULL, unlisted_misses = 0, unlinked = false, depth = 0,
         state = CASE WHEN u.state IN ('gone', 'unlisted') THEN 'new' ELSE u.state END,
-        checked_at = CASE WHEN u.state NOT IN ('gone', 'unlisted') THEN u.checked_at END
+        checked_at = CASE WHEN u.state NOT IN ('gone', 'unlisted') AND (u.state <> 'skipped' OR u.unlisted_at IS NULL)
+                          THEN u.checked_at END
     FROM staged s WHERE u.ctid = s.place
 )
 INSERT INTO crawl_urls (source, url, host, listed_in, lastmod, feed_entry, wanted, priority)
@@ -96,7 +97,8 @@ WITH staged AS MATERIALIZED (
     SET listed_in = u.listed_in || s.listed_in, lastmod = s.lastmod,
         unlisted_at = NULL, unlisted_misses = 0, unlinked = false, depth = 0,
         state = CASE WHEN u.state IN ('gone', 'unlisted') THEN 'new' ELSE u.state END,
-        checked_at = CASE WHEN u.state NOT IN ('gone', 'unlisted') THEN u.checked_at END
+        checked_at = CASE WHEN u.state NOT IN ('gone', 'unlisted') AND (u.state <> 'skipped' OR u.unlisted_at IS NULL)
+                          THEN u.checked_at END
     FROM staged s WHERE u.ctid = s.place
 )
 INSERT INTO crawl_urls (source, url, host, listed_in, lastmod, wanted, priority)

@@ -35,7 +35,7 @@ def _with_their_finds(session: Session, given_up: set[str], reached: Container[s
 def count_unlinked(session: Session, seeds: list[str]) -> None:
     """After a whole crawl. Unless `deletes.unlisted` is `gone`, only a page that is in doubt needs a link."""
     reached = _depths(session, links.starts(session, seeds))
-    pages = links.found_by_link(session, only_blank=session.source.deletes.unlisted != "gone")
+    pages = links.found_by_link(session, only_in_doubt=session.source.deletes.unlisted != "gone")
     links.unlink(session, [url for url in pages if url not in reached], is_given_up=False)
 
 

@@ -38,6 +38,7 @@ class ParsedBody(NamedTuple):
     has_run_empty: bool = False
     has_other_details: bool = False  # so its records may have changed, though it has not
     is_garbled: bool = False  # perhaps, by a wrong charset
+    is_echo: bool = False  # see `echoes`
 
 
 class BodyParser:

@@ -38,8 +38,11 @@ def after_parsing(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:
     page, last = visit.page, visit.page.last
     address = visit.state.address or page.url
     # Where fields are the key, copies meet in one row anyway.
-    original = None if terms.key or last.copy_of == "" else original_of(address, body.canonical, terms.scope)
-    state = visit.state._replace(state="live", strikes=0, reread=False, copy_of=original, keyless=0)
+    named = None if terms.key else original_of(address, body.canonical, terms.scope)
+    original, ignored = (None, named) if last.copy_of == "" else (named, None)
+    state = visit.state._replace(
+        state="live", strikes=0, reread=False, copy_of=original, ignored_canonical=ignored, keyless=0
+    )
     visit = _linking(visit._replace(state=state), [*body.links, original] if original else body.links, terms)
     if not original and (doubted := _doubted(visit, body, terms)):
         return doubted
@@ -83,9 +86,7 @@ def _doubted(visit: Visit, body: ParsedBody, terms: Terms) -> Visit | None:
     if why := why_other_columns(before, body.landmarks):
         message = f"Rows keep their values on pages where {why}. Fix the selector, or use `column`."
         # Its new links wait too: the list's next page has the same table, and nothing to be compared with.
-        state = visit.state._replace(links=last.links)
-        visit = visit._replace(body=None, state=state, links=(), added_links=())
-        return _as_blank(visit, why).counting({}, Finding(FindingKind.DRIFT_FOUND, "header", message))
+        return _disbelieved(visit, why).counting({}, Finding(FindingKind.DRIFT_FOUND, "header", message))
     # A page that outlives its listing may go on changing. One that was removed changes as it leaves.
     is_news = page.unlisted_at and (
         last.state == "blank" or page.unlisted_at > (last.checked_at or page.unlisted_at)
@@ -101,7 +102,14 @@ def _doubted(visit: Visit, body: ParsedBody, terms: Terms) -> Visit | None:
     )
     if why is None or (body.batch is None and last.holds):
         return None
-    return _as_blank(visit._replace(body=None), why)
+    # A page that never held a record has only its links to give.
+    return _disbelieved(visit, why) if last.changed_at else _as_blank(visit._replace(body=None), why)
+
+
+def _disbelieved(visit: Visit, why: str) -> Visit:
+    """Nor are its links the page's own: those of a home page, served in its place, may lead anywhere."""
+    state = visit.state._replace(links=visit.page.last.links)
+    return _as_blank(visit._replace(body=None, state=state, links=(), added_links=()), why)
 
 
 def original_of(address: str, canonical: str | None, scope: Scope) -> str | None:

@@ -9,6 +9,7 @@ from recrawl.fetch.validators import http_time
 from recrawl.sites import schedule
 from recrawl.sites.packing import unpack_lines
 from recrawl.sites.revisit import learn
+from recrawl.sites.visit import echoes
 from recrawl.sites.visit.audit import examine
 from recrawl.sites.visit.body import GARBLED, ParsedBody
 from recrawl.sites.visit.holdings import Terms, after_parsing, releasing
@@ -57,6 +58,8 @@ def after_response(visit: Visit, receipt: Receipt, body: ParsedBody | None, term
     if status in (200, 203, 304):
         if body and body.is_login:
             return _met_login(visit._replace(body=None), body.landed, terms)
+        if body and body.is_echo:
+            return _met_echo(visit._replace(body=None), terms)
         if body and (lacking := _lacking_as_a_block_page(page, body, terms)):
             why = f"it looks like a block page: it says noindex and lacks {lacking}"
             message = (
@@ -106,7 +109,19 @@ def _met_login(visit: Visit, login: str, terms: Terms) -> Visit:
         "Sign in with `http.auth`, renew the session's cookie, or `exclude` them."
     )
     visit = failed(visit, f"a redirect to the login at {login}", why, terms)
+    if visit.state.outcome != Count.FAILED:
+        return visit
     return visit.counting({}, Finding(FindingKind.DRIFT_FOUND, "login", message))
+
+
+def _met_echo(visit: Visit, terms: Terms) -> Visit:
+    message = (
+        "The server answers missing addresses with one and the same page, whose relative links lead ever "
+        "deeper. These give no row, but a page in a folder above them is missing too, and may have one. "
+        "`exclude` that page and all below it, or let the server answer 404."
+    )
+    visit = failed(visit, "a page that is served at any address", echoes.NOTE, terms)
+    return visit.counting({}, Finding(FindingKind.DRIFT_FOUND, "echoes", message))
 
 
 def after_error(visit: Visit, error: FetchError, terms: Terms) -> Visit:
@@ -243,6 +258,11 @@ def _gone(visit: Visit, status: int, terms: Terms) -> Visit:
 
 
 def failed(visit: Visit, kind: str, why: str, terms: Terms) -> Visit:
+    last = visit.page.last
+    keeps_failing = last.state == "skipped" or (last.outcome == Count.FAILED and last.strikes >= 2)
+    if keeps_failing and visit.page.unlisted_at and not terms.flags_unlisted:
+        # Many sites remove a page by an error, a login or a redirect to another host, and never by a 404.
+        return given_up(visit, f"{why}, and no sitemap or link names it any more", terms, is_certain=False)
     state = visit.state._replace(
         outcome=Count.FAILED, note=storable(why)[:500], strikes=visit.state.strikes + 1
     )

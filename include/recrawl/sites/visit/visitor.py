@@ -15,10 +15,10 @@ from recrawl.records.extract.page import Page
 from recrawl.sites.details.reader import DetailReader
 from recrawl.sites.details.visits import DetailVisitor, Joining
 from recrawl.sites.listings.anchors import anchored
-from recrawl.sites.packing import digest, pack, unpack
+from recrawl.sites.packing import digest, pack, pack_lines, unpack
 from recrawl.sites.refresh import RefreshFollower
 from recrawl.sites.scope import Scope, without_parameters
-from recrawl.sites.visit import outcomes
+from recrawl.sites.visit import echoes, outcomes
 from recrawl.sites.visit.body import BodyParser, ParsedBody
 from recrawl.sites.visit.holdings import Terms
 from recrawl.source.patterns import PatternTooSlow
@@ -187,9 +187,23 @@ class Visitor:
             visit,
             receipt.address or page.url,
             Page(response.url, response.body, response.content_type),
-            lambda body: outcomes.after_response(read, receipt, body, terms),
+            lambda body: outcomes.after_response(
+                read, receipt, self._minding_echoes(page, receipt, body), terms
+            ),
         )
         return visit._replace(doubted=read.body) if visit.state.state == "blank" and not visit.body else visit
+
+    def _minding_echoes(self, page: ClaimedPage, receipt: outcomes.Receipt, body: ParsedBody) -> ParsedBody:
+        is_unknown = page.depth > 0 and not page.last.records_hash
+        if not (is_unknown and (above := echoes.folders_above(body.landed, body.links))):
+            return body
+        # An edit to the page that is served reaches this one, which is always due, before it does its twins.
+        was_one = page.last.note == echoes.NOTE and not self._terms.believes_all
+        is_one = (
+            was_one
+            or links.twins(self._reading, above, receipt.body_hash, pack_lines(body.links)) >= echoes.TWINS
+        )
+        return body._replace(is_echo=is_one)
 
     def _with_stored_body(self, page: ClaimedPage, receipt: outcomes.Receipt) -> outcomes.Receipt | None:
         """A listing that has not changed is still parsed, since its details may have."""

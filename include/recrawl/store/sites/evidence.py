@@ -25,7 +25,7 @@ class Census(NamedTuple):
     stranded_by: str | None
     former_seeds: int
     doubted: int  # have rows, and did not vouch for them at their last visit
-    blank: int  # of those, the ones that only links lead to
+    unproven: int  # of those, the ones that only links lead to, and that fail or are not believed
     lost_hubs: int  # are read for their links, and look like another page
     unread_hubs: int  # may have gained links that this run has not seen
     failing: int  # have only just begun to fail
@@ -69,7 +69,9 @@ def _may_change_pages(session: Session) -> bool:
 
 def queue_second_looks(session: Session) -> int:
     session.grew(session.counts()[Count.INSERTED], "crawl_urls", "crawl_holdings")
-    queued = 0 if session.source.key_fields else session.execute("evidence.promote_copies")
+    queued = 0
+    if not session.source.key_fields:
+        queued += session.execute("evidence.promote_copies") + session.execute("evidence.demote_copies")
     if deletes.pending(session) and session.run.mode != "backfill":
         queued += session.execute("evidence.ask_other_holders")
         if at := latest_drop(session):

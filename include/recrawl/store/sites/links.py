@@ -14,8 +14,8 @@ def former_seeds(session: Session) -> list[str]:
     return [url for (url,) in session.rows("links.former_seeds")]
 
 
-def found_by_link(session: Session, *, only_blank: bool = False) -> Iterator[str]:
-    return (url for (url,) in session.stream("links.found_by_link", only_blank=only_blank))
+def found_by_link(session: Session, *, only_in_doubt: bool = False) -> Iterator[str]:
+    return (url for (url,) in session.stream("links.found_by_link", only_in_doubt=only_in_doubt))
 
 
 def found_on(session: Session) -> Iterator[tuple[str, str]]:
@@ -51,3 +51,8 @@ def has_copies(session: Session, parameter: str) -> bool:
 
 def add_session_parameters(session: Session, names: list[str]) -> None:
     session.execute("links.add_session_parameters", names=names)
+
+
+def twins(session: Session, urls: list[str], body_hash: str, links: bytes) -> int:
+    """How many of these pages have this body, and yet other links."""
+    return int(session.value("links.twins", urls=urls, body_hash=body_hash, links=links))

@@ -64,6 +64,7 @@ class PageState(_Revised, frozen=True):
     rechecks: int = 0
     keyless: int = 0
     next_page: str | None = None
+    ignored_canonical: str | None = None
 
 
 STATE_COLUMNS = {"state": ", ".join(PageState.__struct_fields__)}
@@ -197,7 +198,7 @@ class VisitWriter:
         ]
         if releasing:
             self._session.execute("visits.release_keys", pages=json.dumps(releasing), keys=keys)
-        answered = [v for v in visits if v.page.last.state in ("blank", "live")]
+        answered = [v for v in visits if v.page.last.state in ("blank", "live", "skipped")]
         if gone := [v.page.id for v in answered if v.state.outcome == "gone"]:
             self._session.execute("visits.confirm_gone", page_ids=gone)
         if keys != "[]":
