@@ -33,11 +33,17 @@ FROM incoming i;
 -- For each field, the records that wait because they lack it. One whose page has moved replaces the row of the old URL.
 SELECT field, count(*) AS records, (array_agg(source_url))[1:5] AS samples,
        count(*) FILTER (WHERE address IS NOT NULL OR EXISTS (SELECT FROM {table} t WHERE {key_match} AND t.is_active)) AS rows,
-       count(address) AS moved
+       count(address) AS moved, count(*) FILTER (WHERE k.run_id = %(run_id)s) AS read_now
 FROM crawl_quarantine k LEFT JOIN (
     SELECT DISTINCT u.address FROM crawl_deletes d JOIN crawl_urls u ON u.id = d.page_id WHERE d.source = %(source)s
 ) moves ON address = k.source_url, unnest(blank_fields) AS field
 WHERE source = %(source)s AND blank_fields IS NOT NULL GROUP BY 1;
+
+-- name: let_go
+-- One that has come since the last run which the approval covers was never shown to anybody.
+UPDATE crawl_quarantine SET blank_fields = array_remove(blank_fields, %(field)s::text)
+WHERE source = %(source)s AND %(field)s::text = ANY (blank_fields)
+  AND first_seen_at <= (SELECT max(finished_at) FROM job_runs WHERE source = %(source)s AND id <= %(approves_run)s);
 
 -- name: new_place
 -- Where most of the records that lose this field, and were searched, still hold its value. One value may be anywhere by chance,

@@ -73,7 +73,11 @@ WITH judged AS MATERIALIZED (
                 WHEN s.fetched_at < {observed_at} AND (s.crawl_version > t.crawl_version) IS NOT TRUE THEN 'late'
                 WHEN t.is_active
                  AND ((%(by_hash)s AND t.content_hash = s.content_hash AND {same_gaps}) OR {same_values})
-                    THEN 'unchanged'
+                 -- No hash shows that a volatile field would lose its value.
+                 AND (s.crawl_blank IS NULL OR NOT EXISTS (
+                     SELECT FROM jsonb_array_elements_text(s.crawl_blank -> 'fields') AS blank
+                     WHERE blank = ANY (%(volatile)s::text[]) AND to_jsonb(t.*) -> blank <> to_jsonb(s.*) -> blank
+                 )) THEN 'unchanged'
                 WHEN s.crawl_blank IS NOT NULL THEN 'parked'
                 WHEN t.is_active AND t.run_id = %(run_id)s THEN 'rewritten'
                 WHEN t.is_active AND s.crawl_version = t.crawl_version THEN 'edited_silently'

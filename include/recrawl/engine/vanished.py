@@ -9,7 +9,16 @@ from recrawl.store.counts import Count, Missing
 from recrawl.store.findings import FindingKind
 from recrawl.store.session import Session
 from recrawl.store.tables import children
-from recrawl.store.writing.fill import LEAST_SEEN, Emptiness, Fill, after_run, fills, records_with, watchable
+from recrawl.store.writing.fill import (
+    LEAST_SEEN,
+    Emptiness,
+    Fill,
+    after_approval,
+    after_run,
+    fills,
+    records_with,
+    watchable,
+)
 from recrawl.wording import count
 
 
@@ -22,15 +31,21 @@ def judge_parked(session: Session, work: Work) -> None:
     judged, owners = {}, watchable(source)
     for name, before in fills(source, state.fill).items():
         waiting, missing = parked.get(name, quarantine.Parked(name)), counts[Missing.of(name)]
+        waits = counts[Count.RECORDS_QUARANTINED]
+        if before.lingers and _is_approved(session, before):
+            shown, waiting = waiting, quarantine.let_go(session, name)
+            before = after_approval(before, shown.rows - waiting.rows, readable)
+            waits -= shown.read_now - waiting.read_now
         place = quarantine.new_place(session, name, is_prose=before.watched) if waiting.rows else None
         table, field = owners[name]
         records = records_with(counts, table.branch)
-        found = Emptiness(records, missing, waiting.records, waiting.rows, bool(place))
+        settled = max(missing - waits, 0)
+        found = Emptiness(records, missing, waiting.records, waiting.rows, bool(place), settled)
         fill = after_run(before, found, readable + waiting.moved, session.run_id)
-        if session.run.approve_deletes and 0 < fill.vanished_in <= (session.run.approves_run or 0):
+        if _is_approved(session, fill):
             fill = Fill(seen=1)  # Known to be empty, which is no sign of a mistyped path.
         elif fill.vanished_in and table.branch and not children.would_lose(session, table, field):
-            fill = fill._replace(vanished_in=0)
+            fill = fill._replace(vanished_in=0, lingers=False)
         elif fill.vanished_in:
             emptied = (
                 f"is now empty in {count(waiting.records, 'record')} that had a value, and "
@@ -58,6 +73,10 @@ def judge_parked(session: Session, work: Work) -> None:
     sources.keep_fills(session, judged)
     if parked:
         quarantine.release_parked(session, but=[name for name, fill in judged.items() if fill.vanished_in])
+
+
+def _is_approved(session: Session, fill: Fill) -> bool:
+    return session.run.approve_deletes and 0 < fill.vanished_in <= (session.run.approves_run or 0)
 
 
 def _readable_rows(session: Session, work: Work) -> int:

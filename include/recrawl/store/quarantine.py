@@ -41,10 +41,17 @@ class Parked(NamedTuple):
     rows: int = 0  # of those, how many would replace an active row
     samples: Sequence[str] = ()
     moved: int = 0  # of those rows, how many await a delete because their page has a new URL
+    read_now: int = 0  # of the records, how many this run has read
 
 
 def parked(session: Session) -> dict[str, Parked]:
     return {each.field: each for each in session.select(Parked, "quarantine.parked_counts")}
+
+
+def let_go(session: Session, field: str) -> Parked:
+    """The records that were shown before the approval no longer wait for this field. Returns the others."""
+    session.execute("quarantine.let_go", field=field, approves_run=session.run.approves_run)
+    return parked(session).get(field, Parked(field))
 
 
 def new_place(session: Session, field: str, *, is_prose: bool) -> str | None:

@@ -20,6 +20,7 @@ class Fill(NamedTuple):
     filled: int = 0
     streak: int = 0  # changed records in a row, over any number of runs, that lacked it
     vanished_in: int = 0  # the run that first told of that
+    lingers: bool = False  # that run or a later one has read a record that has it, so it is not gone
 
     @property
     def watched(self) -> bool:
@@ -34,6 +35,7 @@ class Emptiness(NamedTuple):
     parked: int = 0  # records, of any run, that wait because they lack it
     losing: int = 0  # of those, how many would replace an active row
     has_moved: bool = False  # they hold its values in another place
+    settled: int = 0  # of the missing, how many are known to be empty already
 
 
 def watchable(source: Source) -> dict[str, tuple[Source, str]]:
@@ -59,10 +61,16 @@ def watched_fields(source: Source, stored: dict[str, Any]) -> frozenset[str]:
     return frozenset(name for name, fill in fills(source, stored).items() if fill.watched)
 
 
+def after_approval(fill: Fill, emptied_rows: int, active_rows: int) -> Fill:
+    """The other rows of a field that lingers still have it, and are watched as before."""
+    emptied = round(fill.seen * emptied_rows / max(active_rows, 1))
+    return Fill(fill.seen, max(fill.filled - emptied, 0))
+
+
 def after_run(fill: Fill, found: Emptiness, active_rows: int, run_id: int) -> Fill:
-    records, missing, parked, losing, has_moved = found
+    records, missing, parked, losing, has_moved, settled = found
     filled = max(records - missing, 0)
-    empty = max(missing, parked)
+    empty = max(missing - settled, parked)
     streak = 0 if filled else fill.streak + parked
     many = fill.seen >= LEAST_SEEN and (
         (empty > filled and empty >= HANDFUL) or (parked and streak >= HANDFUL)
@@ -71,7 +79,7 @@ def after_run(fill: Fill, found: Emptiness, active_rows: int, run_id: int) -> Fi
     still_empty = fill.vanished_in and parked and filled <= missing
     is_elsewhere = has_moved and (fill.vanished_in or not filled)
     if is_elsewhere or (fill.watched and (many or most_of_the_table or still_empty)):
-        return fill._replace(vanished_in=fill.vanished_in or run_id)
+        return fill._replace(vanished_in=fill.vanished_in or run_id, lingers=fill.lingers or filled > 0)
     if not filled and fill.watched:
         # Empty records must not wear the baseline down while their streak is still being counted.
         return Fill(fill.seen, fill.filled, streak)

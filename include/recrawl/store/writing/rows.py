@@ -78,6 +78,7 @@ class RowWriter:
             "lists_one_version": in_pass and cursor is not None and not cursor.log,
             "by_url": source.site is not None,
             "compared": [name for name, field in source.fields.items() if not field.volatile],
+            "volatile": [name for name, field in source.fields.items() if field.volatile],
             # A backfill compares values, and so repairs rows that were edited by hand.
             "by_hash": run.mode != "backfill" or all(field.volatile for field in source.fields.values()),
         }

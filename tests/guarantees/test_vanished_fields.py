@@ -1,0 +1,88 @@
+"""What an approval of `field_vanished` covers, and the fields that no hash shows."""
+
+import pytest
+
+from tests.support.sources import FakeApi
+
+CLEARED = range(1, 13)
+
+
+@pytest.fixture
+def many(server):
+    return FakeApi(server, 200, page_size=100)
+
+
+@pytest.fixture
+def source(many, make_source, run, told):
+    """Twelve records have rightly lost their names, and are held."""
+    source = make_source(many.yaml())
+    run(source)
+    for number in CLEARED:
+        many.put(number, name=None)
+    assert "empty in 12" in told(run(source), "field_vanished")
+    return source
+
+
+def rename(api, old, new, *, quietly=False):
+    for number, record in api.records.items():
+        record[new] = record.pop(old)
+        if not quietly:
+            api.put(number)
+
+
+def test_an_approval_of_some_records_leaves_the_others_watched(many, source, run, told, active):
+    assert told(run(source, approve_deletes=True), "field_vanished") == ""
+    good = many.truth()
+    assert active("id, name") == good
+    rename(many, "name", "title")
+    assert "in 94% of records and is now empty" in told(run(source), "field_vanished")
+    assert active("id, name") == good
+
+
+def test_an_approval_covers_only_the_records_that_were_shown(many, source, run, told, active):
+    good = many.truth()
+    rename(many, "name", "title")
+    assert "empty in 188" in told(run(source, approve_deletes=True), "field_vanished")
+    assert active("id, name") == good
+    assert told(run(source, approve_deletes=True), "field_vanished") == ""
+    assert active("id, name") == many.truth()
+
+
+def test_rows_that_are_empty_already_raise_nothing_when_they_are_read_again(many, make_source, run, told):
+    source = make_source(many.yaml(cursor="{field: updated_at, overlap: 690m}"))
+    run(source)
+    for number in range(20, 60):
+        many.put(number, name="edited")
+    for number in CLEARED:
+        many.put(number, name=None)
+    assert [told(run(source), "field_vanished") for _ in range(2)] == ["", ""]
+
+
+def test_one_approval_is_enough_for_a_field_that_is_gone(many, make_source, run, told, active):
+    source = make_source(many.yaml())
+    run(source)
+    rename(many, "name", "title", quietly=True)
+    for numbers, approves, alerts in (CLEARED, False, True), ((), True, False), (range(20, 40), False, False):
+        for number in numbers:
+            many.put(number)
+        assert bool(told(run(source, approve_deletes=approves), "field_vanished")) is alerts
+    assert active("id, name")[20] is None
+
+
+@pytest.mark.parametrize("default", ["", ", default: 0"])
+def test_a_volatile_field_keeps_its_values_too(api, make_source, run, told, active, default):
+    for number in list(api.records):
+        api.put(number, views=number)
+    source = make_source(api.yaml(fields=f"views: {{type: integer, volatile: true{default}}}"))
+    run(source)
+    empty = 0 if default else None
+    api.records[1]["views"] = None
+    report = run(source, "full")
+    assert (told(report, "field_vanished"), report.rows["updated"]) == ("", 0)
+    good = active("id, views")
+    assert good == {number: number for number in api.records} | {1: empty}
+    rename(api, "views", "hits", quietly=True)
+    assert "empty in 24" in told(run(source, "full"), "field_vanished")
+    assert active("id, views") == good
+    run(source, approve_deletes=True)
+    assert set(active("id, views").values()) == {empty}
