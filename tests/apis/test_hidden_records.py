@@ -1,5 +1,6 @@
 """Records that no `${since}` lets through."""
 
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -111,10 +112,22 @@ def test_an_api_may_insist_on_a_range(things, run, hidden):
         ("${since}", True),
         ("gte.${since}", True),
         ("at > '${since}'", True),
+        ("at ge ${since}", True),
+        ("${since};", True),
+        ("${since}..${until}", True),
+        ('{"at": {"$gte": "${since}", "$lte": "${until}"}}', True),
+        ('{"id": {"$gt": ${since}}}', True),
+        ('{"at": {"$gte": "${since}"}, "state": "open"}', False),
+        ('{"at": {"$gte": "${since}"}, "parent": null}', False),
+        ('{"at": {"$gte": "${since}"}, "tags": []}', False),
+        ('{"at": {"$gte": "${since}"}, "note": ""}', False),
+        ("state eq 'open' and at ge ${since}", False),
         ("state = 'open' and at > '${since}'", False),
         ("repo:acme updated:>${since}", False),
     ],
 )
 def test_a_range_is_not_left_out_with_other_conditions(api, text, can):
-    source = api(f'cursor: {{field: at}}, params: {{q: "{text}"}}', fields="id: {}, at: {type: timestamp}")
+    source = api(
+        f"cursor: {{field: at}}, params: {{q: {json.dumps(text)}}}", fields="id: {}, at: {type: timestamp}"
+    )
     assert can_omit_range(source) is can

@@ -23,8 +23,9 @@ from recrawl.urls import resolve
 
 Values = dict[str, Any]
 FORM = "application/x-www-form-urlencoded"
-# A placeholder alone, or after `gte.` or `at > `.
-LONE_END = re.compile(rf"(?:\w+\.|\w*\s*[<>=]+\s*)?'?{PLACEHOLDER.pattern}'?")
+# A placeholder alone, or after `gte.`, `at > ` or `at ge `.
+LONE_END = re.compile(rf"(?:\w+\.|\w*\s*[<>=]+\s*|\w+ [gl][et] )?'?{PLACEHOLDER.pattern}'?")
+RANGE_END = re.compile(r"\$\{(?:since|until)\}")
 MAYBE_QUOTED = re.compile(f'"{PLACEHOLDER.pattern}"|{PLACEHOLDER.pattern}')
 
 
@@ -134,9 +135,20 @@ def can_omit_range(source: Source) -> bool:
     if api.reader or api.job or "since" not in sent_placeholders(source):
         return False
     address, _, query = (api.url or "").partition("?")
-    values = [address, [pair.partition("=")[2] for pair in query.split("&")], api.params, api.body]
+    # These would stay in the request, with a gap where the placeholder was.
+    text_body = api.body if isinstance(api.body, str) and not LONE_END.fullmatch(api.body) else None
+    if names_in([address, text_body]) & {"since", "until"}:
+        return False
+    values = [[pair.partition("=")[2] for pair in query.split("&")], api.params, api.body]
     texts = (match.string for _, match in find([values, source.http.headers]))
-    return all(LONE_END.fullmatch(text) for text in texts if names_in(text) & {"since", "until"})
+    return all(_is_only_a_range(text) for text in texts if names_in(text) & {"since", "until"})
+
+
+def _is_only_a_range(text: str) -> bool:
+    """As `${since};` is, or JSON in which every value is an end, such as `{"at": {"$gte": "${since}"}}`."""
+    if text.lstrip().startswith("{"):
+        text = re.sub(r'"[^"]*"\s*:', "", text)
+    return bool(LONE_END.fullmatch(text)) or not re.search(r"\w|\[\s*]|\{\s*}|\"\"", RANGE_END.sub("-", text))
 
 
 def varies_by_run(source: Source) -> bool:
