@@ -86,3 +86,45 @@ def test_a_volatile_field_keeps_its_values_too(api, make_source, run, told, acti
     assert active("id, views") == good
     run(source, approve_deletes=True)
     assert set(active("id, views").values()) == {empty}
+
+
+@pytest.mark.parametrize(("live", "gone"), [(False, True), (None, "2026-01-01")])
+def test_deleted_records_do_not_return_when_their_marker_is_renamed(
+    api, make_source, run, told, active, sql, live, gone
+):
+    for number in list(api.records):
+        api.put(number, archived=gone if number <= 3 else live)
+    source = make_source(api.yaml(api="deleted_if: archived"))
+    run(source)
+    rename(api, "archived", "hidden", quietly=True)
+    api.put(4, hidden=gone)
+    for mode in ("full", "incremental", "incremental"):
+        assert "`deleted_if` tests `archived`" in told(run(source, mode), "field_vanished")
+        assert sorted(active()) == list(range(4, 26))
+    report = run(make_source(api.yaml(api="deleted_if: hidden")))
+    assert (told(report, "field_vanished"), sorted(active())) == ("", list(range(5, 26)))
+    assert sql("SELECT reason FROM crawl_quarantine") == []
+
+
+def test_a_marker_that_is_left_out_of_live_records_is_approved_once(api, make_source, run, told, active):
+    for number in list(api.records):
+        api.put(number, archived=False)
+    source = make_source(api.yaml(api="deleted_if: archived"))
+    run(source)
+    for record in api.records.values():
+        del record["archived"]
+    assert told(run(source, "full"), "field_vanished")
+    api.put(26)
+    assert told(run(source), "field_vanished")
+    assert told(run(source, approve_deletes=True), "field_vanished") == ""
+    api.put(1, archived=True)
+    assert (told(run(source, "full"), "field_vanished"), sorted(active())) == ("", list(range(2, 27)))
+
+
+def test_a_marker_that_only_deleted_records_have_is_not_watched(api, make_source, run, told, active):
+    api.put(1, archived=True)
+    source = make_source(api.yaml(api="deleted_if: archived"))
+    run(source)
+    del api.records[1]
+    report = run(source, "full")
+    assert (told(report, "field_vanished"), told(report, "warning"), len(active())) == ("", "", 24)

@@ -4,6 +4,7 @@ A batch cannot tell one empty price from a redesign, so it parks such records in
 """
 
 from recrawl.engine.work import Work
+from recrawl.records.misspellings import markers
 from recrawl.store import deletes, quarantine, sources
 from recrawl.store.counts import Count, Missing
 from recrawl.store.findings import FindingKind
@@ -28,9 +29,13 @@ def judge_parked(session: Session, work: Work) -> None:
     session.grew(counts[Count.QUARANTINED] + counts[Count.PARKED], "crawl_quarantine")
     parked = quarantine.parked(session)
     readable = _readable_rows(session, work) if parked else state.active_rows
-    judged, owners = {}, watchable(source)
+    judged, owners, tested = {}, watchable(source), markers(source)
     for name, before in fills(source, state.fill).items():
         waiting, missing = parked.get(name, quarantine.Parked(name)), counts[Missing.of(name)]
+        if name in tested:
+            found = Emptiness(counts[Count.RECORDS], missing, waiting.records, losing=missing)
+            judged[name] = _judge_marker(session, tested[name], before, found, readable)
+            continue
         waits = counts[Count.RECORDS_QUARANTINED]
         if before.lingers and _is_approved(session, before):
             shown, waiting = waiting, quarantine.let_go(session, name)
@@ -73,6 +78,26 @@ def judge_parked(session: Session, work: Work) -> None:
     sources.keep_fills(session, judged)
     if parked:
         quarantine.release_parked(session, but=[name for name, fill in judged.items() if fill.vanished_in])
+
+
+def _judge_marker(session: Session, path: str, before: Fill, found: Emptiness, active_rows: int) -> Fill:
+    """Every record that lacks it counts, changed or not, since each may be a delete that goes unseen."""
+    if before.vanished_in:  # It stays so until records have it again, though none of them may wait.
+        found = found._replace(parked=found.parked or 1)
+    fill = after_run(before, found, active_rows, session.run_id)
+    if _is_approved(session, fill):
+        return Fill(seen=1)
+    if fill.vanished_in:
+        source = session.source
+        session.tell(
+            FindingKind.FIELD_VANISHED,
+            f"`deleted_if` tests `{path}`, which {before.filled / before.seen:.0%} of records had and which "
+            "is now left out, as after a renamed key. Deleted records would pass for live ones, so new and "
+            f"changed ones are quarantined. Fix `deleted_if` in {source.path.name}; if only deleted records "
+            f"have the key now, run `recrawl run {source.name} --approve-deletes`.",
+            subject=f"deleted_if {path}",
+        )
+    return fill
 
 
 def _is_approved(session: Session, fill: Fill) -> bool:

@@ -10,13 +10,13 @@ from recrawl.records.batch import Batch, Identity, Recipe, Rejected
 from recrawl.records.children import Items, adopt, records_by_table
 from recrawl.records.cursor import Versions, time_reader
 from recrawl.records.extract.page import Page, PageTooDeep
-from recrawl.records.extract.paths import JsonPath, RestOfObject, XmlPath, condition, field_path
+from recrawl.records.extract.paths import JsonPath, RestOfObject, XmlPath, condition, field_path, steps_of
 from recrawl.records.extract.scrape import Scraper
 from recrawl.records.extract.siblings import sibling_splits
 from recrawl.records.extract.visible import page_text
 from recrawl.records.fields import FieldReader
 from recrawl.records.hook import Expanded, note_expansions, run_hook
-from recrawl.records.misspellings import named_paths
+from recrawl.records.misspellings import lacks, markers, named_paths
 from recrawl.records.raw import as_json, freeze, thaw
 from recrawl.records.shapes.learning import Proposal, Taken, learn, paths_in
 from recrawl.records.shapes.spellings import as_learned
@@ -76,6 +76,7 @@ class Converter:
             Converter(child, after_hook=self._is_hooked) for child in source.layout.children.values()
         ]
         self._named = [each.path for each in named_paths(source)]
+        self._markers = {name: steps_of(path) for name, path in markers(source).items()}
         if source.branch:
             api = None  # Its cursor and `deleted_if` speak of whole records.
         self._is_deleted = (
@@ -187,6 +188,7 @@ class Converter:
             draft.versions = [version] * len(records)
         batch = assemble(self._source, draft, url)
         self._look_into(batch, records, url, item)
+        self._note_markers(batch, records)
         if expanded and self._source.follows_expansions:
             note_expansions(batch, expanded, item)
         batch.dropped = dropped
@@ -204,6 +206,13 @@ class Converter:
         if self._children:
             accepted = list(map(records.__getitem__, batch.places))
             adopt(batch, [child._from_parents(accepted, batch, url, item) for child in self._children])
+
+    def _note_markers(self, batch: Batch, records: list[Any]) -> None:
+        """A record that has lost the key which `deleted_if` tests passes for a live one, whatever it is."""
+        for name, steps in self._markers.items():
+            blanks = [row for row, place in enumerate(batch.places) if lacks(records[place], steps)]
+            if missing := len(blanks) + sum(lacks(records[place], steps) for place in batch.rejected_places):
+                batch.blanks[name], batch.missing[name] = blanks, missing
 
     def _from_parents(
         self, records: list[Any], parent: Batch, url: str, item: str | None

@@ -3,7 +3,7 @@
 A name that finds nothing is no fault by itself, as many APIs leave out what is empty.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import jmespath
@@ -38,10 +38,26 @@ def named_paths(source: Source) -> list[Named]:
     named += [
         Named(child.layout.records, f"children.{name}") for name, child in source.layout.children.items()
     ]
-    if source.api.deleted_if and not source.branch:
-        tested = _paths_in(jmespath.compile(source.api.deleted_if).parsed)
-        named += [Named(path, CONDITION) for path in tested]
-    return named
+    return named + [Named(path, CONDITION) for path in markers(source).values()]
+
+
+def markers(source: Source) -> dict[str, str]:
+    """The paths that `deleted_if` tests, by the names under which they are watched as fields are."""
+    api = source.api
+    if not (api and api.deleted_if and api.format in ("json", "jsonl")) or source.branch:
+        return {}
+    return {f"{CONDITION}.{path}": path for path in _paths_in(jmespath.compile(api.deleted_if).parsed)}
+
+
+def lacks(record: Any, steps: Iterable[str]) -> bool:
+    """Whether a key is left out. A null on the way is what a live record may well say."""
+    for key in steps:
+        if not isinstance(record, dict):
+            return False
+        if key not in record:
+            return True
+        record = record[key]
+    return False
 
 
 def misspellings(source: Source, met: Collection[str]) -> Iterator[tuple[str, str]]:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from recrawl.records.children import in_branch
+from recrawl.records.misspellings import markers
 from recrawl.source import Source
 from recrawl.store.counts import Count, Counts, Missing
 
@@ -49,7 +50,7 @@ def watchable(source: Source) -> dict[str, tuple[Source, str]]:
 
 
 def fills(source: Source, stored: dict[str, Any]) -> dict[str, Fill]:
-    return {name: Fill(*stored.get(name, ())) for name in watchable(source)}
+    return {name: Fill(*stored.get(name, ())) for name in (*watchable(source), *markers(source))}
 
 
 def records_with(counts: Counts, branch: str) -> int:
