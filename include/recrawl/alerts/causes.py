@@ -36,7 +36,8 @@ def cause_of(case: Case, outcome: str, grown: str, usual: Baseline) -> Cause:
         return _lastmod(case, usual)
     return Cause(
         "The API sent records again that had not changed. It probably ignores its since-parameter now, "
-        "or no longer reads cursor.format; or a bulk edit moved the cursor field of every record.",
+        "or no longer reads cursor.format; or a bulk edit moved the cursor field of every record or, "
+        "with each.changed, changed every parent.",
         command=command("preview", case.source, "--fresh"),
     )
 
