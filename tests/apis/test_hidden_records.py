@@ -37,7 +37,7 @@ class Things:
         if not since and (reply := self.unfiltered()):
             return reply
         listed = [row for row in self.rows if since <= (row["at"] or "") <= seen.query.get("until", "9")]
-        skip = int(seen.query.get("skip", (int(seen.query.get("page", 1)) - 1) * size))
+        skip = int(seen.query.get("skip", max(int(seen.query.get("page", 1)) - 1, 0) * size))
         return {"items": listed[skip : skip + size], "total": len(listed)}
 
 
@@ -100,6 +100,26 @@ def test_a_parameter_that_lets_no_record_through_is_told_of(api, things, run, hi
     assert bool(sql("SELECT FROM crawl_notes WHERE message LIKE '%Check `cursor.format`%'")) is bool(rows)
 
 
+@pytest.mark.parametrize("paging", ["total", "pages"])
+def test_verify_looks_behind_a_filter_that_holds_only_the_range(
+    api, things, run, server, database_url, caplog, paging
+):
+    def answer(seen):
+        where = json.loads(seen.query.get("where", "{}"))
+        seen.query["since"] = where.get("at", {}).get("$gte", "")
+        return things.answer(seen)
+
+    server.route("/things", answer)
+    things.rows[0]["at"] = "1970-01-01T00:00:00Z"
+    keys = """records: items, cursor: {field: at}, params: {where: '{"at": {"$gte": "${since}"}}'"""
+    source = api(keys + PAGING[paging], fields="id: {}, at: {type: timestamp}")
+    run(source)
+    assert all("where" in seen.query for seen in server.log)
+    with Database(database_url) as db:
+        assert list(verify(db, source).keys("missing")) == [["1"]]
+    assert "Page 0" not in caplog.text
+
+
 def test_an_api_may_insist_on_a_range(things, run, hidden):
     things.unfiltered = lambda: Reply({"error": "since is required"}, 422)
     report = run(things.source("total"))
@@ -130,4 +150,4 @@ def test_a_range_is_not_left_out_with_other_conditions(api, text, can):
     source = api(
         f"cursor: {{field: at}}, params: {{q: {json.dumps(text)}}}", fields="id: {}, at: {type: timestamp}"
     )
-    assert can_omit_range(source) is can
+    assert can_omit_range(source, in_filters=True) is can

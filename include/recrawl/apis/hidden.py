@@ -32,12 +32,13 @@ class Hidden(NamedTuple):
     keys: list[str]
 
 
-def can_compare(source: Source) -> bool:
+def can_compare(source: Source, *, is_verifying: bool = False) -> bool:
     """A `start` hides records on purpose, and pages that are named by tokens cannot be counted off."""
     api = source.api
     if not (api and api.cursor and api.cursor.field) or api.cursor.start or api.cursor.window:
         return False
-    return bool(api.total or api.paginate.counter or not api.paginate.style) and can_omit_range(source)
+    has_length = bool(api.total or api.paginate.counter or not api.paginate.style)
+    return has_length and can_omit_range(source, in_filters=is_verifying)
 
 
 def reach(source: Source, bounds: Bounds) -> Bounds:
@@ -61,6 +62,8 @@ def unfiltered_if_longer(
         if api.total:
             return next((chunk.total or 0 for chunk in open_reader(source, client, bounds)), 0)
         end = position_after(api.paginate, served, max(page_size, 1))
+        # From there on, a page 0 that is only page 1 again would pass for further records.
+        bounds = bounds._replace(is_verifying=False)
         rest = sum(len(chunk.records) for chunk in open_reader(source, client, bounds, end))
         return rest + (end["records"] if end else 0)
 

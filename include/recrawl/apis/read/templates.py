@@ -23,9 +23,9 @@ from recrawl.urls import resolve
 
 Values = dict[str, Any]
 FORM = "application/x-www-form-urlencoded"
-# A placeholder alone, or after `gte.`, `at > ` or `at ge `.
-LONE_END = re.compile(rf"(?:\w+\.|\w*\s*[<>=]+\s*|\w+ [gl][et] )?'?{PLACEHOLDER.pattern}'?")
-RANGE_END = re.compile(r"\$\{(?:since|until)\}")
+# A placeholder alone, or after `gte.` or `at > `.
+LONE_END = re.compile(rf"(?:\w+\.|\w*\s*[<>=]+\s*)?'?{PLACEHOLDER.pattern}'?")
+RANGE_END = re.compile(r"(?:\w+ [gl][et] )?\$\{(?:since|until)\}")
 MAYBE_QUOTED = re.compile(f'"{PLACEHOLDER.pattern}"|{PLACEHOLDER.pattern}')
 
 
@@ -125,10 +125,11 @@ def sent_placeholders(source: Source) -> set[str]:
     return names_in([api.url, api.params, api.body, source.http.headers, *of_job])
 
 
-def can_omit_range(source: Source) -> bool:
+def can_omit_range(source: Source, *, in_filters: bool = False) -> bool:
     """Whether a request without `${since}` and `${until}` asks for the same records, of any version.
 
-    A text that holds one of them is left out whole, with any other condition in it.
+    A text that holds one of them is left out whole, with any other condition in it. `in_filters` also
+    looks into a text in the API's own filter syntax.
     """
     api = source.api
     assert api
@@ -141,14 +142,15 @@ def can_omit_range(source: Source) -> bool:
         return False
     values = [[pair.partition("=")[2] for pair in query.split("&")], api.params, api.body]
     texts = (match.string for _, match in find([values, source.http.headers]))
-    return all(_is_only_a_range(text) for text in texts if names_in(text) & {"since", "until"})
+    ranges = (text for text in texts if names_in(text) & {"since", "until"})
+    return all(LONE_END.fullmatch(text) or (in_filters and _is_only_a_range(text)) for text in ranges)
 
 
 def _is_only_a_range(text: str) -> bool:
     """As `${since};` is, or JSON in which every value is an end, such as `{"at": {"$gte": "${since}"}}`."""
     if text.lstrip().startswith("{"):
         text = re.sub(r'"[^"]*"\s*:', "", text)
-    return bool(LONE_END.fullmatch(text)) or not re.search(r"\w|\[\s*]|\{\s*}|\"\"", RANGE_END.sub("-", text))
+    return not re.search(r"\w|\[\s*]|\{\s*}|\"\"", RANGE_END.sub("-", text))
 
 
 def varies_by_run(source: Source) -> bool:
