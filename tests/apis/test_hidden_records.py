@@ -101,8 +101,8 @@ def test_a_parameter_that_lets_no_record_through_is_told_of(api, things, run, hi
 
 
 @pytest.mark.parametrize("paging", ["total", "pages"])
-def test_verify_looks_behind_a_filter_that_holds_only_the_range(
-    api, things, run, server, database_url, caplog, paging
+def test_a_filter_that_holds_only_the_range_is_audited_too(
+    api, things, run, hidden, server, database_url, caplog, paging
 ):
     def answer(seen):
         where = json.loads(seen.query.get("where", "{}"))
@@ -113,8 +113,7 @@ def test_verify_looks_behind_a_filter_that_holds_only_the_range(
     things.rows[0]["at"] = "1970-01-01T00:00:00Z"
     keys = """records: items, cursor: {field: at}, params: {where: '{"at": {"$gte": "${since}"}}'"""
     source = api(keys + PAGING[paging], fields="id: {}, at: {type: timestamp}")
-    run(source)
-    assert all("where" in seen.query for seen in server.log)
+    assert hidden(run(source)) == ([(["1"],)] if paging == "total" else [])
     with Database(database_url) as db:
         assert list(verify(db, source).keys("missing")) == [["1"]]
     assert "Page 0" not in caplog.text
@@ -150,4 +149,4 @@ def test_a_range_is_not_left_out_with_other_conditions(api, text, can):
     source = api(
         f"cursor: {{field: at}}, params: {{q: {json.dumps(text)}}}", fields="id: {}, at: {type: timestamp}"
     )
-    assert can_omit_range(source, in_filters=True) is can
+    assert can_omit_range(source) is can

@@ -50,7 +50,7 @@ class FreshApi:
 
     def _read_whole(self, bounds: Bounds) -> None:
         page_size = self._take_all(self._chunks(bounds), bounds.item)
-        if self._served is not None and hidden.can_compare(self._source, is_verifying=True):
+        if self._served is not None and hidden.can_compare(self._source):
             more = hidden.unfiltered_if_longer(self._source, self._client, bounds, self._served, page_size)
             self._take_all(more, bounds.item)
 

@@ -32,13 +32,13 @@ class Hidden(NamedTuple):
     keys: list[str]
 
 
-def can_compare(source: Source, *, is_verifying: bool = False) -> bool:
+def can_compare(source: Source) -> bool:
     """A `start` hides records on purpose, and pages that are named by tokens cannot be counted off."""
     api = source.api
     if not (api and api.cursor and api.cursor.field) or api.cursor.start or api.cursor.window:
         return False
     has_length = bool(api.total or api.paginate.counter or not api.paginate.style)
-    return has_length and can_omit_range(source, in_filters=is_verifying)
+    return has_length and can_omit_range(source)
 
 
 def reach(source: Source, bounds: Bounds) -> Bounds:

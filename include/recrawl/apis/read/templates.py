@@ -125,11 +125,10 @@ def sent_placeholders(source: Source) -> set[str]:
     return names_in([api.url, api.params, api.body, source.http.headers, *of_job])
 
 
-def can_omit_range(source: Source, *, in_filters: bool = False) -> bool:
+def can_omit_range(source: Source) -> bool:
     """Whether a request without `${since}` and `${until}` asks for the same records, of any version.
 
-    A text that holds one of them is left out whole, with any other condition in it. `in_filters` also
-    looks into a text in the API's own filter syntax.
+    A text that holds one of them is left out whole, with any other condition in it.
     """
     api = source.api
     assert api
@@ -143,7 +142,7 @@ def can_omit_range(source: Source, *, in_filters: bool = False) -> bool:
     values = [[pair.partition("=")[2] for pair in query.split("&")], api.params, api.body]
     texts = (match.string for _, match in find([values, source.http.headers]))
     ranges = (text for text in texts if names_in(text) & {"since", "until"})
-    return all(LONE_END.fullmatch(text) or (in_filters and _is_only_a_range(text)) for text in ranges)
+    return all(LONE_END.fullmatch(text) or _is_only_a_range(text) for text in ranges)
 
 
 def _is_only_a_range(text: str) -> bool:
