@@ -73,3 +73,4 @@ def test_under_a_date_a_name_need_not_end_as_the_sampled_ones_do():
 def test_the_further_pages_of_a_list_may_be_counted_by_any_name():
     url = "https://example.com/log/"
     assert paging_pattern(url, [], f"{url}?ofs=10") == r"//[^/]+/log/\?ofs=\d+$"
+    assert paging_pattern(url, [], f"{url}p/2/") == r"//[^/]+/log/p/\d+/$"

@@ -158,6 +158,13 @@ def test_one_seed_finds_the_pages_that_wget_finds(server, make_source, tmp_path)
         ("wiki/C", "<a href='/w?title=C&pagefrom=M#top'>next page</a>", "w?title=C&pagefrom=M"),
         ("log/", "<a href='?ofs=10'>[next]</a>", "log/?ofs=10"),
         ("log/?h=a&ofs=10", "<a href='?h=a'>[prev]</a><a href='?h=a&ofs=20'>[next]</a>", "log/?h=a&ofs=20"),
+        ("shop/", "<a rel=next href='/shop/p/2/'>More</a>", "shop/p/2/"),
+        ("list/index.html", "<a href='3/'>3</a><a href='2/'>Next</a>", "list/2/"),
+        ("shop.html", "<a href='shop-2.html'>Next</a>", "shop-2.html"),
+        ("shop/p/2/", "<a href='../3/'>Next</a>", "shop/p/3/"),
+        ("shop/", anchors("/shop/item/2/"), None),
+        ("item/1/", "<a href='/item/2/'>Next</a>", None),
+        ("guide/start/", "<a href='/guide/chapter-2/'>Next</a>", None),
         ("item?id=7", "<a href='?id=8'>Next</a><a href='?id=7&size=2'>Large</a>", None),
         ("events", "<a href='?month=5'>Next</a>", None),
         ("all?page=3", anchors("?page=2", "?page=3", "?page=1"), None),
@@ -166,5 +173,5 @@ def test_one_seed_finds_the_pages_that_wget_finds(server, make_source, tmp_path)
     ],
 )
 def test_the_next_page_of_a_list(make_source, path, html, following):
-    scope = Scope(make_source(f"site: {{seeds: '{HOME}'}}"))
+    scope = Scope(make_source(f"site: {{seeds: '{HOME}', follow: /shop/p/}}"))
     assert next_page(Page(HOME + path, html.encode(), "text/html"), scope) == (following and HOME + following)

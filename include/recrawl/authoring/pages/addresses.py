@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import parse_qsl, urlsplit
 
 from recrawl.authoring.pages.candidates import escaped
-from recrawl.sites.links.paging import NUMBERED, OFFSET, risen_parameter
+from recrawl.sites.links.paging import LAST_NUMBER, NUMBERED, OFFSET, risen_parameter
 
 _MARKER = re.compile(r"[-_./](?:[a-z]{1,3}-?)?\d+(?:\.\w+|/(?:index\.\w+)?)?$")
 _DATED = re.compile(r"/(?:19|20)\d\d/\d\d/(?:\d\d/)?")
@@ -52,8 +52,10 @@ def paging_pattern(url: str, links: Sequence[str], next_page: str | None) -> str
         return _with_any_number(number)
     if offset := OFFSET.search(target):
         return f"//[^/]+{escaped(target[: offset.end()])}"
-    number = risen_parameter("/" + url.split("/", 3)[3], target)
-    return number and _with_any_number(number, 2)
+    if number := risen_parameter("/" + url.split("/", 3)[3], target):
+        return _with_any_number(number, 2)
+    number = LAST_NUMBER.search(target)
+    return number and _with_any_number(number)
 
 
 def _with_any_number(number: re.Match[str], group: int = 1) -> str:

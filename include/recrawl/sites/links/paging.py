@@ -22,6 +22,7 @@ _FILLER = re.compile(r"(?:/index)?\.html?\b|[/?&]")
 _NAMED_NEXT = re.compile(r"(?i)(?:^|[\W_])next")
 _SAYS_NEXT = re.compile(r"(?i)\W*(?:next|older)(?: (?:page|posts|entries|results|\d+))?\W*|[›→>⟩]")
 _MAY_BE_PAGING = re.compile(r"(?i)\?|(?:page|seite|pagina|index)[/_-]?\d")
+LAST_NUMBER = re.compile(r"(?<!\d)(\d{1,6})(?:/|/index\.html?|\.html?)?$")
 
 
 def next_page(page: Page, scope: Scope) -> str | None:
@@ -34,10 +35,16 @@ def next_page(page: Page, scope: Scope) -> str | None:
     (stem, number), called_next = _place(own), None
     for node in page.tree.css("a[href], link[rel~=next i][href]"):
         reference = (node.attributes["href"] or "").partition("#")[0].strip()
-        url = scope.normalise(reference, base_url) if _MAY_BE_PAGING.search(reference) else None
+        may_be = _MAY_BE_PAGING.search(reference) or (LAST_NUMBER.search(reference) and _is_called_next(node))
+        url = scope.normalise(reference, base_url) if may_be else None
         if url is None or url == own:
             continue
-        if not (NUMBERED.search(url) or OFFSET.search(url) or risen_parameter(own, url)):
+        if not (
+            NUMBERED.search(url)
+            or OFFSET.search(url)
+            or risen_parameter(own, url)
+            or _counts_on(own, url, scope)
+        ):
             continue
         if _place(url) == (stem, number + 1):
             return url
@@ -56,6 +63,17 @@ def risen_parameter(own: str, url: str) -> re.Match[str] | None:
         if int(found[2]) > int(before.get(found[1], 0)) and not _NO_POSITION.fullmatch(found[1]):
             return found
     return None
+
+
+def _counts_on(own: str, url: str, scope: Scope) -> bool:
+    """By a bare number, as /shop/p/2/ after /shop/. Records have numbers too, so a third needs `follow`."""
+    found, before = LAST_NUMBER.search(url), LAST_NUMBER.search(own)
+    if not found or "?" in url:
+        return False
+    stem, number = url[: found.start()], int(found[1])
+    if before and own[: before.start()] == stem:
+        return number == int(before[1]) + 1 and scope.asks_for(url)
+    return number == 2 and _FILLER.sub("", stem).startswith(_FILLER.sub("", own))
 
 
 def why_headless(url: str) -> str:
