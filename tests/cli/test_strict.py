@@ -21,3 +21,23 @@ def test_a_warning_fails_only_a_strict_check(server, make_source, recrawl, monke
     assert recrawl("check", "--strict").status == 0
     assert make_source(FakeApi(server).yaml()).warnings()
     assert [recrawl("check", *flags).status for flags in ((), ("--strict",))] == [0, 1]
+
+
+def test_a_source_that_went_back_fails_strict_runs_until_it_is_reset(
+    server, make_source, recrawl, monkeypatch
+):
+    api = FakeApi(server, 3)
+    monkeypatch.setenv("RECRAWL_SOURCES", str(make_source(api.yaml()).path.parent))
+    old = api.records[1]
+    api.put(1, name="edited")
+    assert recrawl("run", "things", "--strict").status == 0
+    api.records[1] = old
+    backfill = recrawl("run", "things", "--strict", "--mode", "backfill")
+    assert (backfill.status, "1 record came in an older state" in backfill.err) == (1, True)
+    assert "next: recrawl run things --mode full" in recrawl("run", "things", "--mode", "full").out
+    api.records.pop(1)  # So no later run is sent it.
+    later = recrawl("run", "things", "--strict")
+    assert (later.status, "still open from an earlier run: drift_found" in later.out) == (1, True)
+    recrawl("reset", "things", "--yes")
+    api.records[1] = old
+    assert recrawl("run", "things", "--strict").status == 0

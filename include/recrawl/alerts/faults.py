@@ -138,7 +138,8 @@ def found_problems(case: Case) -> Verdicts:
     run = case.run
     findings = [finding for finding in case.findings if finding.kind in ALARMING]
     for kind, subject, message, samples in findings:
-        verb, *options = ALARMING[kind]
+        needs_a_pass = kind == FindingKind.DRIFT_FOUND and subject in SEEN_BY_FULL_PASSES
+        verb, *options = ("run", "--mode", "full") if needs_a_pass else ALARMING[kind]
         yield Alert(kind.value, message, subject, samples[:5], command(verb, case.source, *options))
     if run.status == "succeeded":
         for rule, subject in case.open.keys() - {(finding.kind, finding.subject) for finding in findings}:

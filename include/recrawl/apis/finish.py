@@ -45,6 +45,8 @@ def finish(session: Session, api: Api) -> Verdict:
         session.tell(FindingKind.WARNING, message, subject="files")
     if mode != "backfill" and api.cursor and api.cursor.field:
         _audit_cursor(session, api, api.cursor, before)
+    if mode != "full" and api.cursor and not (api.cursor.log or api.cursor.names_files):
+        _warn_of_outdated(session)
     for each in [each for each in read if each.state == "done" and each.reason][:1]:
         session.tell(FindingKind.DRIFT_FOUND, f"In the listing, {each.reason}.", subject="pages")
     if found.completes_pass:
@@ -156,6 +158,16 @@ def _complete_pass(session: Session, api: Api, read: list[Slice]) -> None:
         sources.recount(session)  # Someone may have removed rows by hand.
     _remember_pass(session, began, vetoed)
     close_pass(session)
+
+
+def _warn_of_outdated(session: Session) -> None:
+    """A replica that lags does this too, so the alert is left to a full pass."""
+    if outdated := session.counts()[Count.RECORDS_OUTDATED]:
+        message = (
+            f"{count(outdated, 'record')} came in an older state than the stored one, which is kept. "
+            f"`recrawl run {session.source.name} --mode full` shows whether the source has gone back."
+        )
+        session.tell(FindingKind.WARNING, message, subject="versions")
 
 
 def _tell_of_outdated(session: Session, outdated: passes.Outdated | passes.Sampled) -> None:

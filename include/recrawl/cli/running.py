@@ -80,7 +80,8 @@ def run(
         print(json.dumps(reviewed.as_json()) if as_json else plain(reviewed.summary()), flush=True)
         statuses.add({"succeeded": 0, "skipped": LOCKED}.get(reviewed.report.status, FAILED))
         names_by_status.setdefault(reviewed.report.status, []).append(reviewed.report.source)
-        if strict and (reviewed.alerts or reviewed.report.records["quarantined"] or has_warned()):
+        has_alert = reviewed.alerts or reviewed.still_open
+        if strict and (has_alert or reviewed.report.records["quarantined"] or has_warned()):
             statuses.add(FAILED)
         if reviewed.report.error == INTERRUPTED:
             break

@@ -13,6 +13,7 @@ from recrawl.source import Source
 from recrawl.source.folder import parents_first
 from recrawl.store.counts import Counts
 from recrawl.store.database import Database
+from recrawl.store.reports.alerts import AlertLedger
 
 NO_RUN = 0
 INTERRUPTED = "interrupted"
@@ -24,6 +25,7 @@ class Reviewed:
 
     report: Report
     alerts: list[Alert] = field(default_factory=list)
+    still_open: list[str] = field(default_factory=list)  # the rules of earlier alerts that it could not judge
 
     @classmethod
     def of(cls, db: Database, source: Source, report: Report, adviser: Adviser | None = None) -> Self:
@@ -37,7 +39,9 @@ class Reviewed:
         review_mirrors(db, source, report.run_id)
         if not left or unsent(db, source) > left:  # Else a channel that hangs would be waited for twice.
             deliver(db, source)
-        return cls(report, alerts_of(db, report.run_id))
+        fired = alerts_of(db, report.run_id)
+        standing = {each.rule for each in AlertLedger(db, source.name).standing() if not each.accepted}
+        return cls(report, fired, sorted(standing - {each.rule for each in fired}))
 
     @classmethod
     def without_run(cls, source: Source, request: RunRequest, status: str, reason: str) -> Self:
@@ -56,6 +60,12 @@ class Reviewed:
         for alert in self.alerts:
             samples = [f"    {sample}" for sample in alert.samples[:3]]
             lines += ["", f"alert {alert.rule}: {alert.message}", *samples, f"  next: {alert.command}"]
+        if self.still_open:
+            rules = ", ".join(self.still_open)
+            lines += [
+                "",
+                f"still open from an earlier run: {rules}; see `recrawl status {self.report.source}`",
+            ]
         return "\n".join(lines)
 
 
