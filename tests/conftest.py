@@ -66,6 +66,17 @@ def sql(database_url):
 
 
 @pytest.fixture
+def notes(sql):
+    """The messages of one kind that a run left, as one text."""
+
+    def notes(report, kind):
+        found = sql("SELECT message FROM crawl_notes WHERE run_id = %s AND kind = %s", report.run_id, kind)
+        return "\n".join(message for (message,) in found)
+
+    return notes
+
+
+@pytest.fixture
 def server():
     with Server() as server:
         yield server

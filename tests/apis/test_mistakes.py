@@ -7,17 +7,6 @@ from tests.support.reading import numbered, read
 from tests.support.server import Reply
 
 AT = "2026-01-01T00:00:00Z"
-
-
-@pytest.fixture
-def told(sql):
-    def told(report, kind="drift_found"):
-        query = "SELECT message FROM crawl_notes WHERE run_id = %s AND kind = %s"
-        return " ".join(message for (message,) in sql(query, report.run_id, kind))
-
-    return told
-
-
 RECORD = {"id": 1, "name": "a", "removed_at": None, "county": "b", "tags": [{"sku": 1}], "meta": {"gone": 0}}
 
 
@@ -37,22 +26,22 @@ RECORD = {"id": 1, "name": "a", "removed_at": None, "county": "b", "tags": [{"sk
         ("", "name: {}, other: {path: Name}", "", None),
     ],
 )
-def test_a_name_that_is_nearly_a_key_of_the_records(api, server, run, told, keys, fields, more, meant):
+def test_a_name_that_is_nearly_a_key_of_the_records(api, server, run, notes, keys, fields, more, meant):
     server.route("/things", [RECORD])
-    said = told(run(api(keys, fields=f"id: {{}}, {fields}", more=more)))
+    said = notes(run(api(keys, fields=f"id: {{}}, {fields}", more=more)), "drift_found")
     assert f"records have `{meant}`" in said if meant else not said
 
 
 def test_a_misspelled_tombstone_is_told_of_from_its_first_record_until_it_is_corrected(
-    api, server, run, told, active
+    api, server, run, notes, active
 ):
     rows = [{"id": 1, "seq": 1}, {"id": 2, "seq": 2}]
     server.route("/things", lambda seen: [row for row in rows if row["seq"] > int(seen.query["after"])])
     keys = "params: {after: '${since}'}, cursor: {field: seq, type: id}, deleted_if: %s"
-    assert not told(run(api(keys % "_deleted")))
+    assert not notes(run(api(keys % "_deleted")), "drift_found")
     rows[0] = {"id": 1, "seq": 3, "deleted": True}
-    assert all("`_deleted`" in told(run(api(keys % "_deleted"))) for _ in range(2))
-    assert (told(run(api(keys % "deleted"))), active()) == ("", [2])
+    assert all("`_deleted`" in notes(run(api(keys % "_deleted")), "drift_found") for _ in range(2))
+    assert (notes(run(api(keys % "deleted")), "drift_found"), active()) == ("", [2])
 
 
 @pytest.mark.parametrize(
@@ -110,13 +99,13 @@ def test_pages_too_few_for_the_count_in_the_answer_are_not_the_end(api, server, 
 
 
 @pytest.mark.parametrize(("step", "limit", "doubted"), [(20, 5, True), (1, 5, True), (20, 20, False)])
-def test_an_offset_with_a_wrong_step_is_told_its_cure(api, server, run, told, step, limit, doubted):
+def test_an_offset_with_a_wrong_step_is_told_its_cure(api, server, run, notes, step, limit, doubted):
     rows = numbered(12)
     server.route(
         "/things", lambda seen: {"items": rows[int(seen.query["at"]) :][:limit], "limit": limit, "total": 14}
     )
     keys = f"records: items, params: {{at: '${{page}}'}}, paginate: {{counter: {{step: {step}}}}}"
-    assert ("step: records" in told(run(api(keys)))) == doubted
+    assert ("step: records" in notes(run(api(keys)), "drift_found")) == doubted
 
 
 @pytest.mark.parametrize(
@@ -160,23 +149,23 @@ def test_details_that_are_those_of_a_few_other_records(api, server, run, shown, 
     assert (report.status, "`detail.url`" in (report.error or "")) == (status, status != "succeeded")
 
 
-def test_passes_that_never_read_their_tail_say_that_rows_stay_active(api, server, run, told, active):
+def test_passes_that_never_read_their_tail_say_that_rows_stay_active(api, server, run, notes, active):
     rows = [{"id": n, "at": AT} for n in range(3)]
     server.route("/things", lambda seen: rows if seen.query["since"] < AT else Reply("too recent", 400))
     source = api("params: {since: '${since}'}, cursor: {field: at}", more="deletes: {misses: 1}")
     run(source)
     rows.pop()
-    said = [told(run(source, "full"), "rows_unconfirmed") for _ in range(3)]
+    said = [notes(run(source, "full"), "rows_unconfirmed") for _ in range(3)]
     assert (["too recent" in each for each in said], active()) == ([False, True, True], [0, 1, 2])
 
 
-def test_held_rows_that_return_in_an_older_version_are_no_longer_held(api, server, run, told):
+def test_held_rows_that_return_in_an_older_version_are_no_longer_held(api, server, run, notes):
     rows = [{"id": n, "at": "2026-02-01T00:00:00Z"} for n in range(14)]
     server.route("/things", lambda seen: rows)
     source = api("params: {since: '${since}'}, cursor: {field: at}", more="deletes: {misses: 1}")
     run(source)
     del rows[2:]
-    assert told(run(source, "full"), "deletes_held")
+    assert notes(run(source, "full"), "deletes_held")
     rows += [{"id": n, "at": AT} for n in range(2, 14)]
     report = run(source, "full")
-    assert (told(report, "deletes_held"), "older version" in told(report)) == ("", True)
+    assert (notes(report, "deletes_held"), "older version" in notes(report, "drift_found")) == ("", True)

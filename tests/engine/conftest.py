@@ -22,17 +22,6 @@ def active(sql):
 
 
 @pytest.fixture
-def notes(sql):
-    """The messages of one kind that a run left, as one text."""
-
-    def notes(report, kind):
-        found = sql("SELECT message FROM crawl_notes WHERE run_id = %s AND kind = %s", report.run_id, kind)
-        return "\n".join(message for (message,) in found)
-
-    return notes
-
-
-@pytest.fixture
 def pages(server):
     """The paths of the last run's requests for pages, sorted."""
     return lambda: sorted(seen.path for seen in server.log if not seen.path.endswith((".xml", ".txt")))

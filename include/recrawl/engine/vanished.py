@@ -4,7 +4,7 @@ A batch cannot tell one empty price from a redesign, so it parks such records in
 """
 
 from recrawl.engine.work import Work
-from recrawl.records.misspellings import markers
+from recrawl.records.markers import markers
 from recrawl.store import deletes, quarantine, sources
 from recrawl.store.counts import Count, Missing
 from recrawl.store.findings import FindingKind

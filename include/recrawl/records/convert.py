@@ -16,7 +16,8 @@ from recrawl.records.extract.siblings import sibling_splits
 from recrawl.records.extract.visible import page_text
 from recrawl.records.fields import FieldReader
 from recrawl.records.hook import Expanded, note_expansions, run_hook
-from recrawl.records.misspellings import lacks, markers, named_paths
+from recrawl.records.markers import lacks, markers
+from recrawl.records.misspellings import named_paths
 from recrawl.records.raw import as_json, freeze, thaw
 from recrawl.records.shapes.learning import Proposal, Taken, learn, paths_in
 from recrawl.records.shapes.spellings import as_learned

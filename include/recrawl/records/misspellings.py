@@ -3,21 +3,18 @@
 A name that finds nothing is no fault by itself, as many APIs leave out what is empty.
 """
 
-from collections.abc import Collection, Iterable, Iterator
-from typing import Any, NamedTuple
-
-import jmespath
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from recrawl.records.extract.paths import steps_of
-from recrawl.records.shapes.columns import step
+from recrawl.records.markers import CONDITION, markers
+from recrawl.records.shapes.columns import path_from
 from recrawl.records.shapes.learning import claimed_paths, path_of
 from recrawl.records.shapes.spellings import fold
 from recrawl.source import Source
 
 # Shorter words are too often a letter apart.
 SHORTEST_WITH_A_TYPO = 4
-CONDITION = "deleted_if"
-_ON_THE_RECORD = ("comparator", "and_expression", "or_expression", "not_expression", "function_expression")
 
 
 class Named(NamedTuple):
@@ -41,30 +38,11 @@ def named_paths(source: Source) -> list[Named]:
     return named + [Named(path, CONDITION) for path in markers(source).values()]
 
 
-def markers(source: Source) -> dict[str, str]:
-    """The paths that `deleted_if` tests, by the names under which they are watched as fields are."""
-    api = source.api
-    if not (api and api.deleted_if and api.format in ("json", "jsonl")) or source.branch:
-        return {}
-    return {f"{CONDITION}.{path}": path for path in _paths_in(jmespath.compile(api.deleted_if).parsed)}
-
-
-def lacks(record: Any, steps: Iterable[str]) -> bool:
-    """Whether a key is left out. A null on the way is what a live record may well say."""
-    for key in steps:
-        if not isinstance(record, dict):
-            return False
-        if key not in record:
-            return True
-        record = record[key]
-    return False
-
-
 def misspellings(source: Source, met: Collection[str]) -> Iterator[tuple[str, str]]:
     """Each such path, and what to tell of it. `met` are the paths that the table's records have had."""
     named, claimed = named_paths(source), claimed_paths(source)
     tested = {each.path for each in named if each.key == CONDITION}
-    known = {steps_of(path): path for path in sorted(met) if _path(steps_of(path)) == path}
+    known = {steps_of(path): path for path in sorted(met) if path_from(steps_of(path)) == path}
     for path, key in named:
         steps = steps_of(path)
         lacking = next((steps[:at] for at in range(1, len(steps) + 1) if steps[:at] not in known), None)
@@ -75,7 +53,7 @@ def misspellings(source: Source, met: Collection[str]) -> Iterator[tuple[str, st
         beside = (each for each, other in known.items() if each[:-1] == lacking[:-1] and other not in read)
         if meant := next((each for each in beside if _is_near(lacking[-1], each[-1], is_list)), None):
             message = (
-                f"`{key}` reads `{_path(lacking)}`, which no record has had, but records have "
+                f"`{key}` reads `{path_from(lacking)}`, which no record has had, but records have "
                 f"`{known[meant]}`. Correct it, or write `@.{path}` if it is meant as it is."
             )
             yield path, message
@@ -91,18 +69,3 @@ def _is_near(name: str, other: str, is_list: bool) -> bool:
     swapped = {long[:at] + long[at + 1] + long[at] + long[at + 2 :] for at in range(len(long) - 1)}
     dropped = {long[:at] + long[at + 1 :] for at in range(1, len(long) - 1)}
     return short in swapped | dropped
-
-
-def _path(steps: Collection[str]) -> str:
-    return ".".join(map(step, steps))
-
-
-def _paths_in(node: Any) -> Iterator[str]:
-    """The plain paths that a condition reads from the record itself."""
-    if node["type"] in _ON_THE_RECORD:
-        for child in node["children"]:
-            yield from _paths_in(child)
-    elif node["type"] in ("field", "subexpression"):
-        parts = node["children"] or [node]
-        if all(part["type"] == "field" for part in parts):
-            yield _path([part["value"] for part in parts])

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -114,15 +114,17 @@ def why_token_skips(api: Api, answer: Answer) -> str:
 
 def limit_in(api: Api, answer: Answer) -> int:
     """The most records that the answer says a page may hold, or 0."""
-    limits = (str(value) for _, name, value in _envelope(api, answer) if _PAGE_LIMIT.fullmatch(name))
-    return max(map(int, filter(_NUMBER.fullmatch, limits)), default=0)
+    return _largest(_envelope(api, answer), _PAGE_LIMIT)
 
 
 def total_in(api: Api, answer: Answer) -> int:
     """The largest number that looks like a count of the listing's records."""
-    entries = [*_envelope(api, answer), *_header_entries(answer.response.headers)]
-    counts = (str(value) for _, name, value in entries if _TOTAL.fullmatch(name))
-    return max(map(int, filter(_NUMBER.fullmatch, counts)), default=0)
+    return _largest([*_envelope(api, answer), *_header_entries(answer.response.headers)], _TOTAL)
+
+
+def _largest(entries: Iterable[tuple[str, str, Any]], names: re.Pattern[str]) -> int:
+    values = (str(value) for _, name, value in entries if names.fullmatch(name))
+    return max(map(int, filter(_NUMBER.fullmatch, values)), default=0)
 
 
 def next_in_headers(headers: Mapping[str, str]) -> list[tuple[str, Any]]:

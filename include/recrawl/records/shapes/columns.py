@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
@@ -45,6 +45,10 @@ def snake_case(name: str) -> str:
 def step(key: str) -> str:
     """A key as one step of a JMESPath."""
     return key if re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) else json.dumps(key, ensure_ascii=False)
+
+
+def path_from(steps: Iterable[str]) -> str:
+    return ".".join(map(step, steps))
 
 
 def column_name(label: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from recrawl.records.extract.paths import has_value, steps_of
 from recrawl.records.raw import is_element
 from recrawl.records.shapes import columns
-from recrawl.records.shapes.columns import MAX_COLUMNS, SampledColumn, column_name, step
+from recrawl.records.shapes.columns import MAX_COLUMNS, SampledColumn, column_name, path_from, step
 from recrawl.records.shapes.widening import keeps_spelling, typed, widened
 from recrawl.source import Field, Source
 from recrawl.source.shapes import Learned, Shape, is_cursor
@@ -82,7 +82,7 @@ def claimed_paths(source: Source) -> set[str]:
     if source.api and source.api.format == "xml":
         names = [name for name, field in source.layout.declared.items() if field.origin is None]
         return {*paths, *names, *(f"@{name}" for name in names)}
-    return {".".join(map(step, steps_of(path))) or path for path in paths}
+    return {path_from(steps_of(path)) or path for path in paths}
 
 
 class _Survey:
@@ -216,7 +216,7 @@ def _joined(path: str, key: str) -> str:
 def _opened(paths: Iterable[str]) -> set[str]:
     """The objects that these paths lead through."""
     return {
-        ".".join(map(step, steps[:length]))
+        path_from(steps[:length])
         for path in paths
         if "." in path and not re.search(r"/|^@", path.partition('"')[0])
         for steps in [steps_of(path)]

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from recrawl.records.children import in_branch
-from recrawl.records.misspellings import markers
+from recrawl.records.markers import markers
 from recrawl.source import Source
 from recrawl.store.counts import Count, Counts, Missing
 
