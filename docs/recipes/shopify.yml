@@ -16,7 +16,7 @@ api:
   paginate:
     token: data.products.pageInfo.endCursor
     while: data.products.pageInfo.hasNextPage
-  cursor: {field: updated_at}
+  cursor: {field: updated_at, start: 2000-01-01}
   rules:  # The allowance of query cost is spent, and refills by the second.
     - {when: "errors[?extensions.code == 'THROTTLED']", then: retry}
 http:

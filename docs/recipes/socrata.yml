@@ -9,7 +9,7 @@ api:
     $limit: 1000
     $offset: "${page}"
   paginate: {counter: {start: 0, step: records}}
-  cursor: {field: updated_at}
+  cursor: {field: updated_at, start: 2000-01-01}
   rules:
     - {status: 202, then: retry}  # The query is still being worked on.
 http:

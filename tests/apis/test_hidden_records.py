@@ -1,12 +1,16 @@
 """Records that no `${since}` lets through."""
 
 import json
+import re
 from datetime import UTC, datetime, timedelta
+from urllib.parse import unquote
 
 import pytest
 
+from recrawl.apis.hidden import why_range_stays
 from recrawl.apis.read.templates import can_omit_range
 from recrawl.engine.verify import verify
+from recrawl.errors import RecrawlError
 from recrawl.store.database import Database
 from tests.support.server import Reply
 
@@ -150,3 +154,127 @@ def test_a_range_is_not_left_out_with_other_conditions(api, text, can):
         f"cursor: {{field: at}}, params: {{q: {json.dumps(text)}}}", fields="id: {}, at: {type: timestamp}"
     )
     assert can_omit_range(source) is can
+
+
+# For each way to send a query: the request with a range, and the one without.
+SHARED = {
+    "rison": (
+        """params: {q: "(page:${page},filters:!((col:open),(col:at,opr:gt,value:'${since}')))"}""",
+        """{params: {q: "(page:${page},filters:!((col:open)))"}}""",
+    ),
+    "url": (
+        "params: {page: '${page}'}",
+        "{url: 'URL/things/open'}",
+    ),
+    "variables": (
+        "method: POST, body: {query: q, variables: {page: '${page}', filter: 'open at>${since}'}}",
+        "{body: {variables: {filter: open}}}",
+    ),
+    "list": (
+        "method: POST, body: {page: '${page}', all: [{is: open}, {col: at, gt: '${since}'}]}",
+        "{body: {all: [{is: open}]}}",
+    ),
+    "text": (
+        "method: POST, body: '<q><page>${page}</page><open/><at>${since}</at></q>'",
+        "{body: '<q><page>${page}</page><open/></q>'}",
+    ),
+}
+COUNTED = "paginate: {counter: {}}, total: total"
+
+
+@pytest.fixture
+def shared(api, things, server):
+    """The same records, behind a query that also leaves out a closed one."""
+
+    def answer(seen):
+        text = unquote(f"{seen.path} {seen.query} {seen.body}")
+        since, page = re.search(r"\d{4}-[\d:T-]+Z", text), re.search(r"page\W+(\d+)", text)
+        if not since and "col" in text and "gt" not in text and "rison" not in seen.headers.get("X-Way"):
+            return Reply({"error": "a condition has no value"}, 400)
+        closed = [] if "open" in text else [{"id": 99, "at": None}]
+        listed = [row for row in things.rows + closed if not since or since[0] <= (row["at"] or "")]
+        number = int(page[1]) if page else 1
+        following = number + 1 if 4 * number < len(listed) else None
+        return {"items": listed[4 * number - 4 : 4 * number], "total": len(listed), "after": following}
+
+    def make(way, *, stated=True, start="", paging=COUNTED):
+        request, without = SHARED[way]
+        keys = f"records: items, cursor: {{field: at{start}}}, {paging}, {request}"
+        keys += f", without_range: {without.replace('URL', server.url)}" * stated
+        return api(
+            keys,
+            path="/things/open?at=${since}&x=1" if way == "url" else "/things/open",
+            fields="id: {type: integer}, at: {type: timestamp, may_vanish: true}",
+            more=f"http: {{headers: {{X-Way: {way}}}}}",
+        )
+
+    server.route("/things/open", answer)
+    return make
+
+
+@pytest.mark.parametrize(
+    ("way", "paging"), [*((way, COUNTED) for way in SHARED), ("variables", "paginate: {token: after}")]
+)
+def test_the_file_can_state_the_request_without_a_range(
+    shared, things, run, hidden, active, database_url, way, paging
+):
+    source = shared(way, paging=paging)
+    assert hidden(run(source)) == []
+    things.rows[6]["at"] = None
+    things.rows.append({"id": 10, "at": None})
+    assert hidden(run(source, "full"))[0][0][0] == "7"
+    with Database(database_url) as db:
+        found = verify(db, source)
+        assert (list(found.keys("missing")), list(found.keys("extra")), found.unchecked) == ([["10"]], [], "")
+
+    cured = shared(way, start=", start: earliest", paging=paging)
+    for _ in range(4):
+        report = run(cured)
+        assert (report.status, hidden(report), active()) == ("succeeded", [], list(range(1, 11)))
+
+
+@pytest.mark.parametrize(
+    ("way", "paging"), [("rison", COUNTED), ("list", COUNTED), ("url", "paginate: {token: after}")]
+)
+def test_verify_says_what_it_could_not_ask_for(shared, things, run, hidden, database_url, way, paging):
+    things.rows[6]["at"] = None
+    source = shared(way, stated=False, paging=paging)
+    assert hidden(run(source)) == []
+    with Database(database_url) as db:
+        said = verify(db, source).summary()
+    assert "8 records checked: no difference within the range" in said
+    assert "`api.without_range`" in said
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"stated": False}, "no run loads"),
+        ({"stated": False, "start": ", start: earliest"}, "with any other condition"),
+        ({"stated": False, "start": ", start: 2020-01-01"}, ""),
+        ({}, ""),
+    ],
+)
+def test_check_asks_for_the_request_that_it_cannot_derive(shared, keys, said):
+    advice = why_range_stays(shared("rison", **keys))
+    assert (said in advice, bool(advice)) == (True, bool(said))
+
+
+def test_a_stated_request_that_is_refused_is_told_of(api, things, run, sql):
+    things.unfiltered = lambda: Reply({"error": "since is required"}, 422)
+    run(api(SINCE % "" + PAGING["pages"] + ", without_range: {}", fields="id: {}, at: {type: timestamp}"))
+    assert "since is required" in sql("SELECT message FROM crawl_notes WHERE kind = 'drift_found'")[0][0]
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        (SINCE % "" + "}, without_range: {params: {q: '${since}'}}", "without a range"),
+        (SINCE % "" + "}, without_range: {params: {q: '${pgae}'}}", "unknown placeholder"),
+        (SINCE % "" + ", q: '${page} ${since}'}, paginate: {counter: {}}, without_range: {}", "loses"),
+        ("without_range: {}", "needs `cursor`"),
+    ],
+)
+def test_mistakes_in_the_stated_request(api, keys, said):
+    with pytest.raises(RecrawlError, match=said):
+        api(keys, fields="id: {}, at: {type: timestamp}")

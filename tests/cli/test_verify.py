@@ -53,7 +53,7 @@ def test_it_says_what_differs_and_why_and_changes_nothing(api, load, verify, rec
     before = everything(sql)
     assert verify() == {"checked": 26, "missing": keys(26, 6), "stale": keys(1, 2, 3), "extra": keys(4, 5)}
     assert recrawl("verify", "things").out.splitlines() == [
-        "things: 26 records checked: 2 missing, 3 stale, 2 extra",
+        "things: 26 records checked: 2 missing, 3 stale, 2 extra within the range",
         "  missing 26: the table has no such row",
         "  missing 6: its row is flagged as deleted",
         "  stale   1: name differs",
@@ -63,6 +63,8 @@ def test_it_says_what_differs_and_why_and_changes_nothing(api, load, verify, rec
         "  extra   4: the source lists it as deleted",
         "  extra   5: the source does not list it",
         "  not compared, as failing validation, with no row: 1",
+        "  not compared: any records that ${since} hides, such as undated ones: "
+        "see `api.without_range` and `cursor.start`",
     ]
     assert everything(sql) == before
 

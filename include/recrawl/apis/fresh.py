@@ -50,9 +50,16 @@ class FreshApi:
 
     def _read_whole(self, bounds: Bounds) -> None:
         page_size = self._take_all(self._chunks(bounds), bounds.item)
+        why = "see `api.without_range` and `cursor.start`"
         if self._served is not None and hidden.can_compare(self._source):
             more = hidden.unfiltered_if_longer(self._source, self._client, bounds, self._served, page_size)
-            self._take_all(more, bounds.item)
+            try:
+                self._take_all(more, bounds.item)
+                return
+            except hidden.NotCompared as error:
+                why += f", since {error}"
+        if hidden.may_hide(self._source):
+            self._comparison.unchecked = f"any records that ${{since}} hides, such as undated ones: {why}"
 
     def _take_all(self, chunks: Iterable[Chunk], item: str | None) -> int:
         """Returns the length of the longest chunk."""

@@ -12,6 +12,7 @@ from recrawl.apis.read.errors import BadAnswer, Paused
 from recrawl.apis.read.paging import position_after
 from recrawl.apis.read.reader import Chunk, open_reader
 from recrawl.apis.read.templates import can_omit_range, sent_placeholders
+from recrawl.errors import RecrawlError
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.records.batch import Key
@@ -32,13 +33,43 @@ class Hidden(NamedTuple):
     keys: list[str]
 
 
+class NotCompared(RecrawlError):
+    """The request without a range does not give the listing."""
+
+
+def may_hide(source: Source) -> bool:
+    """A `start` hides records on purpose, and no record lacks its id."""
+    cursor = source.api and source.api.cursor
+    if not cursor or cursor.start or cursor.names_files or cursor.type == "id":
+        return False
+    return "since" in sent_placeholders(source)
+
+
 def can_compare(source: Source) -> bool:
-    """A `start` hides records on purpose, and pages that are named by tokens cannot be counted off."""
+    """Pages behind tokens cannot be counted off, so they are read twice only if the file says so."""
     api = source.api
     if not (api and api.cursor and api.cursor.field) or api.cursor.start or api.cursor.window:
         return False
     has_length = bool(api.total or api.paginate.counter or not api.paginate.style)
-    return has_length and can_omit_range(source)
+    return (has_length or api.without_range is not None) and can_omit_range(source)
+
+
+def why_range_stays(source: Source) -> str:
+    """What to tell the author of a file from which the request without a range cannot be derived."""
+    api = source.api
+    if not (api and api.cursor) or api.reader or api.job or api.cursor.window or can_omit_range(source):
+        return ""
+    if api.cursor.has_no_start and "since" in sent_placeholders(source):
+        return (
+            "a full pass sends no ${since}, and may leave out the text that holds it, with any other "
+            "condition in it; state that request in `api.without_range`"
+        )
+    if may_hide(source):
+        return (
+            "no run loads or notices a record that ${since} hides, as it may one whose time is empty; state "
+            "the request without a range in `api.without_range`, or set `cursor.start` to do without them"
+        )
+    return ""
 
 
 def reach(source: Source, bounds: Bounds) -> Bounds:
@@ -52,9 +83,12 @@ def is_beyond(bounds: Bounds, version: int | None) -> bool:
 
 
 def unfiltered_if_longer(
-    source: Source, client: Client, filtered: Bounds, served: int, page_size: int = 1
+    source: Source, client: Client, filtered: Bounds, served: int, page_size: int
 ) -> Iterator[Chunk]:
-    """Where the filter hid nothing from a reading of `served` records, this asks only for the end."""
+    """Where the filter hid nothing from a reading of `served` records, this asks only for the end.
+
+    Raises NotCompared.
+    """
     api, unfiltered = source.api, Bounds(filtered.item)
     assert api
 
@@ -64,17 +98,24 @@ def unfiltered_if_longer(
         end = position_after(api.paginate, served, max(page_size, 1))
         # From there on, a page 0 that is only page 1 again would pass for further records.
         bounds = bounds._replace(is_verifying=False)
-        rest = sum(len(chunk.records) for chunk in open_reader(source, client, bounds, end))
+        reader = open_reader(source, client, bounds, end)
+        rest = sum(len(chunk.records) for chunk in reader)
+        # A page past the last one may be refused, where `paginate.pages` spares runs that request.
+        is_past_the_end = api.paginate.pages and end and end["records"] == served
+        if reader.ending.state == "short" and not (rest or is_past_the_end):
+            raise NotCompared(client.hide(reader.ending.reason))
         return rest + (end["records"] if end else 0)
 
     try:
+        if not (whole := length(unfiltered)) and served:
+            raise NotCompared("the API lists no record when it is sent no range")
         # Records that have come since the reading make both listings longer.
-        if (whole := length(unfiltered)) > served and whole > length(reach(source, filtered)):
+        if whole > served and whole > length(reach(source, filtered)):
             yield from open_reader(source, client, unfiltered)
     except Cancelled:
         raise
-    except (BadAnswer, FetchError, Paused):
-        return  # An API may insist on a range.
+    except (BadAnswer, FetchError, Paused) as error:
+        raise NotCompared(client.hide(str(error))) from error
 
 
 def among(

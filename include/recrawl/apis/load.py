@@ -43,9 +43,8 @@ class LaneLoader:
         self._until = None if "until" in sent else run.until
         self._outside = 0
         # A pass spends on this the request that it saves on the recount. One value of `each` speaks for all.
-        self._audits_filter = (
-            not session.lane and can_recount(session.source) and hidden.can_compare(session.source)
-        )
+        is_wanted = can_recount(session.source) or api.without_range is not None
+        self._audits_filter = not session.lane and is_wanted and hidden.can_compare(session.source)
         self._hidden: hidden.Hidden | None = None
 
     def load(self) -> None:
@@ -115,11 +114,11 @@ class LaneLoader:
             bounds = bounds._replace(given={"sync": placeholder_value(restored(json.loads(part.sync_token)))})
         validators = None if part.kind == "backfill" else Validators(part.etag, part.last_modified)
         reader = open_reader(self._session.source, self._client, bounds, part.position, validators)
-        answered, kept = False, Validators()
+        answered, kept, page_size = False, Validators(), 0
         try:
             for chunk in reader:
                 newest = self._queue(part, bounds.item, chunk, writer)
-                answered = True
+                answered, page_size = True, max(page_size, len(chunk.records))
                 if part.kind == "tail" and newest is not None and newest < (part.since or 0) - ROUNDING:
                     reader.ending = Ending("done")  # The server ignores the range, so it hid nothing.
                     break
@@ -138,18 +137,23 @@ class LaneLoader:
             state = "short"  # From its start again: a saved position would pass that record.
         if self._audits_filter and (part.kind, state) == ("full", "done"):
             self._audits_filter = False
-            self._hidden = self._find_hidden(bounds, reader.ending.served)
+            self._hidden = self._find_hidden(bounds, reader.ending.served, page_size)
         part = part._replace(sync_token=reader.ending.sync_token)
         ended = part._replace(state=state, reason=self._client.hide(reason), **kept._asdict())
         writer.put(Step(ended=ended, shares_keys=reader.ending.shares_keys))
         return state, answered
 
-    def _find_hidden(self, bounds: Bounds, served: int) -> hidden.Hidden | None:
+    def _find_hidden(self, bounds: Bounds, served: int, page_size: int) -> hidden.Hidden | None:
         """A longer listing alone proves nothing, as records come and go meanwhile."""
         source = self._session.source
-        for chunk in hidden.unfiltered_if_longer(source, self._client, bounds, served):
-            if found := hidden.among(source, self._intake.listed(chunk, bounds.item), bounds, served):
-                return found
+        try:
+            for chunk in hidden.unfiltered_if_longer(source, self._client, bounds, served, page_size):
+                if found := hidden.among(source, self._intake.listed(chunk, bounds.item), bounds, served):
+                    return found
+        except hidden.NotCompared as error:
+            # An API may insist on a range, unless the file says otherwise.
+            if self._api.without_range and not isinstance(error.__cause__, FetchError | Paused):
+                return hidden.Hidden(f"`api.without_range` does not give the listing: {error}", [])
         return None
 
     def _queue(self, part: Slice, item: str | None, chunk: Chunk, writer: GroupWriter[Step]) -> int | None:

@@ -40,7 +40,7 @@ class Verification:
         self, source: Source, comparison: Comparison, counts: Counter[str], error: str | None
     ) -> None:
         self._source, self._comparison, self._counts = source, comparison, counts
-        self.error = error
+        self.error, self.unchecked = error, comparison.unchecked
         self.checked = sum(counts[kind] for kind in (*KINDS, "same"))
         self.differing = sum(counts[kind] for kind in KINDS)
 
@@ -56,7 +56,7 @@ class Verification:
         checked = f"{self._source.name}: {wording.count(self.checked, 'record')} checked"
         if self.error:
             return f"{checked}{f', {found}' if found else ''}, but the reading is incomplete: {self.error}"
-        return f"{checked}: {found or 'no difference'}"
+        return f"{checked}: {found or 'no difference'}{' within the range' * bool(self.unchecked)}"
 
     def summary(self) -> str:
         lines = [self.headline()]
@@ -73,6 +73,8 @@ class Verification:
             "failing validation, with no row": self._counts["rejected"] + self._comparison.keyless,
         }
         lines += (f"  not compared, as {cause}: {count:,}" for cause, count in left_out.items() if count)
+        if self.unchecked:
+            lines.append(f"  not compared: {self.unchecked}")
         return "\n".join(lines)
 
 

@@ -121,7 +121,8 @@ def named_urls(source: Source) -> Iterator[str]:
     if api := source.api:
         yield from filter(None, [api.base_url, api.index.index if api.index else None])
         of_job = (api.job.url, api.job.status) if api.job else ()
-        for url in filter(None, (api.url, api.detail.url if api.detail else None, *of_job)):
+        others = (each.url for each in (api.detail, api.without_range) if each)
+        for url in filter(None, (api.url, *others, *of_job)):
             if isinstance(api.each, tuple) and "${item}" in url:
                 yield from (url.replace("${item}", item) for item in api.each)
             else:

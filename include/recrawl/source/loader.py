@@ -78,7 +78,7 @@ def _with_whole_urls(root: Node) -> Node:
 
     if detail := api.keys.get("detail"):
         api = api.updated(detail=with_url(detail) if detail.keys else joined(detail))
-    for name, keys in (("job", ("url", "status")), ("each", ("index",))):
+    for name, keys in (("job", ("url", "status")), ("without_range", ("url",)), ("each", ("index",))):
         if (section := api.keys.get(name)) and (urls := [key for key in keys if key in section.keys]):
             api = api.updated(**{name: section.updated(**{key: joined(section.keys[key]) for key in urls})})
     return root.updated(api=with_url(api))

@@ -65,6 +65,7 @@ class Comparison:
         self._reading = 0
         self.began = self.now()
         self.keyless = 0
+        self.unchecked = ""  # what lies outside the range, if the reading could not ask for that
         db.script("comparison.create", self._table.parts)
 
     def _stored_columns(self) -> dict[str, str]:
@@ -85,7 +86,7 @@ class Comparison:
 
     def begin_reading(self) -> None:
         self._reading += 1
-        self.keyless = 0
+        self.keyless, self.unchecked = 0, ""
         self._db.execute("comparison.forget_pages")
 
     def add(self, batch: Batch, url: str, note: str | None = None) -> None:

@@ -35,6 +35,8 @@ def listing_request(
     api = source.api
     assert api
     values = _slice_values(source, bounds) | {"page": placeholder_value(page)}
+    if "since" not in values:
+        api = api.rangeless
     params: Values
     if api.paginate.next and page is not None:
         url, params = str(page), {}
@@ -134,6 +136,8 @@ def can_omit_range(source: Source) -> bool:
     assert api
     if api.reader or api.job or "since" not in sent_placeholders(source):
         return False
+    if api.without_range:
+        return True
     address, _, query = (api.url or "").partition("?")
     # These would stay in the request, with a gap where the placeholder was.
     text_body = api.body if isinstance(api.body, str) and not LONE_END.fullmatch(api.body) else None

@@ -74,7 +74,7 @@ def _settings(source: Source, urls: list[str]) -> Iterator[tuple[str, str]]:
     for url in urls:
         yield from parse_qsl(url.partition("?")[2])
     if api := source.api:
-        for part in (api.params, api.paginate.params, api.body):
+        for part in (api.params, api.paginate.params, api.body, api.rangeless.params, api.rangeless.body):
             yield from _pairs("", part)
 
 

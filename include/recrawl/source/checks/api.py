@@ -23,6 +23,8 @@ def api_problems(source: Source) -> Iterator[Problem]:
     yield from _placeholders_in_paths(source, api)
     if not api.reader:
         yield from list(_placeholder_problems(source, api)) or _unused_problems(source, api)
+    if api.without_range:
+        yield from _rangeless_problems(api)
     if api.cursor and (field := source.fields.get(api.cursor.field or "")):
         unfit = ("boolean", "url", "json", *(("date", "timestamp") if api.cursor.type == "id" else ()))
         if field.many or field.type in unfit:
@@ -73,6 +75,20 @@ def _origin_problems(source: Source, api: Api) -> Iterator[Problem]:
     for at, rule in enumerate(api.rules):
         if rule.then == "resync" and not api.sync:
             yield Problem("`resync` has no effect without `api.sync`", "api", "rules", at, "then")
+
+
+def _rangeless_problems(api: Api) -> Iterator[Problem]:
+    """A text that still holds an end of the range is left out, which must take nothing else with it."""
+    ends, bare = {"since", "until"}, api.rangeless
+    address, _, query = bare.url.partition("?")
+    texts = [names_in(text) for _, text in _texts([query.split("&"), bare.params, bare.body])]
+    if ends & names_in([dict(api.without_range or ()), address]):
+        yield Problem(
+            "must give the request without a range: no ${since} or ${until}", "api", "without_range"
+        )
+    elif lost := sorted(name for names in texts if names & ends for name in names - ends):
+        fix = "restate the text that holds both"
+        yield Problem(f"loses ${{{lost[0]}}} together with the range; {fix}", "api", "without_range")
 
 
 def _path_problems(source: Source, api: Api) -> Iterator[Problem]:
@@ -147,7 +163,9 @@ def _placeholder_problems(source: Source, api: Api) -> Iterator[Problem]:
         "job": None if api.job else "`api.job`",
         "today": None,
     } | dict.fromkeys(api.item_names)
-    for at, match in find(_requests(source, api)):
+    requests = _requests(source, api)
+    requests["api"]["without_range"] = dict(api.without_range or ())
+    for at, match in find(requests):
         name = match[1].strip()
         if name.startswith(("page.", "sync.", "job.")):
             name = name.partition(".")[0]
@@ -160,7 +178,7 @@ def _placeholder_problems(source: Source, api: Api) -> Iterator[Problem]:
         elif match[2] is not None and name != "today" and (name, match[2]) != ("page", "json"):
             also = " and set `cursor.format`" if name in ("since", "until") else ""
             yield Problem(f"`{match[0]}` takes no format; write ${{{name}}}{also}", *at)
-    for at, text in _texts(_requests(source, api)):
+    for at, text in _texts(requests):
         if "${" in PLACEHOLDER.sub("", text):
             yield Problem("has a placeholder without a name or a closing }; write it as ${since}", *at)
     if api.detail:

@@ -174,6 +174,18 @@ class Detail(Section):
     records: RecordPath | None = setting(None, "Path to the record in the answer.", shown="the body")
 
 
+class WithoutRange(Section):
+    url: TemplateUrl | None = setting(None, "Replaces `api.url` there.")
+    params: dict[str, Parameter] = setting({}, "Replaces the parameters of these names.")
+    body: Body = setting(None, "Replaces `api.body`; a mapping replaces only the keys that it has.")
+
+
+def _merged(template: Any, stated: Any) -> Any:
+    if isinstance(template, dict) and isinstance(stated, dict):
+        return template | {key: _merged(template.get(key), value) for key, value in stated.items()}
+    return stated
+
+
 Action = Literal["empty", "retry", "pause", "resync", "fail"]
 
 
@@ -257,6 +269,11 @@ class Api(Section):
     cursor: Annotated[Cursor | None, BeforeValidator(_on_when_bare)] = setting(
         None, "How to ask for changes. Without it every run reads everything."
     )
+    without_range: WithoutRange | None = setting(
+        None,
+        "The request for records of any version, where leaving out the texts with `${since}` and `${until}` "
+        "would not give it.",
+    )
     sync: RecordPath | None = setting(
         None, "Path to a token with which the next run asks for changes, as `${sync}`; or to a URL for that."
     )
@@ -280,6 +297,19 @@ class Api(Section):
     @property
     def index(self) -> EachFile | None:
         return self.each if isinstance(self.each, EachFile) else None
+
+    @property
+    def rangeless(self) -> Self:
+        """With the templates of a request that has no `${since}`."""
+        if (stated := self.without_range) is None:
+            return self
+        paginate = self.paginate
+        if later := paginate.params:
+            own = {name: stated.params.get(name, value) for name, value in later.items()}
+            paginate = paginate.model_copy(update={"params": own})
+        body = self.body if stated.body is None else _merged(self.body, stated.body)
+        keys = {"url": stated.url or self.url, "params": self.params | stated.params, "body": body}
+        return self.model_copy(update=keys | {"paginate": paginate})
 
     @property
     def reads_everything(self) -> bool:
@@ -310,6 +340,8 @@ class Api(Section):
             vars(self)["url"] = "${item}"
         elif not self.url:
             raise Problem("is required; name the listing or file to read, or set `reader`", "url")
+        if self.without_range and (self.reader or self.job or not self.cursor):
+            raise Problem("needs `cursor`, and no `reader` or `job`; remove it", "without_range")
         others = {"cursor": self.cursor, "job": self.job, "each.changed": self.parent and self.parent.changed}
         for key in (key for key, value in others.items() if value and self.sync):
             raise Problem(f"`sync` and `{key}` are two ways to ask for changes; keep one", "sync")
