@@ -223,3 +223,12 @@ def table(*heads, tag="th"):
 def test_a_cell_that_is_picked_by_position_must_keep_its_header(reader, field, before, after, is_believed):
     made = reader(f"key: price\nfields: {{price: {{{field}}}}}", "records: tr.r", before)
     assert (made.answer(after).delivery is not None) == is_believed
+
+
+@pytest.mark.parametrize(("more", "is_believed"), [("{}<dt>Size<dd>3", True), ("<dt>Size<dd>3{}", False)])
+def test_a_definition_that_is_picked_by_position_must_keep_its_term(reader, more, is_believed):
+    terms = "<dt>Price <dd>5"
+    made = reader(
+        "fields: {name: {css: h1}, price: {css: 'dd:nth-of-type(1)'}}", "", f"<h1>a</h1><dl>{terms}</dl>"
+    )
+    assert (made.answer(f"<h1>a</h1><dl>{more.format(terms)}</dl>").delivery is not None) == is_believed

@@ -148,7 +148,7 @@ def _by_xpath(field: Field, expression: str, split: Split | None, *, in_record: 
 
     def value(match: Any) -> Any:
         if not isinstance(match, str):
-            return _element_value(match, field) if is_element(match) else match
+            return element_value(match, field) if is_element(match) else match
         text = match if field.exact else " ".join(match.split())
         return as_machines_write(text) if is_attribute else text
 
@@ -181,7 +181,7 @@ def _node_value(node: LexborNode, field: Field) -> str | None:
     return _number(partial(node_text, node), node.attributes.get("content"), field)
 
 
-def _element_value(element: Any, field: Field) -> str | None:
+def element_value(element: Any, field: Field) -> str | None:
     if name := _attribute_to_read(field, element.tag, element.attrib):
         value = element.attrib.get(name.lower())
         return as_machines_write(value) if value else None

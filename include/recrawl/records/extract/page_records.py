@@ -98,24 +98,26 @@ class Sheet:
     def element_of(self, node: LexborNode) -> Any:
         """The lxml element for a record; for a whole page, its root."""
         if self._elements is None:
-            elements = self._marked_elements()
-            self._elements = {node.mem_id: found for node, found in zip(self.nodes, elements, strict=True)}
+            self._elements = (
+                self.elements_of(self.nodes) if self._selects else {node.mem_id: _in_lxml(self.page.utf8)}
+            )
         return self._elements[node.mem_id]
 
-    def _marked_elements(self) -> list[Any]:
-        from lxml import etree
-
-        parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
-        if not self._selects:
-            return [etree.fromstring(self.page.utf8 or b"<html>", parser)]
-        # lxml knows no CSS, so the records are marked for it.
-        for number, node in enumerate(self.nodes):
-            node.attrs[_MARK] = str(number)
-        root = etree.fromstring((self.page.tree.html or "<html>").encode(), parser)
-        for node in self.nodes:
+    def elements_of(self, nodes: list[LexborNode]) -> dict[int, Any]:
+        """By each node's `mem_id`. lxml knows no CSS, so the nodes are marked for it."""
+        for node in nodes:
+            node.attrs[_MARK] = str(node.mem_id)
+        root = _in_lxml((self.page.tree.html or "").encode())
+        for node in nodes:
             del node.attrs[_MARK]
         marked = {element.attrib.pop(_MARK): element for element in root.iterfind(f".//*[@{_MARK}]")}
-        return [marked.get(str(number)) for number in range(len(self.nodes))]
+        return {node.mem_id: marked.get(str(node.mem_id)) for node in nodes}
+
+
+def _in_lxml(html: bytes) -> Any:
+    from lxml import etree
+
+    return etree.fromstring(html or b"<html>", etree.HTMLParser(encoding="utf-8", huge_tree=True))
 
 
 @dataclass(slots=True)

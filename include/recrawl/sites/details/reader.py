@@ -9,6 +9,7 @@ from recrawl.fetch.errors import Cancelled, FetchError, HostPaused, RobotsUnavai
 from recrawl.fetch.messages import Fetcher, Request, Response
 from recrawl.fetch.validators import Validators
 from recrawl.records.convert import Detail, ListedRecord
+from recrawl.records.extract.displacement import Displacement
 from recrawl.records.extract.page import Page
 from recrawl.records.extract.scrape import Scraper
 from recrawl.records.values.text import Unreadable
@@ -53,7 +54,7 @@ class DetailReader:
     def __init__(self, source: Source, fetcher: Fetcher) -> None:
         self._fetcher, self._scope, self._fields = fetcher, Scope(source), source.fields
         self._scraper, self._surveyor = Scraper.of(source), Surveyor(source)
-        self._concurrency = source.http.concurrency
+        self._displacement, self._concurrency = Displacement(source), source.http.concurrency
         self._may_be_blank = all(field.may_vanish or field.has_default for field in source.fields.values())
 
     def url_of(self, link: str | None) -> str | None:
@@ -127,6 +128,7 @@ class DetailReader:
         if usual is not None and (
             why := why_other_columns(then, now)
             or why_another_page(then, now, key=(), usual=usual, has_left=False, estranged=estranged)
+            or self._displacement.why(before, page)
         ):
             raise DetailFailed("is not believed", why)
         return any(

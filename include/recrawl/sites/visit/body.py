@@ -39,6 +39,7 @@ class ParsedBody(NamedTuple):
     has_other_details: bool = False  # so its records may have changed, though it has not
     is_garbled: bool = False  # perhaps, by a wrong charset
     is_echo: bool = False  # see `echoes`
+    misread: str | None = None  # how a selector has come to read another element
 
 
 class BodyParser:

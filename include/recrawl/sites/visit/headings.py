@@ -1,4 +1,4 @@
-"""The headers of the table cells that fields pick by position."""
+"""The headers of the table cells, and the terms of the definitions, that fields pick by position."""
 
 import re
 from collections.abc import Iterable
@@ -33,11 +33,19 @@ def headings_of(page: Page, records: str | None, selectors: dict[str, str]) -> d
     headings = {}
     for written, css in selectors.items():
         node = next(filter(None, (scope.css_first(css) for scope in scopes)), None)
-        while node is not None and node.tag not in ("td", "th"):
-            node = node.parent
-        if node is not None and (heading := _heading(node, rows)) is not None:
+        cell = _nearest(node, "parent", ("td", "th"))
+        heading = (
+            _heading(cell, rows) if cell else _nearest(_nearest(node, "parent", ("dd",)), "prev", ("dt",))
+        )
+        if heading is not None:
             headings[written] = clean(collapse(heading.text()))[:100]
     return headings
+
+
+def _nearest(node: LexborNode | None, way: str, tags: tuple[str, ...]) -> LexborNode | None:
+    while node is not None and node.tag not in tags:
+        node = getattr(node, way)
+    return node
 
 
 def _heading(cell: LexborNode, records: set[int]) -> LexborNode | None:

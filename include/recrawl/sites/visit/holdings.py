@@ -75,6 +75,13 @@ def _doubted(visit: Visit, body: ParsedBody, terms: Terms) -> Visit | None:
     page, last, address = visit.page, visit.page.last, visit.state.address or visit.page.url
     if body.batch is not None and _was_led_astray(visit, address, body.landed, terms):
         return _as_blank(visit._replace(body=None), f"it redirects, for now, to {body.landed}")
+    if body.misread:
+        message = (
+            f"Rows keep their values on pages where {body.misread}. Narrow the selector to the element that "
+            "you mean. New pages have nothing to be compared with, and may be misread until then."
+        )
+        finding = Finding(FindingKind.DRIFT_FOUND, "selectors", message)
+        return _disbelieved(visit, body.misread).counting({}, finding)
     if (
         not last.landmarks
         or page.stored

@@ -11,6 +11,7 @@ from functools import partial
 from recrawl.fetch.errors import Cancelled, FetchError, HostPaused, RobotsUnavailable
 from recrawl.fetch.messages import Fetcher, Request
 from recrawl.fetch.validators import Validators
+from recrawl.records.extract.displacement import Displacement
 from recrawl.records.extract.page import Page
 from recrawl.sites.details.reader import DetailReader
 from recrawl.sites.details.visits import DetailVisitor, Joining
@@ -51,7 +52,7 @@ class Visitor:
         # Where the URL is the key, a copy has a row of its own, which only `strip_params` may take away.
         self._session_ids = links.session_parameters(session) if source.key_fields else []
         watched = watched_fields(source, state.fill)
-        self._parser = BodyParser(source, scope)
+        self._parser, self._displacement = BodyParser(source, scope), Displacement(source)
         self._terms = Terms(
             source.site,
             scope,
@@ -183,15 +184,27 @@ class Visitor:
         page, terms, response = visit.page, self._terms, receipt.response
         packed = pack(response.body) if terms.site.store_pages else None
         read = visit._replace(body=StoredBody(receipt.read_at, storable(response.content_type), packed))
-        visit = self._parsing(
-            visit,
-            receipt.address or page.url,
-            Page(response.url, response.body, response.content_type),
-            lambda body: outcomes.after_response(
-                read, receipt, self._minding_echoes(page, receipt, body), terms
-            ),
-        )
+        document = Page(response.url, response.body, response.content_type)
+
+        def judge(body: ParsedBody) -> Visit:
+            judged = outcomes.after_response(read, receipt, self._minding_echoes(page, receipt, body), terms)
+            if why := self._why_misread(judged, document):
+                return outcomes.after_response(read, receipt, body._replace(misread=why), terms)
+            return judged
+
+        visit = self._parsing(visit, receipt.address or page.url, document, judge)
         return visit._replace(doubted=read.body) if visit.state.state == "blank" and not visit.body else visit
+
+    def _why_misread(self, visit: Visit, document: Page) -> str | None:
+        """Only a page that would change its rows is compared with its stored body."""
+        page, state = visit.page, visit.state
+        would_change = (
+            page.last.changed_at and state.holds and (state.state, state.outcome) == ("live", Count.FETCHED)
+        )
+        if not (would_change and self._displacement.fields) or self._terms.believes_all:
+            return None
+        stored = stored_body(self._reading, page.url) if self._terms.site.store_pages else None
+        return stored and self._displacement.why(_stored(page._replace(stored=stored)), document)
 
     def _minding_echoes(self, page: ClaimedPage, receipt: outcomes.Receipt, body: ParsedBody) -> ParsedBody:
         is_unknown = page.depth > 0 and not page.last.records_hash
