@@ -5,6 +5,7 @@ import time
 from datetime import timedelta
 
 from recrawl.apis import hidden
+from recrawl.apis.credit import Credit
 from recrawl.apis.intake import Intake, Step
 from recrawl.apis.read.bounds import Bounds
 from recrawl.apis.read.errors import BadAnswer, Paused
@@ -46,6 +47,7 @@ class LaneLoader:
         is_wanted = can_recount(session.source) or api.without_range is not None
         self._audits_filter = not session.lane and is_wanted and hidden.can_compare(session.source)
         self._hidden: hidden.Hidden | None = None
+        self._credit = Credit(session)
 
     def load(self) -> None:
         session = self._session
@@ -131,6 +133,9 @@ class LaneLoader:
                 "paused" if isinstance(error, Paused) else "failed" if isinstance(error, BadAnswer) else "cut"
             )
             reason = str(error)
+        tally = reader.ending.tally if (part.kind, state) == ("full", "done") else None
+        if tally and (shortfall := self._credit.why_short(tally)):
+            state, reason = "short", shortfall
         if self._intake.details and (failure := self._intake.details.take_failure()):
             # The listing may have a fault of its own. A pause is none, and no longer holds.
             reason = f"{failure}; also, {reason}" if reason and state != "paused" else failure

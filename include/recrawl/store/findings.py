@@ -36,4 +36,5 @@ class Fact(StrEnum):
     TAIL_UNREAD = auto()  # a pass could not read what changed while it ran
     GAP = auto()  # the subject was not read; the detail says why
     DISTRUST = auto()  # the subject is a signal that an audit caught lying
+    COUNTED = auto()  # the subject is the page size, if an unnamed count was exact for the detail's listing
     UNANNOUNCED = auto()  # a pass found changes under unchanged parents; the detail lists those, in JSON

@@ -26,6 +26,13 @@ SELECT EXISTS (
     )
 );
 
+-- name: last_known
+-- A fact as the latest earlier run left it. The last runs of each mode outlast any retention.
+SELECT subject, detail FROM crawl_facts WHERE fact = %(fact)s AND run_id = (
+    SELECT max(id) FROM job_runs JOIN crawl_facts ON run_id = id
+    WHERE source = %(source)s AND fact = %(fact)s AND id < %(run_id)s
+);
+
 -- name: record_reads
 -- A file's validators count only once the whole pass is in.
 INSERT INTO crawl_cursors AS c (source, item, etag, last_modified, read_at)

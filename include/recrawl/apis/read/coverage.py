@@ -7,7 +7,7 @@ of an order by version, when an edit moves a record that was read to the end.
 from array import array
 from collections.abc import Hashable, Iterable
 from itertools import groupby, takewhile
-from typing import Literal
+from typing import Literal, NamedTuple
 
 # Digests are kept in 8 bytes each, and made into sets a share at a time.
 SHARES = 64
@@ -108,3 +108,34 @@ class Versions:
                 newest = dict(served)
                 found.update((key, version) for key, version in served if version < newest[key])
         return found
+
+
+class Tally(NamedTuple):
+    """A listing that has ended, beside what looks like its count where the file names none."""
+
+    served: int = 0
+    least: int = 0  # of the counts on its pages
+    most: int = 0
+    inner_page: int = 0  # the longest that was followed by another
+    last_page: int = 0
+    stated_limit: int = 0
+
+    def after(self, records: int, counted: int, limit: int) -> "Tally":
+        """With one more page."""
+        if not records:
+            return self
+        least = min(filter(None, (self.least, counted)), default=0)
+        inner_page = max(self.inner_page, self.last_page)
+        return Tally(self.served, least, max(self.most, counted), inner_page, records, limit)
+
+    @property
+    def page_size(self) -> int:
+        return self.inner_page or self.stated_limit
+
+    @property
+    def is_exact(self) -> bool:
+        return self.least <= self.served <= self.most
+
+    def looks_cut(self, known_page_size: int = 0) -> bool:
+        """Where a next page is withheld, the last one is full."""
+        return self.least > self.served and self.last_page >= max(self.page_size, known_page_size) > 0

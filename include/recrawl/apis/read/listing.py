@@ -102,7 +102,8 @@ class Listing:
             ending = Ending("paused", str(pause))
         if ending and ending.state == "done":
             doubt = ending.doubt or self._doubt or pager.why_pages_are_skipped(self._api.params)
-            ending = ending._replace(served=pager.position.records, doubt=doubt)
+            tally = pager.tally._replace(served=pager.served) if pager.tally.most and not doubt else None
+            ending = ending._replace(served=pager.position.records, doubt=doubt, tally=tally)
         if ending and ending.state == "done" and self._api.sync:
             ending = self._with_sync_token(ending)
         self.ending = ending or Ending(
@@ -274,13 +275,20 @@ class Listing:
         is_by_last = self._api.format == "json" and LAST in (paginate.token or "") and not self._api.total
         if is_by_last and count:
             self._pager.token_flaw = self._pager.token_flaw or why_token_skips(self._api, answer)
-        return last, self._with_counted(signs, answer) if paginate.counter or total or is_by_last else signs
+        if paginate.counter or total or is_by_last:
+            signs = self._with_counted(signs, answer)
+        if paginate.style and not self._api.total:
+            self._note_count(signs, answer)
+        return last, signs
+
+    def _note_count(self, signs: Signs, answer: Answer) -> None:
+        pager, counted, limit = self._pager, total_in(self._api, answer), limit_in(self._api, answer)
+        if not pager.unnamed_total:
+            pager.unnamed_total, pager.stated_limit = counted, limit
+        pager.tally = pager.tally.after(signs.records + signs.filtered, counted, limit)
 
     def _with_counted(self, signs: Signs, answer: Answer) -> Signs:
         """A counter and a total go by what the server sent, which may be more than `records` picks."""
-        if not (self._api.total or self._pager.unnamed_total):
-            self._pager.unnamed_total = total_in(self._api, answer)
-            self._pager.stated_limit = limit_in(self._api, answer)
         if not self._api.records or answer.streamed:
             return signs
         served = answer.document.before_filter(self._api.records)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, NamedTuple
 
-from recrawl.apis.read.coverage import Coverage, Versions
+from recrawl.apis.read.coverage import Coverage, Tally, Versions
 from recrawl.apis.read.reader import Ending, Saved
 from recrawl.apis.read.tokens import Token, restored
 from recrawl.source.sections.api import Paginate
@@ -59,6 +59,7 @@ class Pager:
     position: Position
     coverage: Coverage = field(default_factory=Coverage)
     versions: Versions = field(default_factory=Versions)
+    tally: Tally = field(default_factory=Tally)
     unnamed_total: int = 0  # what looks like one, where the file names none
     stated_limit: int = 0  # of a page's length, by the same answer
     token_flaw: str = ""  # why the next page may not start where one ended
@@ -87,7 +88,7 @@ class Pager:
         self.position = Position(self.position.style, reread=reread)
         self.coverage.start_over()
         self._superseded, self.versions = self.versions.superseded(), Versions()
-        self._filtered = 0
+        self._filtered, self.tally = 0, Tally()
         self._lengths.clear()
         self._digests.clear()
         self._visited.clear()

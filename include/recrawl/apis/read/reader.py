@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, Protocol
 
 from recrawl.apis.read.bounds import Bounds
-from recrawl.apis.read.coverage import Coverage, Versions
+from recrawl.apis.read.coverage import Coverage, Tally, Versions
 from recrawl.apis.read.templates import sent_placeholders
 from recrawl.fetch.client import Client
 from recrawl.fetch.validators import Validators
@@ -36,6 +36,7 @@ class Ending(NamedTuple):
     sync_token: str | None = None  # JSON, for the next run's `Bounds.given`
     shares_keys: bool = False  # two readings in a row held the same older versions beside newer ones
     served: int = 0  # the records of a listing that is done, in its last reading
+    tally: Tally | None = None  # of a listing that is done, if its answers seem to count it
 
 
 class Reader(Protocol):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
+from recrawl.store.findings import Fact
 from recrawl.store.session import Session
 
 
@@ -24,6 +25,11 @@ def met_most_before(session: Session, version: int) -> bool:
 
 def awaits_tail(session: Session) -> bool:
     return bool(session.value("passes.awaits_tail"))
+
+
+def last_known(session: Session, fact: Fact) -> dict[str, str]:
+    """Its details by subject."""
+    return dict(session.rows("passes.last_known", fact=fact.value))
 
 
 def record_reads(session: Session, began: datetime, *, single_file: bool) -> None:
