@@ -15,6 +15,7 @@ RECORD = {"id": 1, "name": "a", "removed_at": None, "county": "b", "tags": [{"sk
     [
         ("deleted_if: removedAt", "removed_at: {}", "", "removed_at"),
         ('deleted_if: "meta._gone == `1`"', "", "new_fields: add", "meta.gone"),
+        ("deleted_if: meta.gnoe", "", "new_fields: warn", "meta.gone"),
         ("", "title: {path: nmae}", "", "name"),
         ("", "gone: {path: mta.gone}", "new_fields: ignore", "meta"),
         ("", "", "children: {tag: {}}", "tags"),

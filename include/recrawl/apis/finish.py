@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from recrawl.apis import tombstones
 from recrawl.apis.detail_loader import audit_began
 from recrawl.apis.parents import follow
 from recrawl.apis.plan import all_rows_are_new, chosen_start, watermarks
@@ -139,6 +140,8 @@ def _complete_pass(session: Session, api: Api, read: list[Slice]) -> None:
     source, began = session.source, session.state().pass_began
     passes.record_reads(session, began, single_file=is_single_file(source))
     deletes.cancel_returned(session)
+    if api.deleted_if:
+        tombstones.audit(session, api.deleted_if, began)
     unseen = passes.find_unseen(
         session, began, chosen_start(session), may_be_any=not all_rows_are_new(session)
     )

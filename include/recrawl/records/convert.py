@@ -200,9 +200,7 @@ class Converter:
 
     def _look_into(self, batch: Batch, records: list[Any], url: str, item: str | None) -> None:
         """Note the records' fields, and convert their lists."""
-        if self._source.unnamed_fields == "warn":
-            batch.paths = paths_in(self._source, records)
-        elif self._named:
+        if self._source.unnamed_fields == "warn" or self._named or self._is_deleted:
             batch.paths = paths_in(self._source, records, self._named)
         if self._children:
             accepted = list(map(records.__getitem__, batch.places))

@@ -60,6 +60,17 @@ FROM {table} t JOIN unnest(%(items)s::text[], %(limits)s::numeric[]) AS l (item,
   ON l.item = coalesce(t.crawl_item, '')
 WHERE t.run_id = %(run_id)s AND t.crawl_version < l.below AND (NOT %(new_only)s OR t.first_seen_at >= %(began)s);
 
+-- name: unmarked
+-- The active rows that have had a tombstone since that time, unless this pass has read any tombstone.
+SELECT count(*) AS records, coalesce((array_agg(array_to_string(k.key, ', ')))[1:5], '{}') AS samples
+FROM crawl_delete_reasons k JOIN {table} t ON {key_match}
+WHERE k.source = %(source)s AND k.reason = 'tombstone' AND k.evidence_at >= %(since)s AND t.is_active
+  AND NOT EXISTS (
+      SELECT FROM crawl_deletes WHERE source = %(source)s AND reason = 'tombstone' AND evidence_at >= %(began)s
+      UNION ALL
+      SELECT FROM crawl_delete_reasons WHERE source = %(source)s AND reason = 'tombstone' AND evidence_at >= %(began)s
+  );
+
 -- name: keyless
 -- A record whose key is unreadable looks absent, whichever row it is.
 SELECT count(*) AS records, min(reason) AS reason, (array_agg(source_url))[1:5] AS samples

@@ -32,6 +32,10 @@ def last_known(session: Session, fact: Fact) -> dict[str, str]:
     return dict(session.rows("passes.last_known", fact=fact.value))
 
 
+def unmarked(session: Session, since: datetime, began: datetime) -> Sampled:
+    return session.select_one(Sampled, "passes.unmarked", since=since, began=began)
+
+
 def record_reads(session: Session, began: datetime, *, single_file: bool) -> None:
     """Keep the files' validators, and forget the records that are no longer listed."""
     session.grew(

@@ -8,6 +8,7 @@ from typing import Any
 from recrawl.errors import RecrawlError
 from recrawl.records.children import in_branch
 from recrawl.records.columns import SQL_TYPES, columns
+from recrawl.records.markers import markers
 from recrawl.records.misspellings import misspellings
 from recrawl.records.shapes.learning import MOST_MET, Proposal, claimed_paths, left_out, path_of
 from recrawl.records.shapes.widening import keeps_spelling
@@ -207,7 +208,7 @@ def tell_of_new_fields(session: Session, source: Source, paths: Iterable[str]) -
     if not new:
         return
     session.execute("shapes.meet", paths=[ascii(prefix + path) for path in new])
-    unstored = left_out(source, new) if source.unnamed_fields == "warn" else []
+    unstored = left_out(source, new, markers(source).values()) if source.unnamed_fields == "warn" else []
     if unstored and (before.surveyed or session.state().last_full_at):
         session.tell(
             FindingKind.WARNING if before.surveyed else FindingKind.INFO,
@@ -228,6 +229,11 @@ def tell_of_misspellings(session: Session) -> None:
         own = {path.removeprefix(prefix) for path in met if path.startswith(prefix)}
         for path, message in misspellings(table, own):
             session.tell(FindingKind.DRIFT_FOUND, message, subject=f"name {prefix}{path}")
+
+
+def paths_met(session: Session) -> list[str]:
+    """In the order in which runs first met them."""
+    return list(map(ast.literal_eval, shapes.stored(session.db, session.source).met))
 
 
 def end_survey(session: Session) -> None:

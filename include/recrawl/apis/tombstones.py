@@ -1,0 +1,44 @@
+"""Whether `deleted_if` still knows the deleted records, where too few records have its key to watch that."""
+
+import json
+from datetime import datetime
+from typing import NamedTuple
+
+from recrawl.records.markers import CONDITION, markers
+from recrawl.store.apis import passes
+from recrawl.store.findings import Fact, FindingKind
+from recrawl.store.session import Session
+from recrawl.store.tables.reshaping import paths_met
+from recrawl.store.writing.fill import watched_fields
+from recrawl.wording import count, shorten
+
+
+class _SoundPass(NamedTuple):
+    condition: str
+    began: str
+    paths: int  # how many had been met by its end
+
+
+def audit(session: Session, condition: str, began: datetime) -> None:
+    """A record may return, and a key may be new. Both at once, with no tombstone left, look like a rename."""
+    source, met = session.source, paths_met(session)
+    if (tested := markers(source).keys()) and tested <= watched_fields(source, session.state().fill):
+        return
+    sound = _SoundPass(condition, began.isoformat(), len(met))
+    known = passes.last_known(session, Fact.MARKED).get("")
+    last = _SoundPass(*json.loads(known)) if known else sound
+    if last.condition == condition and (new := met[last.paths :]) and not session.run.approve_deletes:
+        returned = passes.unmarked(session, datetime.fromisoformat(last.began), began)
+        if returned.records:
+            sound = last
+            session.tell(
+                FindingKind.DRIFT_FOUND,
+                "`deleted_if` holds for no record any more, "
+                f"{count(returned.records, 'record that it marked is', 'records that it marked are')} now "
+                f"active, and records have new keys: {shorten(', '.join(new), 300)}. If its key was renamed, "
+                f"fix `deleted_if` in {source.path.name}; if the return is real, run "
+                f"`recrawl run {source.name} --mode full --approve-deletes`.",
+                subject=CONDITION,
+                samples=returned.samples,
+            )
+    session.remember(Fact.MARKED, detail=json.dumps(sound))
