@@ -151,10 +151,14 @@ WITH judged AS MATERIALIZED (
     SELECT %(source)s, {staged_key_array} FROM judged s WHERE s.crawl_verdict = 'outdated' AND %(in_pass)s
     ON CONFLICT DO NOTHING
 )
-SELECT CASE WHEN crawl_repeat AND crawl_verdict IN ('unchanged', 'outdated', 'late') THEN 'repeated' ELSE crawl_verdict END
-           AS ruling,
+SELECT CASE WHEN crawl_repeat AND crawl_verdict IN ('unchanged', 'outdated', 'late') THEN 'repeated'
+            WHEN crawl_verdict = 'parked' AND (
+                SELECT q.run_id FROM crawl_quarantine q
+                WHERE q.source = %(source)s AND q.identity = md5({staged_key_array}::text)
+            ) = %(run_id)s THEN 'parked again'
+            ELSE crawl_verdict END AS ruling,
        count(*) AS records, coalesce(jsonb_agg(crawl_collision) FILTER (WHERE crawl_collision IS NOT NULL), '[]') AS collisions
-FROM judged GROUP BY 1;
+FROM judged s GROUP BY 1;
 
 -- name: values_of
 -- What one column holds for these keys, unless that is its default; of an array, the first item.

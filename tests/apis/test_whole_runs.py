@@ -160,6 +160,44 @@ def test_a_token_may_repeat_only_the_end_of_its_page(api, server, run, sql, seco
     assert is_loud or len(server.log) == 3
 
 
+@pytest.mark.parametrize(
+    ("pages", "is_loud"),
+    [
+        ([[9, 0, 1], [9, 2, 3]], False),
+        ([[9, 0, 1], [9, 2, 9], [9, 3, 4], [9]], False),
+        ([[0, 1, 9], [2, 3, 9], [4, 9]], False),
+        ([[8, 9, 0, 1], [8, 9, 1, 2], [8, 9, 3]], False),
+        ([[9, 0, 1], [9, 2, 3], [9, 0, 5]], True),
+        ([[0, 1, 9], [2, 3, 9], [0, 5, 9]], True),
+        ([[0, 1, 2], [3, 0, 5]], True),
+        ([[0, 1], [0, 1, 2], [0, 1, 2, 3]], True),
+    ],
+)
+def test_a_token_may_pin_records_on_every_page(api, server, run, notes, pages, is_loud):
+    def answer(seen):
+        at = int(seen.query.get("after", 0))
+        return {"items": [{"id": n} for n in pages[at]], "next": at + 1 if pages[at + 1 :] else None}
+
+    server.route("/things", answer)
+    report = run(api("records: items, params: {after: '${page}'}, paginate: {token: next}"))
+    assert (report.status, bool(notes(report, "drift_found"))) == ("succeeded", is_loud)
+    assert is_loud or len(server.log) == len(pages)
+
+
+@pytest.mark.parametrize(("zero", "warns"), [([0, 1, 2], False), ([3, 4], False), ([7, 8, 9], True)])
+def test_page_zero_may_be_another_page_after_an_edit(api, server, run, caplog, zero, warns):
+    def answer(seen):
+        page = int(seen.query["page"])
+        items = [{"id": number} for number in {0: zero, 1: [0, 1, 2], 2: [3, 4]}.get(page, [])]
+        if not page:
+            items[0]["name"] = "edited"
+        return {"items": items, "count": 8}
+
+    server.route("/things", answer)
+    run(api("records: items, params: {page: '${page}'}, paginate: {counter: {}}"))
+    assert ("Page 0 differs" in caplog.text) is warns
+
+
 def test_only_a_full_pass_clears_the_alert_about_skipped_records(api, server, run, sql, database_url):
     rows = [{"id": number, "at": "2026-01-01T00:00:00Z"} for number in range(6)]
     pages = {"1": rows[:3], "2": [rows[0], *rows[4:]]}

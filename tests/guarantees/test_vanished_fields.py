@@ -128,3 +128,13 @@ def test_a_marker_that_only_deleted_records_have_is_not_watched(api, make_source
     del api.records[1]
     report = run(source, "full")
     assert (told(report, "field_vanished"), told(report, "warning"), len(active())) == ("", "", 24)
+
+
+def test_a_record_that_waits_is_fetched_once_however_often_it_is_read(api, make_source, run, sql):
+    source = make_source(api.yaml(api="total: total"))
+    run(source)
+    for number in range(1, 13):
+        api.put(number, name=None)
+    del api.records[24]  # So that the recount reads them again.
+    report = run(source)
+    assert sql("SELECT fetched FROM job_runs WHERE id = %s", report.run_id) == [(12,)]

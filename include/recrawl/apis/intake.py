@@ -210,7 +210,7 @@ def _keys_and_versions(batch: Batch) -> Iterator[Listed]:
 def _add_outcomes(counts: Counts) -> None:
     news = counts.pop(Count.NEWS, 0)
     written = (Count.INSERTED, Count.UPDATED, Count.RESTORED, Count.PARKED)
-    counts[Count.FETCHED] = sum(counts[count] for count in written) + news
+    counts[Count.FETCHED] = sum(counts[count] for count in written) + news - counts.pop(Count.AGAIN, 0)
     counts[Count.SAME_HASH] = counts[Count.UNCHANGED] + counts[Count.QUARANTINED] - news
 
 

@@ -35,6 +35,7 @@ class Count(StrEnum):
     RECORDS = auto()  # accepted or rejected
     STALE = auto()  # older than their row
     PARKED = auto()  # lack a usual field, and wait for the commit
+    AGAIN = auto()  # updated or parked, after the run had written or parked them
     NEWS = auto()  # rejected, and not in the quarantine before
     EDITED_SILENTLY = auto()  # changed, while their version did not
 

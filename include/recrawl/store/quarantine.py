@@ -63,7 +63,7 @@ def new_place(session: Session, field: str, *, is_prose: bool) -> str | None:
 def release_parked(session: Session, but: list[str]) -> None:
     """Write the parked records, but for those that lack one of these fields."""
     counts = RowWriter(session).unpark(but)
-    for name in ACCOUNT:
+    for name in (*ACCOUNT, Count.AGAIN):
         del counts[name]  # They were accounted for when they were read.
     counts[Count.QUARANTINED] = session.value("quarantine.count_parked")
     released = max(session.counts()[Count.PARKED] - counts[Count.QUARANTINED], 0)

@@ -7,6 +7,7 @@ of an order by version, when an edit moves a record that was read to the end.
 from array import array
 from collections.abc import Hashable, Iterable
 from itertools import groupby, takewhile
+from operator import eq
 from typing import Literal, NamedTuple
 
 # Digests are kept in 8 bytes each, and made into sets a share at a time.
@@ -22,9 +23,22 @@ class Reading:
         self.shares = [array("q") for _ in range(SHARES)]
         self.last_page: list[Hashable] = []
         self.on_seams = 0  # records that ended one page and came again on the next
+        self.pages = 0
+        self.pinned: dict[int, int] = {}  # the records of every page, with their repeats off the seams
+        self.same_start = 0  # of the first two pages, which are too few to show a pin in any other place
 
     def __len__(self) -> int:
         return sum(map(len, self.shares))
+
+    def turn(self, page: list[Hashable], digests: set[int], seam: set[int]) -> None:
+        if not self.pages:
+            self.pinned = dict.fromkeys(digests, 0)
+        else:
+            self.pinned = {each: n + (each not in seam) for each, n in self.pinned.items() if each in digests}
+        if self.pages == 1:
+            same = sum(takewhile(bool, map(eq, self.last_page, page)))
+            self.same_start = same if same < min(len(self.last_page), len(page)) else 0
+        self.pages, self.last_page = self.pages + 1, page
 
     def checksum(self) -> int:
         return sum(map(sum, self.shares))
@@ -57,13 +71,15 @@ class Coverage:
             shares[digest % SHARES].append(digest)
         ends = groupby(reversed(reading.last_page), type)
         again = [digest for _, alike in ends for digest in takewhile(digests.__contains__, map(hash, alike))]
-        if len(again) < len(reading.last_page):  # A whole page is no seam.
-            reading.on_seams += len(set(again))
-        reading.last_page = page or reading.last_page
+        seam = set(again) if len(again) < len(reading.last_page) else set()  # A whole page is no seam.
+        reading.on_seams += len(seam)
+        if page:
+            reading.turn(page, digests, seam)
 
     @property
-    def on_seams(self) -> int:
-        return self._readings[-1].on_seams
+    def harmless_repeats(self) -> int:
+        reading = self._readings[-1]
+        return reading.on_seams + (sum(reading.pinned.values()) if reading.pages > 2 else reading.same_start)
 
     def start_over(self) -> None:
         self._readings.append(Reading())

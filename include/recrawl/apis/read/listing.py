@@ -79,6 +79,7 @@ class Listing:
         self._conditional = is_single_file(source)
         self._validators = validators if self._conditional and validators and any(validators) else None
         self._last: Chunk | None = None
+        self._ends: list[list[Any]] = []  # the first and the latest of counted pages
         self._doubt = ""
         self.ending = Ending("short", "the listing was not read to its end")
 
@@ -135,12 +136,18 @@ class Listing:
                         if not number:
                             if not records or self._pager.has_served(digest_of(records)):
                                 return
-                            log.warning(COUNTS_FROM_ZERO)
+                            if not self._repeats_an_end(records):
+                                log.warning(COUNTS_FROM_ZERO)
                         yield self._chunk(records, answer, None, None)._replace(coverage=None, versions=None)
         except Cancelled:
             raise
         except (BadAnswer, FetchError):
             return
+
+    def _repeats_an_end(self, records: list[Any]) -> bool:
+        """The first or last page, though some of it has changed since."""
+        read = {digest_of([record]) for page in self._ends for record in page}
+        return any(digest_of([record]) in read for record in records)
 
     def _with_sync_token(self, done: Ending) -> Ending:
         if self._sync_token is not None:
@@ -201,6 +208,8 @@ class Listing:
                     last, signs = yield from self._read(answer)
                 if pager.has_served(signs.digest):
                     last = []
+                if last and self._api.paginate.counter and not self._api.total:
+                    self._ends[1:] = [last]
                 is_first, total, records = not pager.position.pages, signs.total, signs.records
                 end = self._capped(pager.turn(signs))
                 if end and is_first and not (end.capped_at and self._api.cursor):

@@ -202,8 +202,11 @@ class Pager:
         return Ending("short", f"{said}, even after reading again; {cure}")
 
     def _harmless_repeats(self) -> int:
-        """A page that is named by a record may repeat the last one's end. Other repeats show an offset."""
-        return 0 if self.is_by_place or self.position.total is not None else self.coverage.on_seams
+        """A page that is named by a record may repeat the last one's end, or begin as all the others do.
+
+        Other repeats show an offset.
+        """
+        return 0 if self.is_by_place or self.position.total is not None else self.coverage.harmless_repeats
 
     def check_moves(self, done: Ending, *, may_reread: bool) -> Ending | None:
         """A record that came in two versions has moved, and others with it. None means: read again, once."""

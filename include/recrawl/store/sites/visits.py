@@ -153,7 +153,7 @@ class VisitWriter:
         )
         deliveries = [visit.delivery for visit in visits if visit.delivery]
         with self._rows.batch(deliveries, lambda: session.db.copy_rows("visits.copy", states)) as counts:
-            del counts[Count.NEWS]
+            del counts[Count.NEWS], counts[Count.AGAIN]
             if visits:
                 self._write(visits)
             found: dict[Finding, list[str]] = {}

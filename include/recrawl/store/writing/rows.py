@@ -24,13 +24,14 @@ LEAST_FOR_SHORTCUT = 500
 _COUNTED = {
     "inserted": (Count.RECORDS_STORED, Count.INSERTED),
     "updated": (Count.RECORDS_STORED, Count.UPDATED),
-    "rewritten": (Count.RECORDS_STORED, Count.UPDATED),
+    "rewritten": (Count.RECORDS_STORED, Count.UPDATED, Count.AGAIN),
     "edited_silently": (Count.RECORDS_STORED, Count.UPDATED, Count.EDITED_SILENTLY),
     "restored": (Count.RECORDS_STORED, Count.RESTORED),
     "unchanged": (Count.RECORDS_UNCHANGED, Count.UNCHANGED),
     "outdated": (Count.RECORDS_OUTDATED, Count.UNCHANGED, Count.STALE),
     "late": (Count.RECORDS_OUTDATED, Count.UNCHANGED, Count.STALE),
     "parked": (Count.RECORDS_QUARANTINED, Count.PARKED),
+    "parked again": (Count.RECORDS_QUARANTINED, Count.PARKED, Count.AGAIN),
     "repeated": (Count.RECORDS_REPEATED, Count.REPEATED),
     "clashed": (Count.RECORDS_CLASHED, Count.CLASHED),
     "clashed and changed the row": (Count.RECORDS_CLASHED, Count.CLASHED, Count.UPDATED),
@@ -229,7 +230,7 @@ class RowWriter:
         judged = session.db.rows("rows.merge", parts, rest=rest, unparked=unparked, **self._params)
         for ruling, records, collisions in judged:
             merged += records
-            found = [] if ruling in ("unchanged", "parked") else collisions
+            found = [] if ruling in ("unchanged", "parked", "parked again") else collisions
             wins = ruling not in ("outdated", "late")
             contests += [
                 Contest(clashes.collision_of(session, each, staged_wins=wins), ruling) for each in found
