@@ -17,6 +17,7 @@ CREATE TEMPORARY TABLE crawl_fresh_pages (
     entry   jsonb,
     outcome text,     -- null until read; then held, empty, gone, copy, refused or unread
     note    text,
+    landmarks text,   -- where the URL is the key
     is_own  boolean NOT NULL DEFAULT false  -- its canonical link is to be ignored
 );
 CREATE INDEX ON crawl_fresh_pages (depth, url) WHERE outcome IS NULL;
@@ -98,10 +99,14 @@ ON CONFLICT (url) DO UPDATE SET entry = excluded.entry WHERE p.entry IS NULL AND
 
 -- name: add_pages_of_rows
 -- A page that has left its listing keeps its row while it answers, unless a run has held that row.
-INSERT INTO crawl_fresh_pages (url)
-SELECT DISTINCT t.source_url FROM {table} t
+-- Not so an orphaned list page.
+INSERT INTO crawl_fresh_pages (url, outcome, note)
+SELECT DISTINCT t.source_url, lost.outcome, lost.note FROM {table} t LEFT JOIN LATERAL (
+    SELECT 'gone' AS outcome, 'no link leads to its page' AS note FROM crawl_urls
+    WHERE %(need_links)s AND source = %(source)s AND url = t.source_url COLLATE "C" AND feed_entry IS NULL LIMIT 1
+) lost ON true
 WHERE t.is_active AND NOT EXISTS (SELECT FROM crawl_fresh s WHERE {staged_match} AND crawl_reading = %(reading)s)
-  AND (%(held_too)s OR NOT EXISTS (
+  AND (%(held_too)s OR lost.outcome IS NOT NULL OR NOT EXISTS (
       SELECT FROM crawl_deletes d WHERE d.source = %(source)s AND d.key = {key_array} AND d.held))
 ON CONFLICT DO NOTHING;
 
@@ -115,19 +120,35 @@ SELECT url, depth, entry, is_own FROM crawl_fresh_pages WHERE outcome IS NULL OR
 
 -- name: end_pages
 -- A row is judged only if its page is known to have been read.
-UPDATE crawl_fresh_pages p SET outcome = given.outcome, note = given.note
-FROM unnest(%(urls)s::text[], %(outcomes)s::text[], %(notes)s::text[]) AS given (url, outcome, note)
+UPDATE crawl_fresh_pages p SET outcome = given.outcome, note = given.note, landmarks = given.landmarks
+FROM unnest(%(urls)s::text[], %(outcomes)s::text[], %(notes)s::text[], %(landmarks)s::text[])
+     AS given (url, outcome, note, landmarks)
 WHERE p.url = given.url;
 
 -- name: pages_among
 -- A list's next page may have been reached in another way than by its link.
 SELECT url FROM crawl_fresh_pages WHERE url = ANY (%(urls)s::text[]);
 
+-- name: copies
+-- Each with the page that it names.
+SELECT p.url, p.landmarks, o.url AS original, o.landmarks AS originals
+FROM crawl_fresh_pages p JOIN crawl_fresh_pages o ON o.url = p.note WHERE p.outcome = 'copy';
+
+-- name: own_as_runs_do
+-- A sample does not read the page that a canonical link names.
+UPDATE crawl_fresh_pages p SET is_own = true
+WHERE (SELECT ignored_canonical FROM crawl_urls WHERE source = %(source)s AND url = p.url COLLATE "C") IS NOT NULL;
+
+-- name: withholds
+-- Only the runs know that a page's links were once followed.
+SELECT withheld IS NOT NULL FROM crawl_urls WHERE source = %(source)s AND url = %(url)s;
+
 -- name: reopen_copies
--- A canonical link to a page that gives no row is ignored. A copy's note is that link.
+-- A canonical link to a page that gives no row, or that has another record, is ignored. A copy's note is that link.
 UPDATE crawl_fresh_pages p SET outcome = NULL, note = NULL, is_own = true
 WHERE outcome = 'copy'
-  AND NOT EXISTS (SELECT FROM crawl_fresh_pages o WHERE o.url = p.note AND o.outcome IN ('held', 'unread'));
+  AND (url IN (SELECT unnest(%(no_copies)s::text[]))
+       OR NOT EXISTS (SELECT FROM crawl_fresh_pages o WHERE o.url = p.note AND o.outcome IN ('held', 'unread')));
 
 -- name: forget_pages
 -- So that the list of pages can be drawn up afresh.

@@ -395,17 +395,20 @@ def test_pages_that_share_a_row_clash_once_they_disagree(web, crawl, run, notes,
     assert not follows or pages() == ["/a", "/b"]
 
 
-def test_a_copy_gives_way_to_a_canonical_page_that_comes_later(web, crawl, run, titles):
-    web.update({"/": page("home", "/a"), "/a": '<link rel="canonical" href="/b">' + page("copy")})
+def test_a_copy_gives_way_to_a_canonical_page_that_comes_later(web, crawl, run, sql):
+    def paths():
+        return sql("SELECT right(source_url, 2) FROM things WHERE is_active AND title = 'lamp'")
+
+    web.update({"/": page("home", "/a"), "/a": '<link rel="canonical" href="/b">' + page("lamp")})
     source = crawl()
     run(source)
-    assert titles() == ["copy", "home"]
-    web.update({"/": page("home", "/a", "/b"), "/b": page("original")})
+    assert paths() == [("/a",)]
+    web.update({"/": page("home", "/a", "/b"), "/b": page("lamp")})
     run(source)
-    assert titles() == ["home", "original"]
+    assert paths() == [("/b",)]
     del web["/b"]
     run(source)
-    assert titles() == ["copy", "home"]
+    assert paths() == [("/a",)]
 
 
 @pytest.fixture

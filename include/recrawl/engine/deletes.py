@@ -25,7 +25,7 @@ _DOUBTFUL = (
     "may be gone, but the evidence is weak: their listing or page came back empty, leads elsewhere, failed "
     "along with all others, or is no longer part of the source"
 )
-_WAITING = "Later runs flag them, unless they return"
+_WAITING = "Later runs flag or hold them, unless they return"
 _STUCK = "Full passes have not settled whether they are gone: `recrawl why` says what each one waits for"
 
 
@@ -51,7 +51,8 @@ def is_complete(evidence: Evidence, verdict: Verdict) -> bool:
         case "dropped":
             return searched and waited
         case "unlisted":
-            return waited
+            # An orphan's rows are doubtful from the first crawl that finds no link to it.
+            return waited and (evidence.missed_enough or evidence.held or not evidence.doubtful)
 
 
 def is_approved(evidence: Evidence) -> bool:

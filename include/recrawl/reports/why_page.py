@@ -40,6 +40,11 @@ def explain(db: Database, source: Source, state: Timing, page: ShownPage) -> Exp
     facts += _record_facts(db, source, state, page, held_keys)
 
     sentences = [_state_sentence(source, state, page)]
+    if page.ignored_canonical and page.state == "live":
+        named = page.ignored_canonical
+        sentences.append(f"Its canonical link is ignored: {named} gives no row, or has another record.")
+    if page.withholds_news and page.state in ("live", "blank"):
+        sentences.append("It says nofollow, so its links are not followed.")
     if rejected:
         sentences.append(f"A record from it is in quarantine ({rejected[0].reason}).")
     if any(delete.held for delete in pending):
@@ -76,7 +81,7 @@ def never_seen(source: Source, url: str) -> Explanation:
     elif source.site.seeds and not scope.wants_link(url):
         cause = "No listing names it, and `site.follow` does not match it."
     elif source.site.seeds:
-        cause = "No listing names it, and no page that was read links to it."
+        cause = "No listing names it, and no link to it has been followed."
     else:
         cause = f"No sitemap or feed has named it; `recrawl urls {source.name}` shows what they list now."
     return Explanation(False, f"This URL has never been seen as a page. {cause}", [("URL", url)])

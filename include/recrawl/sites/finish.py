@@ -1,6 +1,6 @@
 """A site's part of the commit: what was spared, what left the listings, and what the audit found."""
 
-from recrawl.sites.links import reach
+from recrawl.sites.links import orphans, reach, withheld
 from recrawl.sites.links.paging import why_headless, why_unread
 from recrawl.sites.packing import unpack_lines
 from recrawl.sites.scope import Scope, without_parameters
@@ -32,6 +32,7 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
     verdict = Verdict("incomplete", error) if error else Verdict()
     is_finished = not error and not census.owed
     evidence.unspare_other_holders(session)
+    is_cut = _tell_of_cut_lists(session) | _tell_of_withheld_links(session, census)
 
     if run.mode == "backfill":
         if is_finished and close_backfill(session):
@@ -39,9 +40,11 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
     else:
         if is_finished and census.former_seeds:
             reach.give_up_former_seeds(session, seeds)
-        if is_finished and _has_seen_all_links(session, census, seeds):
-            reach.count_unlinked(session, seeds)
+        if is_finished:
+            _count_lost_links(session, census, seeds)
         _weigh_evidence(session, verdict, census, counts)
+        if is_cut and evidence.records_may_move(session.source):
+            verdict.searched_until = evidence.NEVER  # They may be on the pages that are not read.
         verdict.unconfirmed += _unconfirmed(session) if census.doubted or census.failing else []
         if run.mode == "full" and is_finished:
             close_pass(session)
@@ -51,7 +54,6 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
                 details.drop_unused(session, detail.url)
     _conclude_audit(session, census, counts)
     _tell_of_blind_spots(session, census, seeds)
-    _tell_of_cut_lists(session)
     return verdict
 
 
@@ -68,13 +70,14 @@ def _why_incomplete(session: Session, census: evidence.Census, seeds: list[str])
     return None
 
 
-def _has_seen_all_links(session: Session, census: evidence.Census, seeds: list[str]) -> bool:
-    """And has a use for them. A link may have moved to any page, so all must have been asked for."""
-    if not seeds or not (census.unproven or session.source.deletes.unlisted == "gone"):
-        return False
-    if census.deferred or (census.unread_hubs and session.run.mode != "full"):
-        return False
-    return not (session.is_repeat() or evidence.why_no_seed(session, seeds))
+def _count_lost_links(session: Session, census: evidence.Census, seeds: list[str]) -> None:
+    needs_links = census.unproven or session.source.deletes.unlisted == "gone"
+    has_orphans = orphans.are_possible(session.source) and deletes.pending(session)
+    if (needs_links or has_orphans) and reach.has_seen_all_links(session, census, seeds):
+        if has_orphans:
+            links.count_orphaned(session)
+        if needs_links:
+            reach.count_unlinked(session, seeds)
 
 
 def _session_ids(session: Session) -> list[str]:
@@ -130,7 +133,19 @@ def _tell_of_blind_spots(session: Session, census: evidence.Census, seeds: list[
         session.tell(FindingKind.DRIFT_FOUND, message, subject="seeds", samples=seeds)
 
 
-def _tell_of_cut_lists(session: Session) -> None:
+def _tell_of_withheld_links(session: Session, census: evidence.Census) -> bool:
+    unknown = withheld.unknown_pages(session) if census.withholding else {}
+    if unknown:
+        url, page = next(iter(unknown.items()))
+        message = (
+            f"New pages are not found: {withheld.why_withheld(page, url)}, and nothing else has named that "
+            "page. Name such pages in `site.sitemaps` or `site.seeds`, or `exclude` them to do without."
+        )
+        session.tell(FindingKind.DRIFT_FOUND, message, subject="nofollow", samples=unknown)
+    return bool(unknown)
+
+
+def _tell_of_cut_lists(session: Session) -> bool:
     scope, unread = Scope(session.source), dict[str, str]()
     ends = lists.loose_ends(session) if scope.reads_lists else []
     session_ids = links.session_parameters(session) if ends else []
@@ -151,6 +166,7 @@ def _tell_of_cut_lists(session: Session) -> None:
     if heads := [url for url in heads if not scope.yields_records(url)]:
         message = f"{why_headless(heads[0])}. Add it there."
         session.tell(FindingKind.DRIFT_FOUND, message, subject="first pages", samples=heads)
+    return bool(unread or heads)
 
 
 def _weigh_evidence(session: Session, verdict: Verdict, census: evidence.Census, counts: Counts) -> None:

@@ -13,14 +13,16 @@ from recrawl.records.batch import Batch
 from recrawl.records.convert import Converter
 from recrawl.records.extract.page import Page
 from recrawl.sites.details.reader import DetailReader, FreshJoining
-from recrawl.sites.links.finder import find_canonical, find_links
+from recrawl.sites.links import orphans
+from recrawl.sites.links.finder import PageLinks, find_canonical, find_links
 from recrawl.sites.links.paging import next_page, why_headless, why_unread
 from recrawl.sites.links.sessions import SessionFinder
+from recrawl.sites.links.withheld import why_withheld
 from recrawl.sites.listings.anchors import anchored
 from recrawl.sites.listings.plain_walk import Entries
 from recrawl.sites.refresh import RefreshFollower
 from recrawl.sites.scope import Scope
-from recrawl.sites.visit.holdings import original_of
+from recrawl.sites.visit.copies import is_no_copy, original_of
 from recrawl.sites.visit.landmarks import Surveyor
 from recrawl.sites.visit.logins import is_login
 from recrawl.source import Source
@@ -42,6 +44,8 @@ class FreshPage(NamedTuple):
     address: str = ""
     is_gap: bool = False
     next_page: str | None = None
+    withheld: Sequence[str] = ()
+    landmarks: str | None = None
 
 
 class FreshSite:
@@ -60,11 +64,12 @@ class FreshSite:
         self._details = details
         self._seeds = set(self._scope.seeds)
         self._sessions = SessionFinder(())
-        self._reads_pages = Surveyor(source).reads_pages
+        self._surveyor = Surveyor(source)
         self._needs_entry = any(field.feed for field in source.fields.values())
         self._loose_ends: dict[str, None] = {}  # next pages that no link of their list leads to
         self._heads: dict[str, str] = {}  # by their next page: those that show records and give none
         self._continued: set[str] = set()  # the next pages of those that give some
+        self._withheld: dict[str, str] = {}  # pages that runs do not know, and where their link is
         self.gaps: list[str] = []
         self.is_whole = False
         self.may_shift = source.site.records is not None
@@ -85,9 +90,10 @@ class FreshSite:
             comparison.add_pages(PageToRead(url, 0) for url in self._seeds)
             self._read_pages()
             self._note_cut_lists()
+            self._note_withheld_links()
             # An entry that scrolls off a feed is not deleted, whatever `deletes.unlisted` says.
             if self._site.feeds or self._source.deletes.unlisted == "check":
-                comparison.add_pages_of_rows(held_too=False)
+                comparison.add_pages_of_rows(held_too=False, need_links=orphans.are_possible(self._source))
                 self._read_pages()
         except (HostPaused, RobotsUnavailable, _GaveUp) as error:
             self.gaps.insert(0, str(error))
@@ -121,7 +127,9 @@ class FreshSite:
                     raise
                 for page, found in zip(pages, read, strict=True):
                     self._keep(page, found)
-                comparison.end_pages([(p.url, f.outcome, f.note) for p, f in zip(pages, read, strict=True)])
+                comparison.end_pages(
+                    [(p.url, f.outcome, f.note, f.landmarks) for p, f in zip(pages, read, strict=True)]
+                )
                 if len(self.gaps) >= MOST_GAPS:
                     raise _GaveUp(f"it stopped after {len(self.gaps)} failures, such as {self.gaps[0]}")
                 linked += sum(bool(page.depth) for page in pages)
@@ -130,7 +138,7 @@ class FreshSite:
                         f"links lead to over {most_linked:,} pages, far more than runs have found, such as "
                         f"{pages[-1].url}: `exclude` them if they are a trap, or set `max_depth`"
                     )
-        if self.is_whole and comparison.reopen_copies():
+        if self.is_whole and comparison.reopen_copies(is_no_copy):
             self._read_pages()
 
     def _note_cut_lists(self) -> None:
@@ -140,6 +148,20 @@ class FreshSite:
             if why := why_unread(url, self._scope, is_reached=url in known):
                 self.gaps.append(f"a list goes on at {url}, which gives no rows: {why}")
         self.gaps += [why_headless(self._heads[url]) for url in self._heads.keys() - self._continued]
+
+    def _note_withheld_links(self) -> None:
+        withheld, self._withheld = self._withheld, {}
+        known = self._comparison.pages_among(withheld)
+        self.gaps += [why_withheld(page, url) for url, page in withheld.items() if url not in known]
+
+    def _read_despite_nofollow(self, url: str, found: FreshPage) -> set[str]:
+        """The pages that runs knew before their links were withheld, and go on reading."""
+        if not (found.withheld and (url in self._seeds or self._comparison.withholds(url))):
+            return set()
+        withheld = self._sessions.clean(found.withheld)
+        known = self._comparison.known_to_runs(withheld)
+        self._withheld |= {link: url for link in withheld if link not in known}
+        return known
 
     def _with_former_entries(self, pages: list[PageToRead]) -> list[PageToRead]:
         """A row keeps the values of an entry that has scrolled off, and only the runs know those."""
@@ -158,7 +180,7 @@ class FreshSite:
             if (names := self._sessions.read(page.url, content, found.links)) and not self._source.key_fields:
                 raise _GaveUp(f"links carry a session id in {names[0]}: add it to `site.strip_params`")
             self._note_next_page(found)
-            links = self._sessions.clean(found.links)
+            links = [*self._sessions.clean(found.links), *self._read_despite_nofollow(page.url, found)]
             self._comparison.add_pages(PageToRead(url, page.depth + 1) for url in links)
         if self.is_whole and found.outcome == "copy" and found.note:
             self._comparison.add_pages([PageToRead(found.note, page.depth)])
@@ -178,7 +200,7 @@ class FreshSite:
         scope, (url, _, anchor) = self._scope, page.url.partition("#")
         if not self._may_request(url) or (page.depth is None and not scope.yields_records(url)):
             return FreshPage("gone", "its page is no longer part of the source")
-        if anchor and page.entry and not (self._reads_pages and page.entry["link"]):
+        if anchor and page.entry and not (self._surveyor.reads_pages and page.entry["link"]):
             join = FreshJoining(self._details, self.gaps) if self._details else None
             batch = self._converter.from_page(Page(page.url, b"", ""), page.entry, join)
             return FreshPage("held", None, (), batch, page.url)
@@ -213,17 +235,37 @@ class FreshSite:
         scope, document = self._scope, Page(response.url, response.body, response.content_type)
         landed = anchored(scope.normalise(response.url), page.url) or page.url
         address = landed if response.moved else page.url
-        detour = f"its page redirects to {landed}" if landed != page.url else None
-        if detour and is_login(page.url, document, has_moved=response.moved):
+        if landed != page.url and is_login(page.url, document, has_moved=response.moved):
             why = f"{page.url} redirects to the login at {landed}"
             return FreshPage("refused", why) if page.depth else FreshPage("unread", why, is_gap=True)
-        links, canonical = (
-            find_links(document, scope) if self._site.seeds else ([], find_canonical(document, scope))
+        linked = (
+            find_links(document, scope)
+            if self._site.seeds
+            else PageLinks([], find_canonical(document, scope))
         )
-        if not (page.is_own or self._source.key_fields or "#" in page.url) and (
-            original := original_of(address, canonical, scope)
-        ):
-            return FreshPage("copy", original, links)
+        may_be_copy = not (page.is_own or self._source.key_fields or "#" in page.url)
+        if original := may_be_copy and original_of(address, linked.canonical, scope):
+            document.url = address
+            batch = self._converter.from_page(document, page.entry) if scope.yields_records(address) else None
+            found = FreshPage("copy", original, linked.urls, withheld=linked.withheld or ())
+        else:
+            found = self._read_records(page, response, document, linked, landed, address)
+            batch = found.batch
+        if batch is None or self._source.key_fields:
+            return found
+        return found._replace(landmarks=self._surveyor.survey(document, batch, []).encoded())
+
+    def _read_records(
+        self,
+        page: PageToRead,
+        response: Response,
+        document: Page,
+        linked: PageLinks,
+        landed: str,
+        address: str,
+    ) -> FreshPage:
+        scope, links, withheld = self._scope, linked.urls, linked.withheld or []
+        detour = f"its page redirects to {landed}" if landed != page.url else None
         if self._needs_entry and page.depth is None:
             return FreshPage(
                 "unread"
@@ -233,13 +275,14 @@ class FreshSite:
         yields = scope.yields_records(address) and scope.yields_records(landed)
         join = FreshJoining(self._details, self.gaps) if self._details else None
         batch = self._converter.from_page(document, page.entry, join) if yields else None
-        links = [url for url in links if url not in join.urls] if join and self._site.records else links
+        if join and self._site.records:
+            links, withheld = ([url for url in urls if url not in join.urls] for urls in (links, withheld))
         # Only its row named the page, and a run may not believe where it leads: often to the home page.
         is_astray = page.depth is None and address != page.url and not self._source.key_fields
         if batch is not None and is_astray and batch.missing:
             return FreshPage("empty", detour)
         if batch is not None and not batch.blank:
-            return FreshPage("held", detour, links, batch, address, next_page=following)
+            return FreshPage("held", detour, links, batch, address, next_page=following, withheld=withheld)
         if (
             page.url in self._seeds
             and not links
@@ -255,7 +298,8 @@ class FreshSite:
         is_vouched_for = page.depth is not None and not self._site.records and not response.moved
         is_head = following and batch is None and document.tree.css_first(self._site.record_selector or "")
         outcome: FreshOutcome = "refused" if is_vouched_for else "empty"
-        return FreshPage(outcome, note, links, batch, address, next_page=following if is_head else None)
+        following = following if is_head else None
+        return FreshPage(outcome, note, links, batch, address, next_page=following, withheld=withheld)
 
 
 class _GaveUp(RecrawlError):

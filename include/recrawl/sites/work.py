@@ -6,11 +6,13 @@ from recrawl.fetch.client import Client
 from recrawl.sites.details.reader import detail_reader
 from recrawl.sites.fetcher import page_fetcher
 from recrawl.sites.finish import finish
+from recrawl.sites.links import orphans
 from recrawl.sites.links.seen import MemorySeen, Seen
 from recrawl.sites.listings.walk import ListingWalk
 from recrawl.sites.load import PageLoader
 from recrawl.sites.plan import plan, reschedule
 from recrawl.sites.scope import Scope
+from recrawl.sites.visit.copies import is_no_copy
 from recrawl.sites.visit.visitor import Visitor
 from recrawl.source import Source
 from recrawl.store import deletes
@@ -42,6 +44,7 @@ class SiteWork:
         self._site = source.site
         self._scope = Scope(source)
         self._seeds = list(self._scope.seeds)
+        self._followed_up: int | None = None  # the run whose second looks may bring orphans to light
 
     def forget(self, session: Session, changes: set[str]) -> None:
         if changes & {"extraction", "listing"}:
@@ -85,20 +88,26 @@ class SiteWork:
             page_fetcher(session.source, client) as fetcher,
             detail_reader(session.source, client) as details,
         ):
-            loader = PageLoader(
-                session, client, Visitor(session, fetcher, self._scope, details), self._scope, seen
-            )
-            loader.load()
-        return loader.counts
+            visitor, counts = Visitor(session, fetcher, self._scope, details), Counts()
+            while True:
+                loader = PageLoader(session, client, visitor, self._scope, seen)
+                loader.load()
+                counts.update(loader.counts)
+                if session.run_id != self._followed_up:
+                    return counts
+                with session.fenced():
+                    if not orphans.settle(session, self._seeds):
+                        return counts
 
     def follow_up(self, session: Session, client: Client) -> bool:
         if session.run.mode == "replay":
             return False
+        self._followed_up = session.run_id if orphans.are_possible(session.source) else None
         if (self._site.sitemaps and evidence.latest_drop(session)) or session.counts()[Count.SUSPECTS]:
             # A page may have changed after its sitemap was read; then its lastmod has moved by now.
             self._read_listings(session, client)
         with session.fenced():
-            return evidence.queue_second_looks(session) > 0
+            return orphans.settle(session, self._seeds) + evidence.queue_second_looks(session, is_no_copy) > 0
 
     def rows_listed(self, session: Session) -> int:
         """A page's loss is evidence as soon as it is read. One that cannot be read shows no record either."""

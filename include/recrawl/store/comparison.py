@@ -16,7 +16,8 @@ from recrawl.source.versions import to_version
 from recrawl.store.database import Database
 from recrawl.store.queries import quote
 from recrawl.store.runs import storable
-from recrawl.store.sites import listings
+from recrawl.store.sites import links, listings
+from recrawl.store.sites.evidence import CopyTest
 from recrawl.store.tables import reshaping, schema, shapes
 from recrawl.store.tables.table import Table
 from recrawl.store.writing.staging import copy_column
@@ -220,28 +221,40 @@ class Comparison:
         if given := [page._asdict() for page in pages]:
             self._db.execute("comparison.add_pages", pages=json.dumps(given))
 
-    def add_pages_of_rows(self, *, held_too: bool) -> int:
+    def add_pages_of_rows(self, *, held_too: bool, need_links: bool = False) -> int:
         """Of the active rows that the reading has not met."""
         self._flush()
         settings = {"source": self._source.name, "reading": self._reading, "held_too": held_too}
-        return self._db.execute("comparison.add_pages_of_rows", self._table.parts, **settings)
+        return self._db.execute(
+            "comparison.add_pages_of_rows", self._table.parts, need_links=need_links, **settings
+        )
 
     def keep_some_pages(self, most: int) -> None:
         self._db.execute("comparison.keep_some_pages", most=most)
+        self._db.execute("comparison.own_as_runs_do", source=self._source.name)
 
     def next_pages(self, most: int) -> list[PageToRead]:
         return self._db.select(PageToRead, "comparison.next_pages", most=most)
 
-    def end_pages(self, ends: Sequence[tuple[str, FreshOutcome, str | None]]) -> None:
-        urls, outcomes, notes = map(list, zip(*ends, strict=True))
+    def end_pages(self, ends: Sequence[tuple[str, FreshOutcome, str | None, str | None]]) -> None:
+        urls, outcomes, notes, landmarks = map(list, zip(*ends, strict=True))
         texts = [note and storable(note) for note in notes]
-        self._db.execute("comparison.end_pages", urls=urls, outcomes=outcomes, notes=texts)
+        self._db.execute(
+            "comparison.end_pages", urls=urls, outcomes=outcomes, notes=texts, landmarks=landmarks
+        )
 
     def pages_among(self, urls: Iterable[str]) -> set[str]:
         return {url for (url,) in self._db.rows("comparison.pages_among", urls=list(urls))}
 
-    def reopen_copies(self) -> int:
-        return self._db.execute("comparison.reopen_copies")
+    def reopen_copies(self, is_no_copy: CopyTest) -> int:
+        no_copies = [pair[0] for pair in self._db.stream("comparison.copies") if is_no_copy(*pair)]
+        return self._db.execute("comparison.reopen_copies", no_copies=no_copies)
+
+    def withholds(self, url: str) -> bool:
+        return bool(self._db.value("comparison.withholds", source=self._source.name, url=url))
+
+    def known_to_runs(self, urls: Iterable[str]) -> set[str]:
+        return links.known(self._db, self._source.name, urls)
 
     def feed_pages(self, urls: list[str]) -> dict[str, listings.FeedPage]:
         """An entry's key depends on which came to its page first, and only the runs know that."""

@@ -53,7 +53,7 @@ WHERE source = %(source)s AND (url = ANY (%(urls)s::text[]) OR address = ANY (%(
 -- The first of several spellings that the frontier knows. Python has no time for '-infinity'.
 SELECT id, url, address, nullif(copy_of, '') AS copy_of, depth, lastmod, read_lastmod, feed_entry IS NOT NULL AS in_feed, unlisted_at, unlinked,
        wanted, state, outcome, note, run_id, visited_at, checked_at, changed_at, strikes, vouched, learns,
-       reread, suspect, history, etag, last_modified, body_size, title, holds,
+       reread, suspect, history, etag, last_modified, body_size, title, holds, ignored_canonical, withholds_news,
        ARRAY(SELECT l.url FROM crawl_listings l WHERE l.id = ANY (u.listed_in) ORDER BY 1 LIMIT 5) AS listings,
        CASE WHEN next_due = '-infinity' THEN 'epoch' ELSE next_due END AS next_due,
        EXISTS (SELECT FROM crawl_deletes WHERE source = %(source)s AND page_id = u.id AND held)

@@ -41,14 +41,33 @@ WHERE c.source = %(source)s AND c.copy_of <> '' AND c.state = 'live' AND NOT EXI
            OR (o.copy_of NOT IN ('', c.url) AND o.url <> c.url AND o.copy_of <> o.url AND o.state = 'live'))
 );
 
--- name: demote_copies
--- An ignored canonical link counts again once its page gives a row, unless that is only by the same favour.
-UPDATE crawl_urls c SET ignored_canonical = NULL, reread = true, wanted = 'reread', priority = 0
-WHERE c.source = %(source)s AND c.ignored_canonical IS NOT NULL AND c.state = 'live' AND EXISTS (
-    SELECT FROM crawl_urls o
-    WHERE o.source = c.source AND o.url = c.ignored_canonical AND o.holds > 0 AND o.ignored_canonical IS NULL
-      AND o.address IS DISTINCT FROM coalesce(c.address, c.url)
-);
+-- name: canonical_links
+-- Those of which either end was visited since the last run that succeeded, each with the landmarks of both.
+-- An ignored link may count again once its page gives a row, unless that is only by the same favour.
+SELECT c.url, c.ignored_canonical IS NOT NULL AS is_ignored,
+       o.holds > 0 AND o.ignored_canonical IS NULL AND o.address IS DISTINCT FROM coalesce(c.address, c.url) AS may_count,
+       coalesce(c.address, c.url) AS address, c.landmarks, o.url AS original, o.landmarks AS originals
+FROM crawl_urls c, LATERAL (
+    SELECT url, address, holds, ignored_canonical, landmarks, run_id FROM crawl_urls
+    WHERE source = %(source)s AND url = coalesce(c.ignored_canonical, c.copy_of COLLATE "C") LIMIT 1
+) o
+WHERE c.source = %(source)s AND c.state = 'live' AND (c.copy_of <> '' OR c.ignored_canonical IS NOT NULL)
+  AND greatest(c.run_id, o.run_id) > (
+      SELECT coalesce(max(id), 0) FROM job_runs WHERE source = %(source)s AND status = 'succeeded' AND mode <> 'replay'
+  );
+
+-- name: turn_copies
+-- A canonical link that counted is ignored at the next reading, and one that was ignored counts.
+UPDATE crawl_urls
+SET copy_of = CASE WHEN ignored_canonical IS NULL THEN '' END, ignored_canonical = NULL,
+    reread = true, wanted = 'reread', priority = 0
+WHERE ctid = ANY (ARRAY(
+    SELECT (SELECT ctid FROM crawl_urls WHERE source = %(source)s AND url = turned) FROM unnest(%(urls)s::text[]) AS turned
+));
+
+-- name: has_unread_promotions
+-- The budget may end before a page that is no copy after all has taken its row back.
+SELECT EXISTS (SELECT FROM crawl_urls WHERE source = %(source)s AND wanted = 'reread' AND copy_of = '');
 
 -- name: latest_drop
 -- Pages that were read before this time may hold the record by now.
@@ -115,7 +134,8 @@ SELECT count(*) FILTER (WHERE NOT visited AND wanted IS NULL AND is_read) AS not
                           AND links IS NOT NULL AND unlisted_at IS NULL) AS lost_hubs,
        count(*) FILTER (WHERE NOT visited AND state = 'live' AND next_due IS NOT NULL AND NOT (vouched AND %(trusts_lastmod)s)
                           AND (links IS NOT NULL OR holds = 0)) AS unread_hubs,
-       count(*) FILTER (WHERE outcome = 'failed' AND strikes < 3 AND state <> 'blank') AS failing
+       count(*) FILTER (WHERE outcome = 'failed' AND strikes < 3 AND state <> 'blank') AS failing,
+       count(*) FILTER (WHERE withholds_news) AS withholding
 FROM (
     SELECT *, coalesce(visited_at >= %(began)s OR run_id = %(run_id)s, false) AS visited, state IN ('live', 'blank') AS is_read
     FROM crawl_urls WHERE source = %(source)s
@@ -193,9 +213,10 @@ WHERE source = %(source)s AND reason = 'gone' AND evidence_at >= %(began)s;
 
 -- name: reweigh_held
 -- When most of a held delete's fellows return, the guard lets it pass. So its page must still say so.
+-- An orphan, which still answered, says so only with `deletes.unlisted: gone`.
 UPDATE crawl_deletes d
 SET doubtful = u.state NOT IN ('gone', 'unlisted') OR u.wanted IS NOT NULL OR u.outcome = 'failed'
-            OR (d.doubtful AND NOT %(site_answers)s)
+            OR (d.doubtful AND NOT (%(site_answers)s AND (d.reason = 'gone' OR %(flags_unlisted)s)))
 FROM crawl_urls u
 WHERE d.source = %(source)s AND d.held AND d.reason IN ('gone', 'unlisted') AND u.source = %(source)s AND u.id = d.page_id;
 

@@ -32,6 +32,7 @@ _WORDS = re.compile(r"[\w-]+(?::\s*[\w-]+)?")
 class PageLinks(NamedTuple):
     urls: list[str]  # normalised, distinct and in scope, in the page's order
     canonical: str | None  # normalised and in scope; it may be the page itself
+    withheld: list[str] | None = None  # those that `urls` lacks, if the whole page says nofollow
 
 
 def find_links(page: Page, scope: Scope) -> PageLinks:
@@ -68,7 +69,11 @@ def find_links(page: Page, scope: Scope) -> PageLinks:
     following = next_page(page, scope) if scope.reads_lists and (has_nofollow or not may_follow) else None
     if following and scope.asks_for(following):
         wanted.append(following)
-    return PageLinks(_targets(wanted, base_url, scope), canonical)
+    urls = _targets(wanted, base_url, scope)
+    if may_follow:
+        return PageLinks(urls, canonical)
+    withheld = [url for url in _targets(list(references), base_url, scope) if url not in urls]
+    return PageLinks(urls, canonical, withheld)
 
 
 def find_canonical(page: Page, scope: Scope) -> str | None:

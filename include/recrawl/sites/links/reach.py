@@ -6,14 +6,26 @@ from collections.abc import Container, Iterable
 from recrawl.sites.packing import unpack_lines
 from recrawl.sites.scope import without_parameters
 from recrawl.store.session import Session
-from recrawl.store.sites import links
+from recrawl.store.sites import evidence, links
 
 _AT_ONCE = 1_000
 
 
+def has_seen_all_links(session: Session, census: evidence.Census, seeds: list[str]) -> bool:
+    """A link may have moved to any page, so all must have been asked for."""
+    if not seeds or census.deferred or (census.unread_hubs and session.run.mode != "full"):
+        return False
+    return not (session.is_repeat() or evidence.why_no_seed(session, seeds))
+
+
+def reachable(session: Session, seeds: list[str], *, from_unlisted: bool = True) -> dict[str, int]:
+    """The pages that a seed or a listing leads to, each with its depth."""
+    return _depths(session, links.starts(session, seeds, unlisted_too=from_unlisted))
+
+
 def give_up_former_seeds(session: Session, seeds: list[str]) -> None:
     """With them go the pages that only they lead to; with the last seed, all that only links lead to."""
-    former, reached = links.former_seeds(session), _depths(session, links.starts(session, seeds))
+    former, reached = links.former_seeds(session), reachable(session, seeds)
     links.set_depths(session, {url: reached[url] for url in former if url in reached})
     theirs = _depths(session, former) if seeds else [*former, *links.found_by_link(session)]
     given_up = {url for url in theirs if url not in reached}
@@ -34,7 +46,7 @@ def _with_their_finds(session: Session, given_up: set[str], reached: Container[s
 
 def count_unlinked(session: Session, seeds: list[str]) -> None:
     """After a whole crawl. Unless `deletes.unlisted` is `gone`, only a page that is in doubt needs a link."""
-    reached = _depths(session, links.starts(session, seeds))
+    reached = reachable(session, seeds)
     pages = links.found_by_link(session, only_in_doubt=session.source.deletes.unlisted != "gone")
     links.unlink(session, [url for url in pages if url not in reached], is_given_up=False)
 
@@ -45,8 +57,8 @@ def _depths(session: Session, starts: Iterable[str]) -> dict[str, int]:
     while waiting:
         level, waiting, depth = waiting, [], depth + 1
         for at in range(0, len(level), _AT_ONCE):
-            for packed in links.stored_links(session, level[at : at + _AT_ONCE]):
-                urls = unpack_lines(packed)
+            for followed, withheld, next_page in links.stored_links(session, level[at : at + _AT_ONCE]):
+                urls = unpack_lines(followed) + unpack_lines(withheld) + ([next_page] if next_page else [])
                 if session_ids:
                     urls += [without_parameters(url, session_ids.__contains__) for url in urls]
                 new = [url for url in urls if url not in depths]

@@ -40,6 +40,7 @@ class ParsedBody(NamedTuple):
     is_garbled: bool = False  # perhaps, by a wrong charset
     is_echo: bool = False  # see `echoes`
     misread: str | None = None  # how a selector has come to read another element
+    withheld: list[str] | None = None  # see `PageLinks`
 
 
 class BodyParser:
@@ -55,9 +56,10 @@ class BodyParser:
         """`address` is the URL that its records belong to."""
         scope, records = self._scope, self._site.record_selector
         if self._site.seeds:
-            links, canonical = find_links(document, scope)
+            links, canonical, withheld = find_links(document, scope)
         else:
-            links, canonical = [], None if self._source.key_fields else find_canonical(document, scope)
+            links, withheld = [], None
+            canonical = None if self._source.key_fields else find_canonical(document, scope)
         landed = anchored(scope.normalise(document.url), page.url) or address
         may_be_login = landed != page.url and self.reads_pages
         login = may_be_login and is_login(page.url, document, has_moved=landed == address)
@@ -69,7 +71,8 @@ class BodyParser:
             else None
         )
         landmarks = self._surveyor.survey(document, batch, links)
-        body = ParsedBody(landed, batch, links, None if "#" in page.url else canonical, landmarks, login)
+        canonical = None if "#" in page.url else canonical
+        body = ParsedBody(landed, batch, links, canonical, landmarks, login, withheld=withheld)
         if batch is not None and document.may_have_garbled(chain.from_iterable(batch.values)):
             body = body._replace(is_garbled=True)
         if batch is None and following and records and document.tree.css_first(records):

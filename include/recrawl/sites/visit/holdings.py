@@ -8,6 +8,7 @@ from recrawl.records.batch import Batch
 from recrawl.sites.packing import digest, pack_lines, unpack_lines
 from recrawl.sites.scope import Scope
 from recrawl.sites.visit.body import ParsedBody
+from recrawl.sites.visit.copies import original_of
 from recrawl.sites.visit.landmarks import decode_landmarks, why_another_page, why_other_columns
 from recrawl.sites.visit.logins import has_another_name
 from recrawl.source.sections.site import Site
@@ -39,11 +40,13 @@ def after_parsing(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:
     address = visit.state.address or page.url
     # Where fields are the key, copies meet in one row anyway.
     named = None if terms.key else original_of(address, body.canonical, terms.scope)
-    original, ignored = (None, named) if last.copy_of == "" else (named, None)
+    is_ignored = last.copy_of == "" or named == last.ignored_canonical
+    original, ignored = (None, named) if is_ignored else (named, None)
     state = visit.state._replace(
         state="live", strikes=0, reread=False, copy_of=original, ignored_canonical=ignored, keyless=0
     )
     visit = _linking(visit._replace(state=state), [*body.links, original] if original else body.links, terms)
+    visit = _withholding(visit, body, terms)
     if not original and (doubted := _doubted(visit, body, terms)):
         return doubted
     if body.batch is None or not body.batch.blank or original:
@@ -119,18 +122,6 @@ def _disbelieved(visit: Visit, why: str) -> Visit:
     return _as_blank(visit._replace(body=None, state=state, links=(), added_links=()), why)
 
 
-def original_of(address: str, canonical: str | None, scope: Scope) -> str | None:
-    """The page of which this one is a copy."""
-    if canonical is None or canonical == address:
-        return None
-    # A template that names the home page everywhere would empty the table.
-    is_home = (
-        canonical.count("/") == 3 and canonical.endswith("/") and not address.startswith(canonical + "?")
-    )
-    is_wanted = scope.yields_records(canonical) and scope.wants_link(canonical)
-    return canonical if is_wanted and not is_home else None
-
-
 def _was_led_astray(visit: Visit, address: str, landed: str, terms: Terms) -> bool:
     """Another page must not overwrite the row of one that used to answer by itself."""
     is_known = not terms.key and visit.page.last.holds > 0 and not visit.page.last.detoured
@@ -144,6 +135,20 @@ def _linking(visit: Visit, urls: list[str], terms: Terms) -> Visit:
     added = list(set(urls).difference(unpack_lines(before))) if before and links != before else ()
     state = visit.state._replace(links=links)
     return visit._replace(state=state, links=urls if offers else (), added_links=added)
+
+
+def _withholding(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:
+    """Any site has pages that always say nofollow, as a wiki's histories do. Theirs are not kept."""
+    last, withheld = visit.page.last, None
+    if body.withheld is not None:
+        never_withheld = {body.canonical, last.copy_of, last.next_page, *body.links}
+        was_followed = last.withheld or not never_withheld.issuperset(unpack_lines(last.links))
+        if was_followed or visit.page.url in terms.scope.seeds:
+            withheld = pack_lines(body.withheld)
+    elif last.withheld is None:
+        return visit
+    has_news = bool(withheld and body.withheld)
+    return visit._replace(state=visit.state._replace(withheld=withheld, withholds_news=has_news))
 
 
 def _without_records(visit: Visit, release: Release) -> Visit:

@@ -151,6 +151,20 @@ def why_another_page(
     return f"it looks like a block page or a soft 404: it {' and '.join(seen)}"
 
 
+def are_two_records(page: Landmarks, other: Landmarks) -> bool:
+    """They differ in a value and in name. A value alone may have been edited between their readings."""
+    if page.says_missing or (page.noindex and not other.noindex):
+        return False  # It may be a soft 404.
+    differs = {
+        label: value != other.values[label]
+        for label, value in page.values.items()
+        if value and other.values.get(label)
+    }
+    has_other_title = differs.pop(_TITLE, False)
+    has_other_name = has_other_title or page.h1 != other.h1
+    return any(differs.values()) and (has_other_name or all(differs.values()))
+
+
 def why_other_columns(before: Landmarks, now: Landmarks) -> str | None:
     for selector, was in before.headings.items():
         heading = now.headings.get(selector, was)

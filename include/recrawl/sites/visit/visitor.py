@@ -140,6 +140,8 @@ class Visitor:
                 return then(body)
             is_as_before = digest(document.body) == visit.page.last.body_hash
             links = [url for url in body.links if not (self._terms.site.records and url in join.visits)]
+            if body.withheld and self._terms.site.records:
+                body = body._replace(withheld=[url for url in body.withheld if url not in join.visits])
             return join.added_to(
                 then(body._replace(links=links, has_other_details=is_as_before or join.has_changed))
             )

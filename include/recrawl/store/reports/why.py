@@ -93,6 +93,8 @@ class ShownPage(NamedTuple):
     body_size: int | None
     title: str | None
     holds: int
+    ignored_canonical: str | None
+    withholds_news: bool
     troubled: bool  # its records or deletes are held
 
 

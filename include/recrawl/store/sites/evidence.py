@@ -1,12 +1,18 @@
 """After a site's lanes: what needs a second look, and what the commit concludes."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
+from recrawl.source import Source
 from recrawl.store import deletes
 from recrawl.store.counts import Count
 from recrawl.store.session import Session
 from recrawl.store.sites.frontier import trusts_lastmod
+
+NEVER = datetime.fromtimestamp(0, UTC)
+# Takes the URL and the landmarks of a page, and those of the page that its canonical link names.
+CopyTest = Callable[[str, str | None, str, str | None], bool]
 
 
 class Census(NamedTuple):
@@ -29,6 +35,7 @@ class Census(NamedTuple):
     lost_hubs: int  # are read for their links, and look like another page
     unread_hubs: int  # may have gained links that this run has not seen
     failing: int  # have only just begun to fail
+    withholding: int  # say nofollow, and may link to pages that are not known
 
 
 class Doubt(NamedTuple):
@@ -58,20 +65,30 @@ def lost_hubs(session: Session) -> dict[str, str]:
 
 def latest_drop(session: Session) -> datetime | None:
     """When a record that may have moved to another page last left its own."""
-    return session.value("evidence.latest_drop") if _may_change_pages(session) else None
+    return session.value("evidence.latest_drop") if records_may_move(session.source) else None
 
 
-def _may_change_pages(session: Session) -> bool:
+def records_may_move(source: Source) -> bool:
     """A section has another key on another page."""
-    source = session.source
     return bool(source.site and source.site.records) and not source.has_sections
 
 
-def queue_second_looks(session: Session) -> int:
+def _judge_copies(session: Session, is_no_copy: CopyTest) -> int:
+    """Have the pages read again whose canonical link is to be ignored, or to count again."""
+    turned = [
+        url
+        for url, is_ignored, may_count, *pair in session.stream("evidence.canonical_links")
+        if (may_count and not is_no_copy(*pair) if is_ignored else is_no_copy(*pair))
+    ]
+    queued = session.execute("evidence.turn_copies", urls=turned) if turned else 0
+    return queued + session.execute("evidence.promote_copies")
+
+
+def queue_second_looks(session: Session, is_no_copy: CopyTest) -> int:
     session.grew(session.counts()[Count.INSERTED], "crawl_urls", "crawl_holdings")
     queued = 0
     if not session.source.key_fields:
-        queued += session.execute("evidence.promote_copies") + session.execute("evidence.demote_copies")
+        queued += _judge_copies(session, is_no_copy)
     if deletes.pending(session) and session.run.mode != "backfill":
         queued += session.execute("evidence.ask_other_holders")
         if at := latest_drop(session):
@@ -101,9 +118,11 @@ def weigh_deletes(session: Session, *, is_outage: bool, site_answers: bool) -> d
     """Returns the time up to which records that left their page have been looked for on all others."""
     if is_outage:
         session.execute("evidence.doubt_gone", began=session.run.started_at)
-    session.execute("evidence.reweigh_held", site_answers=site_answers)
-    if not _may_change_pages(session):
-        return datetime.max.replace(tzinfo=UTC)
+    flags_unlisted = session.source.deletes.unlisted == "gone"
+    session.execute("evidence.reweigh_held", site_answers=site_answers, flags_unlisted=flags_unlisted)
+    if not records_may_move(session.source):
+        is_waiting = not session.source.key_fields and session.value("evidence.has_unread_promotions")
+        return NEVER if is_waiting else datetime.max.replace(tzinfo=UTC)
     until: datetime = session.value(
         "evidence.searched_until",
         trusts_lastmod=trusts_lastmod(session),

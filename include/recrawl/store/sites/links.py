@@ -1,13 +1,14 @@
 """The links between a site's pages. The caller holds the fence."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
+from recrawl.store.database import Database
 from recrawl.store.session import Session
 
 
-def starts(session: Session, seeds: list[str]) -> list[str]:
+def starts(session: Session, seeds: list[str], *, unlisted_too: bool) -> list[str]:
     """The pages that need no link: seeds, and those that came from a listing."""
-    return [*seeds, *(url for (url,) in session.stream("links.listed"))]
+    return [*seeds, *(url for (url,) in session.stream("links.listed", unlisted_too=unlisted_too))]
 
 
 def former_seeds(session: Session) -> list[str]:
@@ -23,8 +24,43 @@ def found_on(session: Session) -> Iterator[tuple[str, str]]:
     return ((url, origin) for url, origin in session.stream("links.found_on"))
 
 
-def stored_links(session: Session, urls: list[str]) -> list[bytes]:
-    return [packed for (packed,) in session.rows("links.stored", urls=urls)]
+def stored_links(session: Session, urls: list[str]) -> list[tuple[bytes | None, bytes | None, str | None]]:
+    """Of each page: the links that are followed, those that are withheld, and its next page."""
+    return session.rows("links.stored", urls=urls)
+
+
+def in_need_of_links(session: Session) -> Iterator[tuple[str, bool]]:
+    """Each with whether it has rows."""
+    return session.stream("links.in_need_of_links")
+
+
+def ask_orphans(session: Session, urls: list[str]) -> None:
+    session.execute("links.ask_orphans", urls=urls)
+
+
+def release_orphans(session: Session) -> int:
+    """Returns how many other pages that has queued."""
+    return session.execute("links.release_orphans")
+
+
+def count_orphaned(session: Session) -> None:
+    rules = session.source.deletes
+    session.execute("links.count_orphaned", misses=rules.misses, flags_unlisted=rules.unlisted == "gone")
+
+
+def withholding(session: Session, after: str) -> list[tuple[str, bytes]]:
+    """The next few pages, by URL, whose withheld links may lead to unknown pages."""
+    assert session.source.site
+    return session.rows("links.withholding", after=after, max_depth=session.source.site.max_depth)
+
+
+def withhold_no_news(session: Session, urls: list[str]) -> None:
+    if urls:
+        session.execute("links.withhold_no_news", urls=urls)
+
+
+def known(db: Database, source: str, urls: Iterable[str]) -> set[str]:
+    return {url for (url,) in db.rows("links.known", source=source, urls=list(urls))}
 
 
 def set_depths(session: Session, depths: Mapping[str, int]) -> None:

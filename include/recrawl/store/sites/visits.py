@@ -65,6 +65,8 @@ class PageState(_Revised, frozen=True):
     keyless: int = 0
     next_page: str | None = None
     ignored_canonical: str | None = None
+    withheld: bytes | None = None
+    withholds_news: bool = False
 
 
 STATE_COLUMNS = {"state": ", ".join(PageState.__struct_fields__)}

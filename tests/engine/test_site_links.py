@@ -1,0 +1,282 @@
+"""Links that a site takes away, withholds or sets by mistake."""
+
+from contextlib import closing
+
+import pytest
+
+from recrawl.engine.verify import verify
+from recrawl.reports.why import explain
+from recrawl.store.database import Database
+from tests.support.server import Reply
+from tests.support.sources import FakeSite
+
+NOFOLLOW = '<meta name="robots" content="nofollow">'
+LIST = "key: name\nfields: {name: {css: b}, price: {css: i, type: integer}}\n"
+PAGES = "fields: {name: {css: h1}, price: {css: i, type: integer}, stock: {css: u}}\n"
+
+
+def links(*urls):
+    return "".join(f'<a href="{url}">link</a>' for url in urls)
+
+
+def cards(then=None, **prices):
+    items = "".join(f"<li><b>{name}</b><i>{price}</i></li>" for name, price in prices.items())
+    return f"<ul>{items}</ul>" + (links(f"/shop/page/{then}/") if then else "")
+
+
+def product(name, price, canonical=None):
+    head = f'<link rel="canonical" href="{canonical}">' if canonical else ""
+    return f"<title>Shop</title>{head}<h1>{name}</h1><i>{price}</i><u>In stock</u>"
+
+
+@pytest.fixture
+def web(server):
+    served = {}
+    FakeSite(server).intercept = lambda seen: served.get(seen.target, Reply("", 404))
+    return served
+
+
+@pytest.fixture
+def shop(server, make_source):
+    def source(site="", rest="", *, lists=True):
+        kind = "records: li" if lists else "include: /p/"
+        start = f"seeds: {server.url}/shop/, {kind}, audit: 0" + (
+            "" if "revisit" in site else ", revisit: 0s"
+        )
+        return make_source(f"site: {{{start}, {site}}}\n{LIST if lists else PAGES}{rest}")
+
+    return source
+
+
+@pytest.fixture
+def prices(active):
+    return lambda: active("name, price")
+
+
+@pytest.fixture
+def ask(database_url):
+    """What `verify` says, or with a key or URL, what `why` does."""
+
+    def ask(source, about=None, sample=None):
+        with closing(Database(database_url)) as db:
+            return explain(db, source, about).summary if about else verify(db, source, sample).summary()
+
+    return ask
+
+
+@pytest.fixture
+def alarms(notes):
+    kinds = ("drift_found", "deletes_held", "key_clash", "rows_unconfirmed")
+    return lambda report: "".join(notes(report, kind) for kind in kinds)
+
+
+@pytest.fixture
+def two_pages(web):
+    web.update({"/shop/": cards(2, a=1, b=2), "/shop/page/2/": cards(c=3, d=4)})
+
+
+@pytest.mark.parametrize("site", ["", "store_pages: false"])
+def test_an_orphaned_list_page_vouches_for_nothing(web, two_pages, shop, run, prices, alarms, ask, site):
+    source = shop(site)
+    run(source)
+    web["/shop/"] = cards(a=1, b=2, c=30)
+    assert "extra   d: no link leads to its page" in ask(source)
+    report = run(source)
+    assert (prices(), report.rows["unconfirmed"], alarms(report)) == (
+        {"a": 1, "b": 2, "c": 30, "d": 4},
+        1,
+        "",
+    )
+    assert "lost its last link" in ask(source, "d")
+    for mode in (None, None, "full", "backfill"):
+        assert "no link leads to it" in alarms(run(source, mode))
+    assert "extra   d: no link leads to its page" in ask(source)
+    run(source, approve_deletes=True)
+    assert (alarms(run(source)), prices()) == ("", {"a": 1, "b": 2, "c": 30})
+    assert "no difference" in ask(source)
+
+
+def test_unlisted_gone_flags_the_rows_of_an_orphan(web, two_pages, shop, run, prices, alarms):
+    source = shop(rest="deletes: {unlisted: gone}")
+    run(source)
+    web["/shop/"] = cards(a=1, c=30)
+    assert (alarms(run(source)), prices()) == ("", {"a": 1, "c": 30, "d": 4})
+    assert (alarms(run(source)), prices()) == ("", {"a": 1, "c": 30})
+
+
+def test_neither_a_former_sitemap_nor_another_orphan_keeps_one(
+    web, two_pages, shop, run, prices, alarms, ask, server
+):
+    def sitemap(*paths):
+        return (
+            "<urlset>" + "".join(f"<url><loc>{server.url}{path}</loc></url>" for path in paths) + "</urlset>"
+        )
+
+    web.update({"/sitemap.xml": sitemap("/shop/", "/shop/page/2/"), "/tags": links("/shop/page/2/")})
+    web["/shop/"] += links("/tags")
+    source = shop(f"sitemaps: {server.url}/sitemap.xml")
+    run(source)
+    web["/shop/"] = cards(a=1, b=2, c=3)
+    assert run(source).rows["unconfirmed"] == 0
+    web["/sitemap.xml"] = sitemap("/shop/")
+    assert "extra   d" in ask(source)
+    assert [bool(alarms(run(source))) for _ in range(2)] == [False, True]
+    run(source, approve_deletes=True)
+    assert (alarms(run(source, "full")), prices()) == ("", {"a": 1, "b": 2, "c": 3})
+
+
+def test_an_orphan_that_has_overwritten_a_row_gives_it_back(web, two_pages, shop, run, prices, alarms):
+    source = shop()
+    run(source)
+    web.update({"/shop/": cards(a=1, b=2, c=30, d=4), "/shop/page/2/": cards(c=3, d=4) + "<p>Served at 9:00"})
+    assert (alarms(run(source)), prices()) == ("", {"a": 1, "b": 2, "c": 30, "d": 4})
+
+
+@pytest.mark.parametrize("runs", [1, 3])
+def test_an_orphan_returns_with_its_link(web, two_pages, shop, run, prices, alarms, runs):
+    source = shop()
+    run(source)
+    web["/shop/"] = cards(a=1, b=2)
+    for _ in range(runs):
+        run(source)
+    web.update({"/shop/": cards(2, a=1, b=2), "/shop/page/2/": cards(c=3, d=40)})
+    report = run(source)
+    assert (prices(), report.rows["unconfirmed"], alarms(report)) == (
+        {"a": 1, "b": 2, "c": 3, "d": 40},
+        0,
+        "",
+    )
+
+
+@pytest.mark.parametrize("beyond", [Reply("", 404), cards(), cards(a=1, b=2, c=3)])
+@pytest.mark.parametrize("site", ["", "revisit: [{match: /page/, every: 9d}, {every: 0s}]"])
+def test_a_list_may_shrink(web, two_pages, shop, run, prices, alarms, beyond, site):
+    source = shop(site)
+    run(source)
+    web.update({"/shop/": cards(a=1, b=2, c=3), "/shop/page/2/": beyond})
+    assert [alarms(run(source)) for _ in range(3)] == ["", "", ""]
+    assert prices() == {"a": 1, "b": 2, "c": 3}
+
+
+@pytest.mark.parametrize("pager", ['<a rel=nofollow href="page/2/">2</a>', NOFOLLOW + links("page/2/")])
+def test_a_link_that_says_nofollow_leaves_no_orphan(web, two_pages, shop, run, alarms, pager):
+    source = shop()
+    run(source)
+    web["/shop/"] = cards(a=1, b=2) + pager
+    report = run(source)
+    assert (report.rows["unconfirmed"], alarms(report)) == (0, "")
+
+
+def test_rows_that_may_be_on_an_unread_next_page_stay(web, shop, run, prices, alarms):
+    web["/shop/"], source = cards(a=1, b=2, c=3), shop("follow: /other/")
+    run(source)
+    web.update({"/shop/": cards(2, new=9, a=1), "/shop/page/2/": cards(b=2)})
+    for _ in range(2):
+        report = run(source)
+        assert "A list goes on" in alarms(report)
+        assert (report.rows["unconfirmed"], len(prices())) == (2, 4)
+    assert (alarms(run(shop("follow: /page/"))), prices()) == ("", {"new": 9, "a": 1, "b": 2})
+
+
+@pytest.mark.parametrize("site", ["", "store_pages: false"])
+@pytest.mark.parametrize("from_the_start", [False, True])
+@pytest.mark.parametrize("named", ["/p/1", "/p/"])
+def test_a_template_that_names_one_canonical_page_costs_no_row(
+    web, shop, run, prices, alarms, ask, pages, site, from_the_start, named
+):
+    def serve(canonical, *numbers):
+        web.update({f"/p/{n}": product(f"n{n}", n, canonical) for n in numbers})
+        web.update(
+            {"/p/": product("all", 0, canonical), "/shop/": links("/p/", *(f"/p/{n}" for n in numbers))}
+        )
+        return {"all": 0} | {f"n{n}": n for n in numbers}
+
+    source = shop(site, lists=False)
+    serve(named if from_the_start else None, 1, 2, 3)
+    run(source)
+    truth = serve(named, 1, 2, 3, 12)
+    report = run(source)
+    assert (prices(), report.rows["deleted"], alarms(report)) == (truth, 0, "")
+    web["/p/2"] = product("n2", 20, named)
+    run(source)
+    assert (prices(), len(pages())) == (truth | {"n2": 20}, len(web))
+    assert "no difference" in ask(source) and "no difference" in ask(source, sample=9)
+
+
+def test_a_budget_that_runs_out_flags_no_page_that_is_no_copy(web, shop, run, prices):
+    web.update({"/shop/": links("/p/1", "/p/2"), "/p/1": product("a", 1), "/p/2": product("b", 2)})
+    source = shop("budget: 3, store_pages: false", lists=False)
+    run(source)
+    web["/p/2"] = product("b", 2, "/p/1")
+    assert [run(source).rows["deleted"] for _ in range(3)] == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("url", "copy"),
+    [
+        ("/p/lamp?colour=red", product("Red lamp", 2, "/p/lamp")),
+        ("/p/17", product("Lamp", 2, "/p/lamp")),
+        ("/p/print/17", product("Lamp", 1, "/p/lamp").replace("Shop", "Print")),
+        ("/p/17", product("Page not found", 0, "/p/lamp")),
+    ],
+    ids=["variant", "read before an edit", "same record", "soft 404"],
+)
+def test_a_copy_stays_one(web, shop, run, prices, pages, ask, url, copy):
+    web.update({"/shop/": links("/p/lamp", url), "/p/lamp": product("Lamp", 1), url: copy})
+    source = shop("store_pages: false", lists=False)
+    for _ in range(2):
+        assert (run(source).rows["deleted"], prices(), pages().count("/shop/")) == (0, {"Lamp": 1}, 1)
+        assert len(pages()) == 3
+    assert "no difference" in ask(source)
+
+
+def test_a_page_gives_way_once_it_is_a_copy(web, shop, run, sql, ask, server):
+    web.update({"/shop/": links("/p/1", "/p/2"), "/p/1": product("a", 1), "/p/2": product("b", 2, "/p/1")})
+    source = shop(lists=False)
+    run(source)
+    assert "canonical link is ignored" in ask(source, f"{server.url}/p/2")
+    web["/p/1"] = product("b", 2)
+    run(source)
+    assert sql("SELECT source_url FROM things WHERE is_active") == [(f"{server.url}/p/1",)]
+
+
+@pytest.mark.parametrize("rest", ["", "deletes: {unlisted: gone}"])
+@pytest.mark.parametrize("says", [NOFOLLOW, NOFOLLOW.replace("nofollow", "noindex, nofollow")])
+@pytest.mark.parametrize("hub", ["/shop/", "/lamps"])
+def test_a_page_that_begins_to_withhold_new_links_is_loud(
+    web, shop, run, prices, alarms, ask, server, hub, says, rest
+):
+    web.update({"/shop/": links("/lamps"), "/p/1": product("a", 1), "/p/2": product("b", 2)})
+    web[hub], source = links("/p/1"), shop(rest=rest, lists=False)
+    run(source)
+    web[hub] = says + links("/p/1", "/p/2")
+    for _ in range(3):
+        assert f"{server.url}{hub} says nofollow" in alarms(run(source))
+    assert prices() == {"a": 1}
+    assert "says nofollow" in ask(source) and "says nofollow" in ask(source, server.url + hub)
+    web[hub] = links("/p/1", "/p/2")
+    assert (alarms(run(source)), prices()) == ("", {"a": 1, "b": 2})
+
+
+def test_a_seed_that_says_nofollow_is_loud_until_the_file_does_without(web, shop, run, alarms):
+    web["/shop/"] = NOFOLLOW + cards(a=1) + links("/more")
+    assert "says nofollow" in alarms(run(shop()))
+    assert alarms(run(shop("exclude: /more"))) == alarms(run(shop("max_depth: 0"))) == ""
+
+
+def test_ordinary_uses_of_nofollow_are_quiet(web, shop, run, alarms, ask, prices):
+    home = links("/p/1", "/history", "/lamps") + '<a rel="nofollow" href="/login">in</a>'
+    web.update({"/shop/": home, "/p/1": product("a", 1), "/lamps": links("/p/2"), "/p/2": product("b", 2)})
+    source = shop(lists=False)
+    for n in range(3):
+        web["/history"] = f'{NOFOLLOW}<link rel="canonical" href="/p/1">' + links(f"/diff/{n}", "/p/1")
+        assert alarms(run(source)) == ""
+        web["/lamps"] = NOFOLLOW + links("/p/2")  # It withholds nothing new.
+    assert "no difference" in ask(source)
+
+
+def test_a_robots_header_withholds_no_link(web, shop, run, prices):
+    headers = {"X-Robots-Tag": "nofollow", "Content-Type": "text/html"}
+    web.update({"/shop/": Reply(links("/p/1"), headers=headers), "/p/1": product("a", 1)})
+    run(shop(lists=False))
+    assert prices() == {"a": 1}
