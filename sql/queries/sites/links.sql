@@ -96,9 +96,9 @@ WHERE ctid = ANY (ARRAY(
 ));
 
 -- name: known
--- Those that runs will request without a link.
+-- Those that runs read, and whose links they follow, without a further link.
 SELECT asked FROM unnest(%(urls)s::text[]) AS asked
-WHERE (SELECT state FROM crawl_urls WHERE source = %(source)s AND url = asked) <> 'unlisted';
+WHERE (SELECT state <> 'unlisted' AND NOT unlinked FROM crawl_urls WHERE source = %(source)s AND url = asked);
 
 -- name: twins
 -- The same bytes have other links only where those are relative.
