@@ -303,8 +303,10 @@ def test_an_unlisted_page_with_a_temporary_redirect_does_not_linger(site, make_s
 def test_a_row_that_no_page_holds_is_noticed_by_a_full_pass(site, make_source, run):
     run(make_source(site.yaml()))
     site.remove(1)
+    site.intercept = lambda seen: site.page(3) if seen.path == "/product/2" else None
     run(make_source(site.yaml(rest="table: other")))
-    assert run(make_source(site.yaml())).rows["held"] == 1
+    rows = run(make_source(site.yaml())).rows
+    assert (rows["deleted"], rows["held"]) == (1, 1)  # Only the first answers 404.
 
 
 def test_a_records_selector_that_matches_nothing_is_not_a_success(lists, make_source, run):
@@ -317,3 +319,26 @@ def test_an_outage_does_not_slip_under_the_guard_in_small_runs(site, make_source
     source = make_source(site.yaml("audit: 0\n  budget: 6"))
     site.intercept = lambda seen: "product" in seen.path and Reply("", 404)
     assert (run(source, "full").rows["held"], active("sku, price")) == (6, site.truth())
+
+
+def test_a_404_that_misses_never_passed_over_is_flagged_after_the_edit(site, make_source, run, active):
+    source = make_source(site.yaml(rest="deletes: {misses: never}"))
+    run(source)
+    site.remove(2)
+    run(source)
+    assert 2 in active("sku, price")
+    report = run(make_source(site.yaml()), "full")
+    assert (report.rows["deleted"], report.rows["unconfirmed"], active("sku, price")) == (1, 0, site.truth())
+
+
+def test_unlisted_check_restores_the_rows_that_gone_has_flagged(site, make_source, run, active, pages):
+    source = make_source(site.yaml(rest="deletes: {unlisted: gone, misses: 1}"))
+    run(source)
+    site.unlisted = {2, 3}
+    assert run(source).rows["deleted"] == 2
+    site.remove(3)
+    source = make_source(site.yaml())
+    run(source)
+    assert (active("sku, price"), pages()) == (site.truth(), ["/product/2", "/product/3"])
+    run(source), run(source)
+    assert pages() == []

@@ -42,13 +42,14 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
             reach.give_up_former_seeds(session, seeds)
         if is_finished:
             _count_lost_links(session, census, seeds)
+        if is_finished and run.mode == "full":
+            evidence.doubt_orphans(session)
         _weigh_evidence(session, verdict, census, counts)
         if is_cut and evidence.records_may_move(session.source):
             verdict.searched_until = evidence.NEVER  # They may be on the pages that are not read.
         verdict.unconfirmed += _unconfirmed(session) if census.doubted or census.failing else []
         if run.mode == "full" and is_finished:
             close_pass(session)
-            evidence.doubt_orphans(session)
             retention.drop_dead_urls(session.db, session.source.name)
             if detail := session.source.site and session.source.site.detail:
                 details.drop_unused(session, detail.url)

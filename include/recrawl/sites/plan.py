@@ -7,6 +7,7 @@ from datetime import timedelta
 from recrawl.errors import UsageError
 from recrawl.sites import schedule
 from recrawl.sites.budget import Candidate, spend
+from recrawl.sites.links import orphans
 from recrawl.sites.revisit import change_rate
 from recrawl.sites.visit import audit
 from recrawl.source import Source
@@ -34,7 +35,13 @@ def plan(session: Session, seeds: list[str]) -> list[str]:
     if session.run.mode == "backfill" and open_backfill(session):
         session.tell(FindingKind.INFO, "The backfill goes on where it stopped.")
     budget = None if session.run.mode == "replay" else site.budget
-    frontier.want(session, seeds, begins_pass=begins_pass, has_budget=budget is not None)
+    frontier.want(
+        session,
+        seeds,
+        begins_pass=begins_pass,
+        has_budget=budget is not None,
+        has_orphans=orphans.are_possible(session.source),
+    )
     audited = _choose_audit(session, site) if is_scheduled and site.audit else 0
     if budget is not None:
         pages = frontier.waiting(session, or_learned=is_scheduled)

@@ -226,9 +226,13 @@ SELECT min(note) FROM crawl_urls WHERE source = %(source)s AND is_seed
 HAVING bool_and(state IN ('gone', 'skipped') OR (outcome = 'failed' AND strikes > 1));
 
 -- name: doubt_orphans
--- After a complete pass, a row that no page holds was loaded under another version of the source file.
-INSERT INTO crawl_deletes (source, key, reason, evidence_at, doubtful)
-SELECT %(source)s, {key_array}, 'dropped', now(), true FROM {table} t
+-- After a complete pass, a row that no page holds was loaded under another version of the source file. That is weak
+-- evidence, unless its page answers 404.
+INSERT INTO crawl_deletes (source, key, reason, evidence_at, doubtful, page_id)
+SELECT %(source)s, {key_array}, CASE WHEN u.id IS NULL THEN 'dropped' ELSE 'gone' END, coalesce(u.changed_at, now()), u.id IS NULL, u.id
+FROM {table} t LEFT JOIN LATERAL (
+    SELECT id, changed_at FROM crawl_urls WHERE source = %(source)s AND url = t.source_url COLLATE "C" AND state = 'gone' LIMIT 1
+) u ON true
 WHERE t.is_active AND t.run_id <> %(run_id)s
   AND NOT EXISTS (SELECT FROM crawl_holdings h WHERE h.source = %(source)s AND h.key = {key_array})
 ON CONFLICT DO NOTHING;

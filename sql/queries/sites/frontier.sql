@@ -62,7 +62,9 @@ WITH troubled AS (
     UNION SELECT page_id FROM crawl_holdings WHERE source = %(source)s AND NOT named
 ), judged AS (
     SELECT ctid AS place, wanted, lane, audit, priority, depth, CASE
-        WHEN state = 'unlisted' THEN NULL
+        -- Those that `deletes.unlisted: gone` gave up count again under `check`. Orphans and former seeds need a link.
+        WHEN state = 'unlisted' THEN CASE
+            WHEN %(checks_unlisted)s AND NOT (unlinked AND (in_doubt OR %(has_orphans)s)) THEN 'unlisted' END
         WHEN %(mode)s = 'replay' THEN CASE
             WHEN state IN ('live', 'blank')
              AND EXISTS (SELECT FROM crawl_pages p WHERE p.source = %(source)s AND p.url = u.url COLLATE "default")

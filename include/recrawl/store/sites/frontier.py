@@ -52,7 +52,9 @@ def reread_all(session: Session) -> None:
     session.execute("frontier.reread_all")
 
 
-def want(session: Session, seeds: list[str], *, begins_pass: bool, has_budget: bool) -> None:
+def want(
+    session: Session, seeds: list[str], *, begins_pass: bool, has_budget: bool, has_orphans: bool
+) -> None:
     """Queue what the run's mode asks for. Under a budget, pages wait until they are chosen."""
     run, state = session.run, session.state()
     session.execute("frontier.add_seeds", urls=seeds)
@@ -70,6 +72,8 @@ def want(session: Session, seeds: list[str], *, begins_pass: bool, has_budget: b
         pass_by_hand=state.pass_by_hand,
         trusts_lastmod=trusts_lastmod(session),
         unchosen=UNCHOSEN if has_budget else None,
+        checks_unlisted=session.source.deletes.unlisted == "check" and run.mode in ("incremental", "full"),
+        has_orphans=has_orphans,
     )
 
 
