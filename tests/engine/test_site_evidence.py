@@ -2,6 +2,7 @@
 
 import secrets
 from collections import defaultdict
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -58,6 +59,20 @@ def test_a_page_stays_due_while_a_cache_lags_behind_its_lastmod(by_url, run, act
     run(source)
     assert active("title, price")["Name 1"] == 100
     assert (run(source).status, pages()) == ("succeeded", [])
+
+
+@pytest.mark.parametrize(("status", "price"), [("HIT", 200), ("MISS", 100)])
+def test_a_cache_hit_of_unknown_age_is_asked_again(by_url, run, active, status, price):
+    shop, source = by_url
+    run(source)
+    shop.put(1, 100)
+    between, shop.now = shop.page(1), datetime.now(UTC) - timedelta(minutes=5)
+    shop.put(1, 200)
+    shop.intercept = lambda seen: seen.path == "/product/1" and Reply(between, headers={"X-Cache": status})
+    run(source)
+    shop.intercept = lambda seen: None
+    run(source)
+    assert active("title, price")["Name 1"] == price
 
 
 def test_a_page_that_returns_as_a_caches_old_copy_stays_due(by_url, run, active):
@@ -480,3 +495,42 @@ def test_an_error_beyond_the_last_page_of_a_list_does_not_block_deletes_for_good
     web.update({"/": '<li>b</li><li>c</li><a href="/?page=2">2</a>', "/?page=2": "<li>d</li>"})
     run(source)
     assert titles() == ["b", "c", "d"]
+
+
+@pytest.mark.parametrize("has_validators", [True, False])
+def test_a_rename_by_a_temporary_redirect_holds_the_old_row(by_url, run, sql, has_validators):
+    shop, source = by_url
+    shop.etag = shop.etag if has_validators else lambda body: None
+    run(source)
+    same = shop.page(1)
+    shop.remove(1)
+    shop.put(9, 1)
+    moved = {"/product/1": Reply("", 302, {"Location": "/product/9"}), "/product/9": same}
+    shop.intercept = lambda seen: moved.get(seen.path)
+    assert run(source).rows["unconfirmed"] == 1
+    assert [run(source, mode).rows["held"] for mode in ("incremental", "full", "full")] == [1, 1, 1]
+    run(source, approve_deletes=True), run(source, "full")
+    assert sql("SELECT right(source_url, 1) FROM things WHERE is_active ORDER BY 1") == [
+        ("2",),
+        ("3",),
+        ("9",),
+    ]
+
+
+def test_a_page_that_has_moved_takes_the_feed_entry_of_its_new_url(web, server, make_source, run, titles):
+    source = make_source(
+        f"site: {{feeds: {server.url}/feed.xml}}\nfields: {{title: {{feed: title}}, text: {{css: p}}}}"
+    )
+    web.update({"/feed.xml": feed(("old", f"{server.url}/a")), "/a": page("a")})
+    run(source)
+    web.update(
+        {
+            "/feed.xml": feed(("new", f"{server.url}/b")),
+            "/b": page("b"),
+            "/a": Reply("", 301, {"Location": "/b"}),
+        }
+    )
+    run(source)
+    for mode in ("full", "backfill"):
+        run(source, mode)
+        assert titles() == ["new"]

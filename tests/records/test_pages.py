@@ -174,3 +174,23 @@ def test_markup_past_the_nesting_limit_is_refused(scrape, fields):
     assert (len(batch), batch.rejected[0].key) == (0, (URL,))
     assert "nested deeper than 10,000" in batch.rejected[0].reason
     assert len(scrape(fields, "<div>x</div>" * 20_000)) == 1
+
+
+@pytest.mark.parametrize(
+    ("html", "price"),
+    [
+        ("<del class=p>249</del> <b class=p>199</b>", "199"),
+        ("<del><span class=p>249</span></del><i>was</i><ins><span class=p>199</span></ins>", "199"),
+        ("<p class=p>Was <del>249</del></p><p class=p>199</p>", "199"),
+        ("<s><div class=p>299</div></s><s class=p>249</s><b class=p>199</b>", "199"),
+        ("<b class=p><del>249</del> 199</b><b class=p>5</b>", "199"),
+        ("<del class=p>249</del>", "249"),
+        ("<del class=p>249</del><h2>Others</h2><b class=p>5</b>", "249"),
+        ("<del class=p>249</del><a href=/x><b class=p>5</b></a>", "249"),
+        ("<div><del class=p>249</del></div><div><b class=p>5</b></div>", "249"),
+        ("<del class=p>249</del> <b class='p sale'>199</b>", "249"),
+    ],
+)
+def test_a_struck_price_gives_way_to_the_one_beside_it(scrape, html, price):
+    fields = "price: {css: .p, type: integer}, sale: {css: .sale, type: integer}"
+    assert rows(scrape(fields, html))[0][0] == price

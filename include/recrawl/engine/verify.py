@@ -37,8 +37,9 @@ class Verification:
     """What `verify` found. The differences stay in the database's temporary tables while it is open."""
 
     def __init__(
-        self, source: Source, comparison: Comparison, counts: Counter[str], error: str | None
+        self, source: Source, comparison: Comparison, counts: Counter[str], error: str | None, is_whole: bool
     ) -> None:
+        self._out_of_reach = counts["unchecked"] if is_whole and not error else 0
         self._source, self._comparison, self._counts = source, comparison, counts
         self.error, self.unchecked = error, comparison.unchecked
         self.checked = sum(counts[kind] for kind in (*KINDS, "same"))
@@ -71,6 +72,9 @@ class Verification:
         left_out = {
             "changed during the reading": self._counts["changing"],
             "failing validation, with no row": self._counts["rejected"] + self._comparison.keyless,
+            "from before `cursor.start`"
+            if self._source.root.api
+            else "no longer in the feed": self._out_of_reach,
         }
         lines += (f"  not compared, as {cause}: {count:,}" for cause, count in left_out.items() if count)
         if self.unchecked:
@@ -114,7 +118,9 @@ def verify(
                 break
             log.info("Reading %s again, as records may have shifted between its pages", source.name)
         error = _error(reading, comparison, counts)
-        return Verification(table, comparison, counts, error and presence.client.hide(error))
+        return Verification(
+            table, comparison, counts, error and presence.client.hide(error), reading.is_whole
+        )
 
 
 def _error(reading: FreshReading, comparison: Comparison, counts: Counter[str]) -> str | None:

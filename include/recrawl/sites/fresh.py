@@ -274,7 +274,9 @@ class FreshSite:
         document.url = address
         yields = scope.yields_records(address) and scope.yields_records(landed)
         join = FreshJoining(self._details, self.gaps) if self._details else None
-        batch = self._converter.from_page(document, page.entry, join) if yields else None
+        has_moved = self._needs_entry and address != page.url
+        entry = (has_moved and self._comparison.feed_pages([address])[address].entry) or page.entry
+        batch = self._converter.from_page(document, entry, join) if yields else None
         if join and self._site.records:
             links, withheld = ([url for url in urls if url not in join.urls] for urls in (links, withheld))
         # Only its row named the page, and a run may not believe where it leads: often to the home page.

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
@@ -14,6 +14,7 @@ from recrawl.records.extract.jsonld import EntityPath
 from recrawl.records.extract.outline import HEADINGS
 from recrawl.records.extract.page_records import PageRecord, distinct
 from recrawl.records.extract.paths import JsonPath, XPath, field_path
+from recrawl.records.extract.sales import struck_part, successor
 from recrawl.records.extract.siblings import Split, lined_up
 from recrawl.records.extract.tables import beside
 from recrawl.records.extract.visible import element_text, node_text
@@ -29,8 +30,13 @@ Finder = Callable[[PageRecord], Any]
 _bounded = lru_cache(BoundedPattern)
 
 
-def finder(name: str, field: Field, split: Split | None, *, in_record: bool) -> Finder:
-    """`split`: the field is one of several arrays that must line up. `in_record`: in an element of a page."""
+def finder(
+    name: str, field: Field, split: Split | None, *, in_record: bool, others: Collection[Field] = ()
+) -> Finder:
+    """`split`: the field is one of several arrays that must line up. `in_record`: in an element of a page.
+
+    `others` are the fields of its record.
+    """
     if field.content:
         return _content(field)
     if field.column:
@@ -43,6 +49,16 @@ def finder(name: str, field: Field, split: Split | None, *, in_record: bool) -> 
         return _opengraph(field, field.opengraph)
     if field.jsonld or field.microdata:
         return _described(field, split)
+    if field.css and field.type in NUMBER_TYPES and not (field.many or field.attr or field.extract):
+        return _current_number(
+            field,
+            field.css,
+            [
+                other.css
+                for other in others
+                if other.css not in (None, field.css) and other.type in NUMBER_TYPES and not other.many
+            ],
+        )
     return _by_css(field, split) if field.css or field.attr else _by_path(name, field, split)
 
 
@@ -60,6 +76,21 @@ def _by_css(field: Field, split: Split | None) -> Finder:
             items = distinct(record.node.css(split.items))
             return lined_up(found, [_selected(item, split.value, field) for item in items])
         return found
+
+    return find
+
+
+def _current_number(field: Field, selector: str, others: list[Any]) -> Finder:
+    """A struck-through match gives way to the one beside it, unless the sale price has a field of its own."""
+
+    def find(record: PageRecord) -> Any:
+        node = record.node.css_first(selector)
+        if node is None:
+            return None
+        if (struck := struck_part(node)) and (current := successor(struck, record.node, selector)):
+            taken = (found.mem_id for other in others if (found := record.node.css_first(other)))
+            node = node if current.mem_id in taken else current
+        return _node_value(node, field)
 
     return find
 

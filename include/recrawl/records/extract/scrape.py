@@ -38,7 +38,7 @@ class Scraper:
             if not field.reads_markup
         }
         self._finders = {
-            name: finder(name, field, splits.get(name), in_record=bool(self._selector))
+            name: finder(name, field, splits.get(name), in_record=bool(self._selector), others=bound.values())
             for name, field in bound.items()
             if field.reads_markup or self._data
         }

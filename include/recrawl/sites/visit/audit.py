@@ -65,10 +65,11 @@ def lying_validators(etag: str | None, last_modified: str | None, response: Resp
 
 def drift_message(name: str) -> str:
     signal = _HEADERS.get(name, name)
+    or_cache = ", or a cache had sent an old copy" if name == "lastmod" else ""
     return (
-        f"Pages changed while their {signal} stayed the same, so rows have been stale. {signal} is no longer "
-        "trusted for this source, and the next run reads every page to repair the table. Once the site is "
-        "fixed, `recrawl reset NAME --trust` trusts it again."
+        f"Pages changed while their {signal} stayed the same{or_cache}, so rows have been stale. "
+        f"{signal} is no longer trusted for this source, and the next run reads every page to repair the "
+        "table. Once the site is fixed, `recrawl reset NAME --trust` trusts it again."
     )
 
 

@@ -124,7 +124,7 @@ def _disbelieved(visit: Visit, why: str) -> Visit:
 
 def _was_led_astray(visit: Visit, address: str, landed: str, terms: Terms) -> bool:
     """Another page must not overwrite the row of one that used to answer by itself."""
-    is_known = not terms.key and visit.page.last.holds > 0 and not visit.page.last.detoured
+    is_known = not terms.key and visit.page.last.changed_at is not None and not visit.page.last.detoured
     is_foreign = not terms.scope.yields_records(landed)
     return landed != address and (is_foreign or (is_known and has_another_name(address, landed)))
 

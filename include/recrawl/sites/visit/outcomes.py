@@ -23,6 +23,8 @@ from recrawl.store.sites.visits import ClaimedPage, PageState, Release, Visit
 BLANK_RETRIES = (2, 20)
 # As long as robots.txt is kept.
 SKIP_FOR = timedelta(days=1)
+_CACHE_STATUS = ("Cache-Status", "X-Cache", "X-Cache-Status", "X-Proxy-Cache")
+_LONGEST_CACHED = schedule.RECHECKS[-1].total_seconds()
 
 
 class Receipt(NamedTuple):
@@ -32,11 +34,20 @@ class Receipt(NamedTuple):
     read_at: datetime
     address: str | None  # where permanent redirects led, if anywhere
     body_hash: str
+    is_detour: bool = False  # a temporary redirect led to another URL
+
+
+def leads_elsewhere(last: PageState, receipt: Receipt) -> bool:
+    """Whether redirects now end at another page, of which the validators and the hash say nothing."""
+    is_new_detour = receipt.is_detour and not last.detoured and last.state == "live" and last.holds > 0
+    return receipt.address != last.address or is_new_detour
 
 
 def needs_parsing(page: ClaimedPage, receipt: Receipt) -> bool:
     last = page.last
-    is_same = (last.state, last.address, last.body_hash) == ("live", receipt.address, receipt.body_hash)
+    is_same = (last.state, last.body_hash) == ("live", receipt.body_hash) and not leads_elsewhere(
+        last, receipt
+    )
     is_known = (is_same and is_extracted(page)) or _is_old_news(page, receipt)
     return receipt.response.status in (200, 203) and not is_known
 
@@ -212,7 +223,11 @@ def _rechecks(visit: Visit, receipt: Receipt, body: ParsedBody | None) -> int:
         return 0
     edited = schedule.time_of_lastmod(page.lastmod)
     sent, age = http_time(headers.get("Date", "")), headers.get("Age", "")
-    was_cached_before = sent and age.isdecimal() and len(age) < 10 and sent - int(age) < edited <= sent
+    if age.isdecimal() and len(age) < 10:
+        was_cached_before = sent and sent - int(age) < edited <= sent
+    else:  # nginx tells no age.
+        was_cached_before = is_news and any("HIT" in headers.get(name, "").upper() for name in _CACHE_STATUS)
+        was_cached_before = was_cached_before and sent and sent - edited < _LONGEST_CACHED
     is_as_before = receipt.response.status == 304 or receipt.body_hash == last.body_hash
     is_dated_since = 0 < edited <= (http_time(headers.get("Last-Modified", "")) or 0)
     if is_dated_since or not (was_cached_before or is_as_before):

@@ -28,7 +28,7 @@ from recrawl.store.database import DatabaseError
 from recrawl.store.findings import Finding, FindingKind
 from recrawl.store.runs import storable
 from recrawl.store.session import Session
-from recrawl.store.sites import links
+from recrawl.store.sites import links, listings
 from recrawl.store.sites.visits import ClaimedPage, StoredBody, Visit, stored_body
 from recrawl.store.writing.fill import fills, watched_fields
 from recrawl.store.writing.losses import LossFinder
@@ -133,7 +133,7 @@ class Visitor:
     ) -> Visit:
         join = Joining(self._details, visit.page) if self._details else None
         try:
-            body = self._parser.parse(visit.page, address, document, join)
+            body = self._parser.parse(self._with_entry_of(address, visit.page), address, document, join)
             if body.batch is not None:
                 self._losses.note(body.batch, address, document)
             if not join:
@@ -151,12 +151,19 @@ class Visitor:
             why = f"{type(error).__name__}: {error}"
             return outcomes.failed(visit, "a body that cannot be parsed", why, self._terms)
 
+    def _with_entry_of(self, address: str, page: ClaimedPage) -> ClaimedPage:
+        """A page that has moved gives the row of another, whose own feed entry outweighs its old one."""
+        source = self._reading.source
+        if address == page.url or not any(field.feed for field in source.fields.values()):
+            return page
+        entry = listings.feed_pages(self._reading.db, source.name, [address])[address].entry
+        return page._replace(feed_entry=entry or page.feed_entry)
+
     def _fetch(self, visit: Visit, counts: Counter[Count]) -> Visit:
         page, terms = visit.page, self._terms
         try:
             receipt = self._request(page, self._validators(page), counts)
-            if receipt.response.status == 304 and receipt.address != page.last.address:
-                # The redirects end elsewhere now, and the validators were another page's.
+            if receipt.response.status == 304 and outcomes.leads_elsewhere(page.last, receipt):
                 receipt = self._request(page, None, counts)
             if receipt.response.status == 304 and self._details:
                 receipt = self._with_stored_body(page, receipt) or self._request(page, None, counts)
@@ -260,11 +267,10 @@ class Visitor:
         if not response.from_cache:
             counts[Count.CONDITIONAL] += validators is not None
             counts[Count.NO_VALIDATORS] += response.status == 200 and not any(response.offered)
-        address = anchored(self._scope.normalise(response.url), page.url) if response.moved else None
-        read_at = self._time_of(response.requested_at)
-        return outcomes.Receipt(
-            response, read_at, None if address == page.url else address, digest(response.body)
-        )
+        landed = anchored(self._scope.normalise(response.url), page.url) if response.redirected else None
+        landed = None if landed == page.url else landed
+        address, read_at = landed if response.moved else None, self._time_of(response.requested_at)
+        return outcomes.Receipt(response, read_at, address, digest(response.body), landed != address)
 
     def _may_follow(self, url: str) -> bool:
         normalised = self._scope.normalise(url)
