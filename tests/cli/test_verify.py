@@ -256,6 +256,15 @@ def test_older_rows_are_checked_where_the_api_ignores_the_start(api, load, verif
     assert verify()["extra"] == keys(*extra)
 
 
+def test_rows_that_only_a_former_feed_entry_named_are_counted(server, load, recrawl):
+    for name in "ab":
+        item = f"<item><title>{name}</title><link>{server.url}/{name}</link></item>"
+        server.route("/feed.xml", f"<rss version='2.0'><channel>{item}</channel></rss>")
+        server.route(f"/{name}", f"<h1>{name}</h1>")
+        load(f"site: {{feeds: {server.url}/feed.xml}}\nfields: {{title: {{feed: title}}}}")
+    assert recrawl("verify", "things").out.splitlines()[1:] == ["  not compared, as no longer in the feed: 1"]
+
+
 def test_a_listed_page_keeps_the_values_of_an_entry_that_scrolled_off(server, load, verify):
     def feed(name):
         item = f"<item><title>{name}</title><link>{server.url}/{name}</link></item>"
