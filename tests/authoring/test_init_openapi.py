@@ -165,3 +165,36 @@ def test_a_field_that_is_named_after_its_listing_is_the_key():
     emails = {"type": "array", "items": thing(primary={"type": "boolean"}, email=TEXT)}
     api = ApiDescription(document({"/user/emails": get(emails)}))
     assert key_of(as_listing(api, next(api.endpoints())), None) == "email"
+
+
+UNDESCRIBED = get(thing(items={"type": "array", "items": {"type": "object"}}), updated_since=TIME)
+
+
+def test_records_that_the_document_does_not_describe_are_drafted_from_a_sample(server, recrawl):
+    server.route(
+        "/openapi.yaml", document({"/orders": UNDESCRIBED, "/orders/{id}/labels": get(many("Label"))})
+    )
+    rows = [{"id": 7, "updated_at": None}, {"id": 8, "updated_at": "2026-01-01T10:00:00Z"}]
+    server.route("/v1/orders", {"items": rows})
+    server.route("/v1/orders/7/labels", [])
+    recrawl("init", "hub", f"{server.url}/openapi.yaml")
+    orders, labels = load_sources("hub")
+    assert (orders.key, orders.fields["id"].type, orders.api.cursor.field) == (
+        ("id",),
+        "integer",
+        "updated_at",
+    )
+    assert labels.parent == "hub_orders"
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "why"),
+    [
+        (UNDESCRIBED, "Left out /orders: the document does not describe its records, and no sample"),
+        (get({}), "No GET is described as giving a list of objects"),
+    ],
+)
+def test_a_document_without_a_usable_listing_is_refused_with_the_reason(server, recrawl, endpoint, why):
+    server.route("/openapi.yaml", document({"/orders": endpoint}))
+    server.route("/v1/orders", {"items": []})
+    assert why in recrawl("init", "hub", f"{server.url}/openapi.yaml").err

@@ -11,6 +11,7 @@ from recrawl.authoring.samples import RECORD_LISTS, SIDE_LISTS
 from recrawl.records.shapes.columns import snake_case, step
 
 LARGE_PAGE = 100
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _WRAPPERS = ("meta", "links", "pagination", "paging", "page_info")
 
 
@@ -26,12 +27,13 @@ class DescribedListing(NamedTuple):
 def as_listing(api: ApiDescription, endpoint: Endpoint) -> DescribedListing | None:
     def record_in(schema: Schema) -> Schema | None:
         record = api.resolved(schema.get("items")) if schema.get("type") == "array" else {}
-        return record if record.get("properties") else None
+        return record if record.get("properties") or record.get("type") == "object" else None
 
     if record := record_in(endpoint.answer):
         return DescribedListing(endpoint, None, record, _scalars(api, record), {})
     around = api.properties(endpoint.answer)
     lists = {name: record for name, each in around.items() if (record := record_in(each))}
+    lists = {name: record for name, record in lists.items() if record["properties"]} or lists
     names = [name for name in lists if name in RECORD_LISTS] or [n for n in lists if not SIDE_LISTS.search(n)]
     # One record that holds a list is no listing.
     if len(names) != 1 or "id" in around or endpoint.path.rstrip("/").endswith("}"):
@@ -39,6 +41,25 @@ def as_listing(api: ApiDescription, endpoint: Endpoint) -> DescribedListing | No
     record = lists[names[0]]
     envelope = _scalars(api, endpoint.answer, _WRAPPERS)
     return DescribedListing(endpoint, step(names[0]), record, _scalars(api, record), envelope)
+
+
+def as_sampled(api: ApiDescription, listing: DescribedListing, records: list[Any]) -> DescribedListing:
+    """For records that the document calls objects and no more."""
+    record = _schema_of([each for each in records if isinstance(each, dict)])
+    return listing._replace(record=record, values=_scalars(api, record))
+
+
+def _schema_of(values: list[Any]) -> Schema:
+    values = [value for value in values if value is not None]
+    types = set(map(type, values))
+    if types <= {dict}:
+        keys = dict.fromkeys(key for value in values for key in value)
+        return {"properties": {key: _schema_of([value.get(key) for value in values]) for key in keys}}
+    if types == {str} and all(map(_TIME.match, values)):
+        return {"type": "string", "format": "date-time"}
+    if types in ({int}, {bool}):
+        return {"type": "integer" if int in types else "boolean"}
+    return {"type": "string"} if types <= {str, int} else {}
 
 
 def _scalars(api: ApiDescription, schema: Schema, within: Iterable[str] | None = None) -> dict[str, Schema]:

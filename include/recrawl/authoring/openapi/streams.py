@@ -14,6 +14,7 @@ from recrawl.authoring.openapi.document import PATH_PARAMETER, ApiDescription
 from recrawl.authoring.openapi.listings import (
     DescribedListing,
     as_listing,
+    as_sampled,
     cursor_of,
     key_of,
     paging_of,
@@ -97,13 +98,17 @@ def draft_streams(draft: Draft, content: Content, client: Client, file_name: str
             draft.hints.append(f"Left out {listing.endpoint.path}: {why}")
     if untried:
         draft.hints.insert(0, f"Not every stream was tried, because {untried}.")
+    if not listings:
+        draft.hints.append(
+            "No GET is described as giving a list of objects. Give `init` a listing's own URL."
+        )
     if "streams" not in draft.keys:
         raise Refusal(" ".join(["the document describes no listing that can be read.", *draft.hints[:3]]))
 
 
 class _Drafter:
     def __init__(self, draft: Draft, api: ApiDescription, file_name: str, ask: Ask) -> None:
-        self._draft, self._file_name, self._ask = draft, file_name, ask
+        self._draft, self._api, self._file_name, self._ask = draft, api, file_name, ask
         self._answers = {each.path.rstrip("/"): each.answer for each in api.endpoints()}
         self._streams: dict[str, _Stream] = {}  # by path
 
@@ -115,16 +120,21 @@ class _Drafter:
         for name, schema in listing.endpoint.query.items():
             if schema["required"] and name not in params:
                 raise _LeftOut(f"it needs a value for `{name}`")
-        key = key_of(listing, self._own_variable(path))
-        if key is None:
-            raise _LeftOut("no field is named like a key")
+        is_described = bool(listing.record["properties"])
+        if is_described:
+            self._key(listing)  # Without one, the request is spared.
         stream = _Stream(self._name(path), listing)
         parent, sources = self._parent(listing) if listing.endpoint.variables else (None, {})
         for variable, source in sources.items() if parent else ():
             assert parent
             found = jmespath.search(source, parent.first_record) if source else parent.tried_with[variable]
             stream.tried_with[variable] = found
-        self._try(stream, keys)
+        records = self._try(stream, keys)
+        if not is_described:
+            if not records:
+                raise _LeftOut("the document does not describe its records, and no sample of them was had")
+            listing = stream.listing = as_sampled(self._api, listing, records)
+        key = self._key(listing)
 
         url = path
         if parent:
@@ -149,10 +159,15 @@ class _Drafter:
         self._draft.set((*at, "fields"), stream.fields)
         self._streams[path.rstrip("/")] = stream
 
-    def _try(self, stream: _Stream, keys: dict[str, Any]) -> None:
+    def _key(self, listing: DescribedListing) -> str:
+        if key := key_of(listing, self._own_variable(listing.endpoint.path)):
+            return key
+        raise _LeftOut("no field is named like a key")
+
+    def _try(self, stream: _Stream, keys: dict[str, Any]) -> list[Any]:
         """One request shows whether this account may read it, and gives a record to try its children with."""
         if None in stream.tried_with.values():
-            return
+            return []
         template = stream.listing.endpoint.path
         path = PATH_PARAMETER.sub(lambda name: quote(str(stream.tried_with[name[1]]), safe=""), template)
         log.info("Trying %s", template)
@@ -160,14 +175,16 @@ class _Drafter:
             sample = self._ask(path, {name: str(v) for name, v in keys["params"].items() if v != "${page}"})
         except Refusal as refusal:
             raise _LeftOut(refusal) from None
-        if sample:
-            records = jmespath.search(stream.listing.records or "@", sample.document)
-            are_elsewhere = records is None and sample.records_path and sample.records
-            if are_elsewhere or not isinstance(records, list | None):
-                raise _LeftOut("its answer is not the list that the document describes")
-            stream.first_record = records[0] if records else None
-            if "total" not in keys and (total := find_total(sample)):
-                keys["total"] = total[0]
+        if not sample:
+            return []
+        records = jmespath.search(stream.listing.records or "@", sample.document)
+        are_elsewhere = records is None and sample.records_path and sample.records
+        if are_elsewhere or not isinstance(records, list | None):
+            raise _LeftOut("its answer is not the list that the document describes")
+        stream.first_record = records[0] if records else None
+        if "total" not in keys and (total := find_total(sample)):
+            keys["total"] = total[0]
+        return records or []
 
     def _parent(self, listing: DescribedListing) -> tuple[_Stream, dict[str, str]]:
         """With each variable's path in the parent's records, which is empty if the parent's URL has it."""
