@@ -11,19 +11,19 @@ from recrawl.store.sources import COLUMN
 
 # Kept among the settings, since the digest of the extraction must stay what every release has stored.
 _IMPORTS = "imported code"
+_VERSIONS = "versions"
 
 
 class Edits(NamedTuple):
-    digests: set[str]  # those of `digests_of` that have moved
+    digests: set[str]  # those of `digests_of` that have moved, and that of the versions
     keys: list[str]  # of the file, that `settings_of` covers
     emptied: list[str]  # columns that were dropped, and are back without their values
 
     @property
     def outdated(self) -> set[str]:
         """The parts of the crawl state that no longer hold, by the names of the digests."""
-        return (
-            self.digests | ({"listing"} if self.keys else set()) | ({"extraction"} if self.emptied else set())
-        )
+        listing = {"listing"} if self.keys or _VERSIONS in self.digests else set()
+        return self.digests | listing | ({"extraction"} if self.emptied else set())
 
     def reason_to_read_again(self, source: Source) -> str | None:
         file = source.path.name
@@ -58,7 +58,9 @@ def digests_of(source: Source) -> dict[str, str]:
 def settings_of(source: Source, column_numbers: Mapping[str, str]) -> dict[str, str]:
     columns = {COLUMN + name: number for name, number in column_numbers.items()}
     imports = {_IMPORTS: digest} if (digest := imports_digest(source)) else {}
-    return fingerprints.settings(source, is_secret) | columns | imports
+    has_versions = source.api and source.api.cursor and source.api.cursor.field and not source.branch
+    versions = {_VERSIONS: fingerprints.versions(source)} if has_versions else {}
+    return fingerprints.settings(source, is_secret) | columns | imports | versions
 
 
 def edits_since(source: Source, state: SourceState, column_numbers: Mapping[str, str] = {}) -> Edits:
@@ -71,6 +73,10 @@ def edits_since(source: Source, state: SourceState, column_numbers: Mapping[str,
     if _IMPORTS in differing:
         differing.remove(_IMPORTS)
         moved |= {"extraction"} if _IMPORTS in before else set()
+    if _VERSIONS in differing:
+        differing.remove(_VERSIONS)
+        # It is a part of the extraction, so where only it differs, an earlier release has not stored it.
+        moved |= {_VERSIONS} if "extraction" in moved else set()
     return Edits(
         moved,
         [name for name in differing if not name.startswith(COLUMN) and fingerprints.counts(name)],

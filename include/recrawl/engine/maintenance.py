@@ -9,7 +9,7 @@ from recrawl.fetch import cache
 from recrawl.source import Source
 from recrawl.store import retention, runs, sources
 from recrawl.store.database import Database
-from recrawl.store.tables import schema, shapes
+from recrawl.store.tables import reshaping, schema, shapes
 
 
 def reset(db: Database, source: Source, trust_only: bool = False) -> None:
@@ -53,5 +53,6 @@ def pending_changes(db: Database, source: Source) -> list[str]:
     added = [f"The next run adds the column {name}." for name in source.fields if name not in found.columns]
     if learned := [name for name in source.layout.learned if name in found.columns]:
         added.append(f"Its columns beyond `fields`: {', '.join(learned)}.")
+    added += [message for _, _, message in reshaping.unwritten(db, source)]
     reason = found.state and edits_since(source, found.state).reason_to_read_again(source)
     return [*added, reason] if reason else added

@@ -79,6 +79,8 @@ class Verification:
         lines += (f"  not compared, as {cause}: {count:,}" for cause, count in left_out.items() if count)
         if self.unchecked:
             lines.append(f"  not compared: {self.unchecked}")
+        if names := self._comparison.unwritten:
+            lines.append(f"  columns not compared, as recrawl does not write them: {', '.join(names)}")
         return "\n".join(lines)
 
 

@@ -13,7 +13,7 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
-from recrawl.source.hooks import hook_digest, reader_digest
+from recrawl.source.hooks import hook_digest, imports_digest, reader_digest
 from recrawl.source.model import Source
 from recrawl.source.sections.base import Section, keys_of
 
@@ -38,6 +38,8 @@ _COUNTED_ELSEWHERE = frozenset(
     site.max_depth site.records site.revisit
     """.split()  # noqa: SIM905
 )
+# A field's keys that leave its value as it is.
+_ONLY_JUDGE = ("required", "pattern", "min", "max", "min_length", "max_length", "one_of", "volatile")
 
 # Given a value, the variables that it came from and the keys that it fills.
 IsSecret = Callable[[str, list[str], list[str]], bool]
@@ -78,6 +80,15 @@ def listing(source: Source) -> str:
     if api.cursor:
         parts["cursor"] = _chosen(api.cursor, "field", "type") | {"start": api.cursor.start_version}
     return _digest(source, parts)
+
+
+def versions(source: Source) -> str:
+    """How a record's version is read, beyond the keys of the cursor."""
+    name = source.api.cursor.field if source.api and source.api.cursor else None
+    field = _field(source, name) if name and name in source.layout.declared else {}
+    reading = {key: value for key, value in field.items() if key not in _ONLY_JUDGE}
+    code = [hook_digest(source), reader_digest(source), imports_digest(source)]
+    return _digest(source, {"field": reading, "code": code})
 
 
 def revisits(source: Source) -> str:

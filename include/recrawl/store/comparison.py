@@ -11,6 +11,7 @@ from recrawl.records import json
 from recrawl.records.batch import Batch, Key
 from recrawl.records.columns import CHILDREN_DIGEST
 from recrawl.source import Field, Source
+from recrawl.source.checks.fields import is_reserved
 from recrawl.source.sections.cursor import Cursor
 from recrawl.source.versions import to_version
 from recrawl.store.database import Database
@@ -81,6 +82,11 @@ class Comparison:
         if unfit:
             raise RecrawlError(f"the table's {unfit[0]} does not fit the file: see `recrawl check {name}`")
         return stored
+
+    @property
+    def unwritten(self) -> list[str]:
+        """The table's columns that no field fills: former fields, and those that people have added."""
+        return [name for name in self._stored if name not in self._table.types and not is_reserved(name)]
 
     def now(self) -> datetime:
         return self._db.time_of(time.monotonic())

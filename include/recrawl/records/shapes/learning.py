@@ -118,7 +118,7 @@ class _Survey:
                 self._object(objects, "", "", 0, embedded=False)
             return
         for each in found:
-            if each.path not in self._claimed:
+            if each.path not in self._claimed or each.path in self._by_path:
                 self._column(each.name, each.path, each.values)
 
     def _object(self, values: list[Any], label: str, path: str, depth: int, *, embedded: bool) -> None:
@@ -130,9 +130,12 @@ class _Survey:
         welcome = set() if is_closed else self._welcome(new, path, is_record="id" in keys or not depth)
         unplaced, turned_away = False, set(new) - welcome
         for key, at in paths.items():
-            if at in self._claimed or (key in turned_away and (is_closed or unplaced)):
+            if key in turned_away and (is_closed or unplaced):
                 continue
             found = list(map(dict.get, objects, repeat(key)))
+            if at in self._claimed:
+                self._fit_within(at, found)
+                continue
             # Another record, embedded: its other values change without this one being updated.
             drifts = embedded or bool(depth and "id" in keys and key not in columns.NAMING_KEYS)
             name = columns.label_of(label, key)
@@ -151,6 +154,16 @@ class _Survey:
             self._besides[path or WHOLE] = self._keys_in(path)
             settings = {"type": "json"} | ({"volatile": True} if embedded else {})
             self._new.append(SampledColumn(label or REST_OF_RECORD, path or WHOLE, [], settings))
+
+    def _fit_within(self, path: str, values: list[Any]) -> None:
+        """What the file reads gets no new columns, but those that it has must go on holding it."""
+        if known := self._by_path.get(path):
+            self._fit(known, values)
+        if path in self._opened:
+            objects = _objects(values)
+            for key in set().union(*objects):
+                if isinstance(key, str):
+                    self._fit_within(_joined(path, key), list(map(dict.get, objects, repeat(key))))
 
     def _welcome(self, new: list[str], path: str, *, is_record: bool) -> set[str]:
         """The new keys of an object that may get columns."""

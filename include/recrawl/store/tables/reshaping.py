@@ -3,24 +3,24 @@
 import ast
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from recrawl.errors import RecrawlError
 from recrawl.records.children import in_branch
 from recrawl.records.columns import SQL_TYPES, columns
 from recrawl.records.markers import markers
 from recrawl.records.misspellings import misspellings
-from recrawl.records.shapes.learning import MOST_MET, Proposal, claimed_paths, left_out, path_of
+from recrawl.records.shapes.following import Before, Followed, follow
+from recrawl.records.shapes.learning import MOST_MET, Proposal, left_out, path_of
 from recrawl.records.shapes.widening import keeps_spelling
 from recrawl.source import Source
-from recrawl.source.shapes import Learned, Shape, with_shape
+from recrawl.source.shapes import Shape, with_shape
 from recrawl.store import sources
 from recrawl.store.counts import Missing
-from recrawl.store.database import DatabaseError
+from recrawl.store.database import Database, DatabaseError
 from recrawl.store.findings import FindingKind
 from recrawl.store.queries import quote
 from recrawl.store.session import Session
-from recrawl.store.source_state import SourceState, state_of
+from recrawl.store.source_state import state_of
 from recrawl.store.tables import schema, shapes
 from recrawl.store.tables.table import Table
 from recrawl.store.writing.fill import records_with
@@ -121,61 +121,66 @@ def _tell(session: Session, old: Source, new: Source) -> bool:
 
 def follow_file(session: Session) -> None:
     """Before a run: rename a column whose field was renamed, and hand columns over to or from `fields`."""
-    if not session.source.api:
-        return
 
     def change() -> None:
         before = shapes.stored(session.db, session.source)
-        source, paths = with_shape(session.source, before.shape), json.loads(before.declared)
-        tables = {
-            each.branch: _followed(session, each, before.shape, paths.get(each.branch, {}))
-            for each in source.tables
-        }
+        source = with_shape(session.source, before.shape)
+        for kind, table, message in unwritten(session.db, source):
+            session.tell(kind, message, subject=f"unwritten in {table}")
+        if not source.api:
+            return
+        tables = {}
+        for each in source.tables:
+            followed = _followed(session.db, each, before)
+            tables[each.branch] = followed.learned
+            for old, new in followed.renamed.items():
+                for table in _names_of(session, each):
+                    if schema.columns_of(session.db, table).keys() & {old, new} == {old}:
+                        schema.execute_alter(session, table, [f"RENAME {quote(old)} TO {quote(new)}"])
+                session.tell(FindingKind.INFO, f"The column {old} is now {new}.", subject=f"rename of {old}")
         # A child that has left the file keeps its table, so its columns must be known if it returns.
         _keep(session, source, Shape(before.version + 1, {**before.shape.tables, **tables}))
 
     schema.attempt(session, [Table(each).name for each in session.source.tables], change)
-    session.refresh_shape()
+    if session.source.api:
+        session.refresh_shape()
 
 
-def _followed(session: Session, source: Source, shape: Shape, paths: dict[str, str]) -> tuple[Learned, ...]:
-    declared, types = source.layout.declared, dict(columns(source))
-    state, stored = state_of(session.db, source.name), schema.columns_of(session.db, Table(source).name)
-    learned = {each.name: each for each in shape.tables.get(source.branch, ())}
-    if state is None or state.table_name != source.table_name:
-        stored = {}
-    known = {name: each.path for name, each in learned.items() if each.besides is None} | paths
-    spare = {path: name for name, path in known.items() if path and name in stored and name not in declared}
-    for name, field in declared.items():
-        old = spare.pop(path_of(name, field) or "", None) if name not in stored else None
-        if old and stored[old] == types[name] and not {old, name} & {*source.key_fields, *_key_of(state)}:
-            for table in _names_of(session, source):
-                if schema.columns_of(session.db, table).keys() & {old, name} == {old}:
-                    schema.execute_alter(session, table, [f"RENAME {quote(old)} TO {quote(name)}"])
-            session.tell(FindingKind.INFO, f"The column {old} is now {name}.", subject=f"rename of {old}")
-            del stored[old]
-    if not source.adds_fields:
-        return ()
-    # A field that has left `fields` keeps its column. One that people added is none of these.
-    former = [*paths, *(state.fill if state else ()), *_key_of(state)]
-    if shape.version:  # A key that the file has never typed is text only until its first record.
-        former = [name for name in former if name in paths or name not in source.key_fields]
-    adopted = {name: Learned(name, None, _settings(stored[name])) for name in former if name in stored}
-    claimed = claimed_paths(source)
-    return tuple(
-        each
-        for name, each in (adopted | learned).items()
-        if name not in declared and (each.path not in claimed or name in source.key_fields)
+def unwritten(db: Database, source: Source) -> Iterator[tuple[FindingKind, str, str]]:
+    """What the file makes runs stop writing: how grave it is, the table, and what to tell people."""
+    before = shapes.stored(db, source)
+    for each in source.tables:
+        followed, table = _followed(db, each, before), each.table_name
+        stay = "They keep their old values, and are NULL in new rows."
+        if followed.removed:
+            what = f"Columns of {table} have left `fields`, and are no longer written"
+            yield FindingKind.WARNING, table, f"{what}: {_listed(followed.removed)}. {stay}"
+        if followed.frozen:
+            what = f"Columns of {table} that runs had learned are no longer written"
+            cure = (
+                "Set `new_fields: add` to keep them current, or name them in `fields`, or drop the columns."
+            )
+            yield FindingKind.DRIFT_FOUND, table, f"{what}: {_listed(followed.frozen)}. {stay} {cure}"
+    gone = json.loads(before.declared).keys() - {each.branch for each in source.tables}
+    if names := [f"{source.table_name}_{branch.replace('.', '_')}" for branch in sorted(gone)]:
+        what = "Tables have left `children`, and are no longer written"
+        yield FindingKind.WARNING, names[0], f"{what}: {_listed(names)}."
+
+
+def _followed(db: Database, source: Source, shape: shapes.StoredShape) -> Followed:
+    state = state_of(db, source.name)
+    is_same = state is not None and state.table_name == source.table_name
+    paths, settings = json.loads(shape.declared).get(source.branch, {}), (state and state.settings) or {}
+    before = Before(
+        stored=schema.columns_of(db, Table(source).name) if is_same else {},
+        learned=shape.shape.tables.get(source.branch, ()),
+        paths=paths,
+        written=[name.removeprefix(sources.COLUMN) for name in settings if name.startswith(sources.COLUMN)],
+        filled=state.fill if state else (),
+        key=state.key_fields if state else (),
+        has_shape=bool(shape.version),
     )
-
-
-def _key_of(state: SourceState | None) -> list[str]:
-    return list(state.key_fields) if state else []
-
-
-def _settings(sql_type: str) -> dict[str, Any]:
-    kind = next((kind for kind, each in SQL_TYPES.items() if each == sql_type.removesuffix("[]")), "text")
-    return {"type": kind} | ({"many": True} if sql_type.endswith("[]") else {})
+    return follow(source, before)
 
 
 def _names_of(session: Session, source: Source) -> Iterator[str]:
@@ -209,6 +214,9 @@ def tell_of_new_fields(session: Session, source: Source, paths: Iterable[str]) -
         return
     session.execute("shapes.meet", paths=[ascii(prefix + path) for path in new])
     unstored = left_out(source, new, markers(source).values()) if source.unnamed_fields == "warn" else []
+    if unstored:  # A field that has a learned column is not new, and `unwritten` tells of it.
+        had = [f"{each.path}." for each in before.shape.tables.get(source.branch, ())]
+        unstored = [path for path in unstored if not any(each.startswith(f"{path}.") for each in had)]
     if unstored and (before.surveyed or session.state().last_full_at):
         session.tell(
             FindingKind.WARNING if before.surveyed else FindingKind.INFO,
