@@ -247,3 +247,36 @@ def test_a_stranger_is_told_how_to_sign_in(server, recrawl, account):
     server.route("/", "<html><h1>Welcome</h1>")
     refused = recrawl("init", "other", server.url, "--connection", "shop", "--as", "form")
     assert (refused.status, "--as form:LOGIN_URL" in refused.err) == (2, True)
+
+
+def test_a_short_page_with_a_link_does_not_need_javascript(server, recrawl, monkeypatch):
+    monkeypatch.setitem(sys.modules, "playwright", None)
+    server.route("/", '<html><main><a href="/all">All</a></main><script src="/stats.js"></script>')
+    server.route("/all", "<html><h1>All that there is to read here</h1>")
+    made = recrawl("init", "things", server.url)
+    assert (made.status, "JavaScript" in made.out + made.err) == (0, False)
+
+
+@pytest.mark.parametrize(("start", "unread"), [("/", 0), ("/", 6), ("/posts/p1/", 6)])
+def test_a_blog_whose_home_page_shows_whole_posts_is_kept_to_the_posts(server, recrawl, start, unread):
+    def post(n, headline=""):
+        title = f'<h1 {headline}><a href="/posts/p{n}/">Post number {n}</a></h1>'
+        time = f'<time itemprop="datePublished" datetime="2026-01-0{n}T10:00:00Z">January {n}</time>'
+        text = f"<p>{'Some words of this post. ' * 10}</p>"
+        return f'<article class=entry itemscope itemtype="http://schema.org/Article">{title}{time}{text}</article>'
+
+    def listing(kind, entry, paths):
+        entries = "".join(f"<{entry}><loc>{server.url}{path}</loc></{entry}>" for path in paths)
+        return f'<{kind} xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{entries}</{kind}>'
+
+    posts = [f"/posts/p{n}/" for n in range(1, 8)]
+    server.route("/", f"<html><title>Blog</title><main>{''.join(map(post, range(1, 8)))}</main>")
+    for n, path in enumerate(posts, 1):
+        server.route(path, f"<html><title>Post number {n}</title>{post(n, 'itemprop=headline')}")
+    # As with Nikola, whose index names a feed for each tag before the sitemap of all pages.
+    firsts = [f"/tag{n}.xml" for n in range(unread)]
+    for path in firsts:
+        server.route(path, listing("urlset", "url", posts))
+    server.route("/all.xml", listing("urlset", "url", ["/", *posts]))
+    server.route("/sitemap.xml", listing("sitemapindex", "sitemap", [*firsts, "/all.xml"]))
+    assert 'include: ["/posts/"]' in recrawl("init", "things", server.url + start).out

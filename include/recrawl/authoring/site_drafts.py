@@ -95,9 +95,11 @@ class _SiteDrafter:
     def survey(self, first: Page, fetcher: Fetcher) -> _Survey:
         """Makes all the requests that tell what kinds of page the site has."""
         given, start = SampledPage(first) if self._kind == "html" else None, Draft()
-        listed = self._start(start, first)
+        listed, are_all = self._start(start, first)
         has_seeds = "seeds" in start.keys["site"]
-        sampler = Sampler(fetcher, given, _worth_sampling(listed, given) if has_seeds else listed)
+        sampler = Sampler(
+            fetcher, given, _worth_sampling(listed, given) if has_seeds else listed, are_all=are_all
+        )
         survey = _Survey(start, given, sampler)
         if self._is_a_feed(start) or (given and self._wants_the_list(given)):
             return survey
@@ -155,8 +157,8 @@ class _SiteDrafter:
     def _links(self, pages: list[SampledPage]) -> list[str]:
         return [link for page in pages for link in find_links(page.view.page, self._scope).urls]
 
-    def _start(self, draft: Draft, first: Page) -> list[str]:
-        """Sets where the crawl starts, and gives the URLs that are found there."""
+    def _start(self, draft: Draft, first: Page) -> tuple[list[str], bool]:
+        """Sets where the crawl starts. Gives the URLs that are found there, and whether those are all."""
         for key, start, why in _starts(self._kind, self._url, first):
             entries = Entries(self._with_site({key: [start]}), self._client, most_listings=_MOST_LISTINGS)
             listed = [entry.normalised for entry in islice(entries, _MOST_ENTRIES)]
@@ -165,8 +167,9 @@ class _SiteDrafter:
             if listed or key == "seeds" or self._kind != "html":
                 draft.set(("site", key), [start], why)
                 _hint_at_hosts(draft, [link for link in listed if link and entries.scope.skipped(link)])
-                return [link for link in listed if link and not entries.scope.skipped(link)]
-        return []
+                are_all = key != "seeds" and not entries.problems and len(listed) < _MOST_ENTRIES
+                return [link for link in listed if link and not entries.scope.skipped(link)], are_all
+        return [], False
 
     def _draft_list(self, draft: Draft, page: SampledPage) -> bool:
         listed = Draft({"site": {"seeds": [self._url]}})

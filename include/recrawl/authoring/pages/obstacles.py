@@ -23,13 +23,13 @@ def needs_javascript(page: SampledPage) -> bool:
     if page.kind or body is None or not view.root.css_first('script:not([type*="json" i])'):
         return False
     has_empty_mount = any(
-        view.length(node) < 20 and not node.css_first("img") for node in view.root.css(_MOUNTS)
+        view.length(node) < 20 and not node.css_first("img, a[href]") for node in view.root.css(_MOUNTS)
     )
     asks = any(re.search("(?i)javascript", node.text()) for node in view.root.css("noscript"))
     is_bare = view.length(body) < _HARDLY_ANY_TEXT
     is_waiting = is_bare and re.search(r"(?i)\bloading\b", " ".join(n.text() for n in view.short_texts(30)))
     return bool(
-        view.length(body) < 20
+        (view.length(body) < 20 and not body.css_first("a[href]"))
         or is_waiting
         or (is_bare and asks)
         or (has_empty_mount and view.length(body) < 1500)

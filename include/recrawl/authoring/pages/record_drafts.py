@@ -173,7 +173,7 @@ def _draft_include(
     unlike = [page.url for page in others if page.listing or shape_of(page.url) not in shapes]
     if patterns := record_pattern(urls, [page.url for page in others]) or record_pattern(urls, unlike):
         matches = re.compile("|".join(patterns)).search
-        if "seeds" in draft.keys["site"] or not all(map(matches, [*sampler.urls, *unlike])):
+        if not sampler.knows_all_urls or not all(map(matches, [*sampler.urls, *unlike])):
             draft.set(("site", "include"), patterns, f"the URLs of the sampled {kind} pages")
     elif others:
         draft.hints.append(f"Some pages hold no {kind}; narrow `site.include` to those that do.")

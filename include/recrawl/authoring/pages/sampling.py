@@ -15,8 +15,11 @@ _SHAPES_AT_A_TIME = 5
 
 
 class Sampler:
-    def __init__(self, fetcher: Fetcher, first: SampledPage | None, urls: Iterable[str]) -> None:
-        self._fetcher = fetcher
+    def __init__(
+        self, fetcher: Fetcher, first: SampledPage | None, urls: Iterable[str], *, are_all: bool
+    ) -> None:
+        """`are_all`: a run would find no other URLs."""
+        self._fetcher, self.knows_all_urls = fetcher, are_all
         self.pages = [first] if first else []
         self.urls = dict.fromkeys(urls)
         self._tried = {page.url for page in self.pages}

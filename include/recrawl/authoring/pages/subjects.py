@@ -63,6 +63,8 @@ def _is_the_pages_own(subject: Subject, graph: Graph, titles: list[str]) -> bool
     name = _name(subject.node, graph)
     if _BUSINESS.fullmatch(subject.type_name):
         return _share_in(name, titles[-1:]) == 1
+    if subject.kind == "article" and not name and len(graph.all_of(subject.type_name)) > 1:
+        return False  # A blog's index, which shows whole posts.
     rivals = {_name(node, graph) for node in graph.all_of(subject.type_name)} - {"", name}
     if not rivals or not name:
         return not rivals or "offers" in subject.node
