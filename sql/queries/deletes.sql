@@ -1,9 +1,17 @@
 -- name: add_tombstones
 -- Only evidence: the commit flags the row, behind the guard. An older tombstone never replaces a newer one.
+-- One that is older than its active row is an outdated record like any other, and leaves the evidence as it is.
+WITH listed AS (
+    SELECT DISTINCT ON (1) {spelled_key} AS key, k.seen_at, k.version,
+           (SELECT t.is_active AND t.crawl_version > k.version FROM {table} t WHERE {key_match}) IS TRUE AS is_outdated
+    FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[], version numeric, seen_at timestamptz)
+    ORDER BY 1, k.version DESC NULLS LAST, k.seen_at DESC
+), outdated AS (
+    INSERT INTO crawl_outdated (source, key) SELECT %(source)s, key FROM listed WHERE is_outdated AND %(in_pass)s
+    ON CONFLICT DO NOTHING
+)
 INSERT INTO crawl_deletes AS d (source, key, reason, evidence_at, version)
-SELECT DISTINCT ON (2) %(source)s, {spelled_key}, 'tombstone', k.seen_at, k.version
-FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[], version numeric, seen_at timestamptz)
-ORDER BY 2, k.version DESC NULLS LAST, k.seen_at DESC
+SELECT %(source)s, key, 'tombstone', seen_at, version FROM listed WHERE NOT is_outdated
 ON CONFLICT (source, key) DO UPDATE
 SET reason = 'tombstone', evidence_at = excluded.evidence_at, version = excluded.version, doubtful = false
 WHERE (excluded.version < d.version) IS NOT TRUE;
@@ -110,8 +118,8 @@ FROM crawl_deletes WHERE source = %(source)s AND held;
 UPDATE crawl_deletes SET passes = passes + 1 WHERE source = %(source)s AND NOT held AND evidence_at < %(began)s;
 
 -- name: undecided
--- Absence has its own count of misses, which ends in a flag or a hold, so it is never overdue.
-SELECT k.reason, k.reason <> 'absent' AND k.passes >= %(misses)s AND t.last_seen_at <= now() - %(grace)s AS overdue,
+-- Whatever keeps a row from being flagged or held, the passes are counted until its record is listed again.
+SELECT k.reason, k.passes >= %(misses)s AND t.last_seen_at <= %(as_of)s - %(grace)s AS overdue,
        count(*) AS rows,
        (array_agg(CASE WHEN %(by_url)s THEN t.source_url ELSE array_to_string(k.key, ', ') END))[1:5] AS samples
 FROM crawl_deletes k JOIN {table} t ON {key_match} WHERE k.source = %(source)s AND NOT k.held GROUP BY 1, 2;

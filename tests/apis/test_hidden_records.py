@@ -88,7 +88,7 @@ def test_a_record_that_comes_after_the_reading_is_not_hidden(things, run, hidden
     assert sum("since" not in seen.query for seen in server.log) == 1
 
 
-@pytest.mark.parametrize(("days", "told"), [(400, [(["7"],)]), (1, [])])
+@pytest.mark.parametrize(("days", "told"), [(400, [(["7"],)]), (1, [(["7"],)]), (0.5, [])])
 def test_until_hides_a_record_that_is_dated_far_ahead(api, things, run, hidden, days, told):
     things.rows[6]["at"] = (datetime.now(UTC) + timedelta(days)).isoformat()
     keys = SINCE % "" + ", until: '${until}'" + PAGING["total"]

@@ -127,10 +127,11 @@ def test_max_pages_goes_on_in_the_next_run_as_one_pass(api, make_source, run, ac
     api.newest_first = True
     source = make_source(api.yaml("paginate: {next: next, max_pages: 1}", "deletes: {misses: 1}"))
     newest, untils = api.now, set()
-    for status in ("incomplete", "incomplete", "succeeded"):
+    for status, asked in (("incomplete", 1), ("incomplete", 2), ("succeeded", 2)):
         report = run(source)
         assert (watermark() is None) == (status == "incomplete")
-        assert (report.mode, report.status, len(server.log), report.rows["deleted"]) == ("full", status, 1, 0)
+        assert (report.mode, report.status, report.rows["deleted"]) == ("full", status, 0)
+        assert len(server.log) == asked
         untils.add(server.log[0].query["until"])
     assert (len(untils), watermark(), active("id, name")) == (1, newest, api.truth())
     assert sql("SELECT * FROM crawl_slices") == []
@@ -170,7 +171,7 @@ def test_a_backfill_resumes_and_is_the_first_pass_if_unbounded(api, make_source,
     api.intercept = fail_from(20)
     assert run(source, "backfill").status == "incomplete"
     api.intercept = lambda seen: None
-    assert (run(source, "backfill").status, len(server.log), watermark()) == ("succeeded", 1, api.now)
+    assert (run(source, "backfill").status, len(server.log), watermark()) == ("succeeded", 2, api.now)
     assert run(source).mode == "incremental"
 
 

@@ -6,6 +6,7 @@ from recrawl.apis import tombstones
 from recrawl.apis.detail_loader import audit_began
 from recrawl.apis.parents import follow
 from recrawl.apis.plan import all_rows_are_new, chosen_start, watermarks
+from recrawl.apis.read.bounds import unit_of
 from recrawl.apis.read.listing import is_single_file
 from recrawl.apis.recount.policy import after_pass
 from recrawl.apis.slices import conclude, gaps_in
@@ -29,12 +30,14 @@ SILENT_SHARE = 0.05
 
 
 def finish(session: Session, api: Api) -> Verdict:
-    mode = session.run.mode
+    mode, last_pass = session.run.mode, session.state().last_full_at
+    if api.cursor and session.recall(Fact.REREAD):
+        _warn_of_older_rows(session, api.cursor)
     if mode == "replay":
-        return Verdict(reasons=["tombstone"])
+        return Verdict(reasons=["tombstone"], absent_as_of=last_pass)
     read, before = slices.stored(session), watermarks(session, api)
     found = conclude(api.cursor, mode, read, before)
-    verdict = Verdict(found.status, found.error, reasons=["tombstone"])
+    verdict = Verdict(found.status, found.error, reasons=["tombstone"], absent_as_of=last_pass)
     succeeded = found.status == "succeeded"
 
     if mode != "backfill" or (succeeded and close_backfill(session)):
@@ -56,14 +59,15 @@ def finish(session: Session, api: Api) -> Verdict:
             _tell_of_unread_tail(session, found.tail_gap)
         else:
             verdict.reasons.append("absent")
+            verdict.absent_as_of = None
     elif mode == "full" and api.cursor and not api.cursor.log:
         _tell_of_outdated(session, passes.outdated_so_far(session, session.state().pass_began))
     elif mode == "incremental" and succeeded:
         # This run has read what the last pass's tail would have, had that been cut short.
         verdict.reasons.append("absent")
         recount = api_state(session)
-        if not (recount.balanced and recount.counted_run_id == session.run_id):
-            verdict.absent_as_of = session.state().last_full_at
+        if recount.balanced and recount.counted_run_id == session.run_id:
+            verdict.absent_as_of = None
         verdict.rejudges_held = passes.awaits_tail(session)
         session.count({Count.NOT_DUE: max(_not_met(session, Count.GONE), 0)})
     if api.parent and mode != "backfill":
@@ -72,6 +76,24 @@ def finish(session: Session, api: Api) -> Verdict:
     if mode != "backfill":
         verdict.unconfirmed = _unconfirmed(session, api)
     return verdict
+
+
+def _warn_of_older_rows(session: Session, cursor: Cursor) -> None:
+    """An edit makes a pass read everything again, but a pass begins at the start."""
+    if (start := chosen_start(session)) is None or not (
+        older := passes.unread_before(session, start)
+    ).records:
+        return
+    # A step further back, as a server may leave out `since` itself.
+    ends = (int(older.oldest) - unit_of(cursor), start)
+    since, until = (end if cursor.type == "id" else f"{to_time(end):%Y-%m-%dT%H:%M:%SZ}" for end in ends)
+    session.tell(
+        FindingKind.WARNING,
+        f"{count(older.records, 'row is', 'rows are')} from before `cursor.start`, where no pass reads, so "
+        "the edit has not reached them. To refresh them, run "
+        f"`recrawl run {session.source.name} --mode backfill --since {since} --until {until}`.",
+        subject="older rows",
+    )
 
 
 def _tell_of_unread_tail(session: Session, gap: str) -> None:
@@ -192,7 +214,7 @@ def _remember_pass(session: Session, began: datetime, vetoed: int) -> None:
         vetoed_rows=vetoed,
         vetoed_passes=state.vetoed_passes + 1 if vetoed else 0,
     )
-    one_to_one = not (counts[Count.RECORDS_DROPPED] or counts[Count.CLASHED])
+    one_to_one = not (counts[Count.RECORDS_DROPPED] or counts[Count.CLASHED] or session.recall(Fact.SPARED))
     keep_api_state(session, after_pass(session.source, state, rows_match_records=one_to_one))
 
 

@@ -7,10 +7,11 @@ from itertools import islice
 
 from recrawl.apis import hidden
 from recrawl.apis.intake import tell_apart
+from recrawl.apis.read.ahead import AheadReader
 from recrawl.apis.read.bounds import Bounds
 from recrawl.apis.read.detail import with_detail
 from recrawl.apis.read.errors import BadAnswer, Paused
-from recrawl.apis.read.reader import Chunk, open_reader
+from recrawl.apis.read.reader import Chunk
 from recrawl.apis.slices import cut
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import FetchError
@@ -60,6 +61,8 @@ class FreshApi:
                 why += f", since {error}"
         if hidden.may_hide(self._source):
             self._comparison.unchecked = f"any records that ${{since}} hides, such as undated ones: {why}"
+        elif hidden.may_hide(self._source, by_start=True):
+            self._comparison.unchecked = "any undated records, which ${since} may hide as well as older ones"
 
     def _take_all(self, chunks: Iterable[Chunk], item: str | None) -> int:
         """Returns the length of the longest chunk."""
@@ -88,7 +91,7 @@ class FreshApi:
         return slices
 
     def _chunks(self, bounds: Bounds) -> Iterator[Chunk]:
-        reader = open_reader(self._source, self._client, bounds)
+        reader = AheadReader(self._source, self._client, bounds)
         for chunk in reader:
             self.may_shift |= chunk.position is not None
             yield chunk

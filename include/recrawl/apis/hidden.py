@@ -17,10 +17,10 @@ from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.records.batch import Key
 from recrawl.source import Source
-from recrawl.source.versions import to_version
+from recrawl.source.versions import to_span, to_version
 
-# A record that is dated no further ahead than a wrong clock or zone explains is loaded soon enough.
-SOON = timedelta(days=2)
+# No zone's clock is further ahead of UTC. A record that such a clock has dated is loaded soon enough.
+CLOCK_AHEAD = to_span(timedelta(hours=14))
 SAMPLES = 5
 _MISREAD = (
     "The API lists no record when it is sent a range, though it has records within that range. "
@@ -37,12 +37,12 @@ class NotCompared(RecrawlError):
     """The request without a range does not give the listing."""
 
 
-def may_hide(source: Source) -> bool:
-    """A `start` hides records on purpose, and no record lacks its id."""
+def may_hide(source: Source, *, by_start: bool = False) -> bool:
+    """A `start` hides records on purpose, so it counts only with `by_start`. No record lacks its id."""
     cursor = source.api and source.api.cursor
-    if not cursor or cursor.start or cursor.names_files or cursor.type == "id":
+    if not cursor or cursor.has_no_start or cursor.names_files or cursor.type == "id":
         return False
-    return "since" in sent_placeholders(source)
+    return (by_start or not cursor.start) and "since" in sent_placeholders(source)
 
 
 def can_compare(source: Source) -> bool:
@@ -73,9 +73,11 @@ def why_range_stays(source: Source) -> str:
 
 
 def reach(source: Source, bounds: Bounds) -> Bounds:
-    """What the next runs will have asked for."""
+    """The range, up to the present by the source's clock."""
+    assert source.api and source.api.cursor
+    ahead = max(CLOCK_AHEAD, source.api.cursor.overlap_span)
     has_end = bounds.until is not None and "until" in sent_placeholders(source)
-    return bounds._replace(until=to_version(datetime.now(UTC) + SOON) if has_end else None)
+    return bounds._replace(until=to_version(datetime.now(UTC)) + ahead if has_end else None)
 
 
 def is_beyond(bounds: Bounds, version: int | None) -> bool:
@@ -135,7 +137,7 @@ def _explanation(source: Source) -> str:
     no_until = " and send no ${until}" if "until" in sent_placeholders(source) else ""
     return (
         f"The API lists records only when it is sent no range, as their `{source.api.cursor.field}` is "
-        "empty or outside it, so no run loads them. Remove `cursor` and its parameters, so that every run "
-        f"reads everything. Or set `cursor.start: earliest`{no_until}, so that full passes load them. "
-        "To do without them, set `cursor.start` to a value."
+        "empty or outside it, so passes do not load them. Remove `cursor` and its parameters, so that "
+        f"every run reads everything. Or set `cursor.start: earliest`{no_until}, so that full passes load "
+        "them. To do without them, set `cursor.start` to a value."
     )

@@ -110,6 +110,8 @@ class Intake:
             versions += [each.version for each in batch.tombstones]
             told_apart = tell_apart(self._session.source, chunk.records, batch)
             keyed = _keys_and_versions(batch)
+        if chunk.on_keys:
+            chunk.on_keys(keyed := list(keyed))
         if chunk.versions:
             chunk.versions.add(keyed)
         if chunk.coverage:

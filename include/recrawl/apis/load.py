@@ -7,10 +7,11 @@ from datetime import timedelta
 from recrawl.apis import hidden
 from recrawl.apis.credit import Credit
 from recrawl.apis.intake import Intake, Step
+from recrawl.apis.read.ahead import AheadReader
 from recrawl.apis.read.bounds import Bounds
 from recrawl.apis.read.errors import BadAnswer, Paused
 from recrawl.apis.read.listing import is_single_file
-from recrawl.apis.read.reader import Chunk, Ending, open_reader
+from recrawl.apis.read.reader import Chunk, Ending, Reader, open_reader
 from recrawl.apis.read.templates import sent_placeholders
 from recrawl.apis.read.tokens import placeholder_value, restored
 from recrawl.apis.recount.policy import can_recount
@@ -20,7 +21,7 @@ from recrawl.fetch.validators import Validators
 from recrawl.records.raw import thaw
 from recrawl.source.sections.cursor import ROUNDING
 from recrawl.store import quarantine
-from recrawl.store.apis import details, slices
+from recrawl.store.apis import details, passes, slices
 from recrawl.store.apis.slices import Advance, Slice, SliceState
 from recrawl.store.counts import Count
 from recrawl.store.findings import FindingKind
@@ -115,7 +116,11 @@ class LaneLoader:
         if part.kind == "incremental" and part.sync_token and self._api.sync:
             bounds = bounds._replace(given={"sync": placeholder_value(restored(json.loads(part.sync_token)))})
         validators = None if part.kind == "backfill" else Validators(part.etag, part.last_modified)
-        reader = open_reader(self._session.source, self._client, bounds, part.position, validators)
+        reader: Reader = (
+            AheadReader(self._session.source, self._client, bounds)
+            if part.kind == "tail"
+            else open_reader(self._session.source, self._client, bounds, part.position, validators)
+        )
         answered, kept, page_size = False, Validators(), 0
         try:
             for chunk in reader:
@@ -150,16 +155,19 @@ class LaneLoader:
 
     def _find_hidden(self, bounds: Bounds, served: int, page_size: int) -> hidden.Hidden | None:
         """A longer listing alone proves nothing, as records come and go meanwhile."""
-        source = self._session.source
+        source, found = self._session.source, None
         try:
             for chunk in hidden.unfiltered_if_longer(source, self._client, bounds, served, page_size):
-                if found := hidden.among(source, self._intake.listed(chunk, bounds.item), bounds, served):
-                    return found
+                listed = self._intake.listed(chunk, bounds.item)
+                if here := hidden.among(source, listed, bounds, served):
+                    found = found or here
+                    with self._session.fenced():
+                        passes.spare(self._session, [key for key, _ in listed if key])
         except hidden.NotCompared as error:
             # An API may insist on a range, unless the file says otherwise.
             if self._api.without_range and not isinstance(error.__cause__, FetchError | Paused):
                 return hidden.Hidden(f"`api.without_range` does not give the listing: {error}", [])
-        return None
+        return found
 
     def _queue(self, part: Slice, item: str | None, chunk: Chunk, writer: GroupWriter[Step]) -> int | None:
         """Returns the chunk's newest version."""

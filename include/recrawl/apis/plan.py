@@ -4,6 +4,7 @@ import time
 
 from recrawl.apis.parents import due_items, items_of, plan_to_follow
 from recrawl.apis.slices import by_item, continue_from, cut, gaps_in, is_paused
+from recrawl.source import Source
 from recrawl.source.sections.api import Api
 from recrawl.source.sections.cursor import Cursor
 from recrawl.source.versions import to_time, to_version
@@ -134,6 +135,14 @@ def chosen_start(session: Session) -> int | None:
     if not is_chosen or passes.met_most_before(session, cursor.well_before_start):
         return None  # An API that ignores the start lists the older records too, so it shows their deletes.
     return cursor.start_version
+
+
+def but_for_older_rows(source: Source, reason: str) -> str:
+    """Completes a sentence which says that everything is read again."""
+    cursor = source.api.cursor if source.api else None
+    if cursor and cursor.start and not cursor.has_no_start:
+        return f"{reason.removesuffix('.')}, but for any rows from before `cursor.start`."
+    return reason
 
 
 def watermarks(session: Session, api: Api) -> dict[str, int]:

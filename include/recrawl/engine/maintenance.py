@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from recrawl.alerts import prune_alerts
+from recrawl.apis.plan import but_for_older_rows
 from recrawl.engine.edits import edits_since
 from recrawl.fetch import cache
 from recrawl.source import Source
@@ -55,4 +56,4 @@ def pending_changes(db: Database, source: Source) -> list[str]:
         added.append(f"Its columns beyond `fields`: {', '.join(learned)}.")
     added += [message for _, _, message in reshaping.unwritten(db, source)]
     reason = found.state and edits_since(source, found.state).reason_to_read_again(source)
-    return [*added, reason] if reason else added
+    return [*added, but_for_older_rows(source, reason)] if reason else added

@@ -1,5 +1,6 @@
 """Bringing a source's table and crawl state in line with its file."""
 
+from recrawl.apis.plan import but_for_older_rows
 from recrawl.engine.edits import digests_of, edits_since, settings_of
 from recrawl.engine.work import Work
 from recrawl.errors import RecrawlError
@@ -33,7 +34,7 @@ def prepare(session: Session, work: Work) -> None:
             reason = reason or f"{causes[0]}, so everything is read again."
         watches.begin(session, is_edited=is_emptied or bool(reason))
         if reason:
-            session.tell(FindingKind.INFO, reason, subject="changed file")
+            session.tell(FindingKind.INFO, but_for_older_rows(source, reason), subject="changed file")
             session.remember(Fact.REREAD)
             quarantine.drop_parked_rows(session)
             clashes.forget(session)

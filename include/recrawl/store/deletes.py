@@ -79,7 +79,7 @@ class Docket:
 
     def undecided(self, pass_began: datetime | None) -> list[Undecided]:
         """`pass_began` is given where this commit completes a full pass."""
-        if pass_began:
+        if pass_began and not (self._session.source.api and self._session.is_repeat()):
             self._session.execute("deletes.count_pass", began=pass_began)
         by_url = self._session.source.site is not None
         return self._session.select(Undecided, "deletes.undecided", by_url=by_url, **self._params)

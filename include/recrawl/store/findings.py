@@ -34,6 +34,7 @@ class Fact(StrEnum):
     REREAD = auto()  # its file has changed, so everything is read again
     QUIET = auto()  # watches tell nothing of it; the subject says why
     TAIL_UNREAD = auto()  # a pass could not read what changed while it ran
+    SPARED = auto()  # a pass has met the records of some rows only without a range
     GAP = auto()  # the subject was not read; the detail says why
     DISTRUST = auto()  # the subject is a signal that an audit caught lying
     COUNTED = auto()  # the subject is the page size, if an unnamed count was exact for the detail's listing

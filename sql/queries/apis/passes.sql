@@ -16,6 +16,11 @@ SELECT EXISTS (
 SELECT 2 * count(*) FILTER (WHERE last_seen_at >= %(began)s) > count(*)
 FROM {table} WHERE is_active AND crawl_version < %(version)s;
 
+-- name: unread_before
+-- The rows that only a backfill brings in line with an edit.
+SELECT count(*) AS records, coalesce(min(crawl_version), 0) AS oldest
+FROM {table} WHERE is_active AND crawl_version < %(start)s AND last_seen_at < %(began)s;
+
 -- name: awaits_tail
 -- Whether a pass's tail was cut short, and no run has caught up since.
 SELECT EXISTS (
@@ -70,6 +75,11 @@ WHERE k.source = %(source)s AND k.reason = 'tombstone' AND k.evidence_at >= %(si
       UNION ALL
       SELECT FROM crawl_delete_reasons WHERE source = %(source)s AND reason = 'tombstone' AND evidence_at >= %(began)s
   );
+
+-- name: spare
+-- As of the pass's start, so that any reading of a record by this pass still counts as the later one.
+UPDATE {table} t SET last_seen_at = %(began)s FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[])
+WHERE {key_match} AND t.is_active AND t.last_seen_at < %(began)s;
 
 -- name: keyless
 -- A record whose key is unreadable looks absent, whichever row it is.

@@ -4,6 +4,7 @@ Pages that are counted off an order with ties repeat some records and skip as ma
 of an order by version, when an edit moves a record that was read to the end.
 """
 
+import hashlib
 from array import array
 from collections.abc import Hashable, Iterable
 from itertools import groupby, takewhile
@@ -14,6 +15,7 @@ from typing import Literal, NamedTuple
 SHARES = 64
 MOST_READINGS = 30
 MOST_FRUITLESS = 5
+MOST_LANDMARKS = 1000
 
 
 class Reading:
@@ -124,6 +126,30 @@ class Versions:
                 newest = dict(served)
                 found.update((key, version) for key, version in served if version < newest[key])
         return found
+
+
+class Landmarks:
+    """One record of each page that was read, by key and version.
+
+    A page that holds one lies within what was read, however the listing has shifted since.
+    """
+
+    def __init__(self, saved: str = "", *, is_lost: bool = False) -> None:
+        self._marks = saved.split()
+        self.is_lost = is_lost  # until one of them is met again
+
+    def add(self, records: Iterable[tuple[Hashable, int | None]]) -> None:
+        keyed = [each for each in records if each[0] is not None]
+        self.is_lost = self.is_lost and set(self._marks).isdisjoint(map(_mark, keyed))
+        if keyed and not self.is_lost:
+            self._marks = [*self._marks[1 - MOST_LANDMARKS :], _mark(keyed[-1])]
+
+    def saved(self) -> str:
+        return " ".join(self._marks)
+
+
+def _mark(record: object) -> str:
+    return hashlib.blake2b(ascii(record).encode(), digest_size=5).hexdigest()
 
 
 class Tally(NamedTuple):

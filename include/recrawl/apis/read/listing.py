@@ -3,8 +3,10 @@
 import json
 import logging
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Hashable, Iterable, Iterator
 from contextlib import suppress
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
 from recrawl.apis.read.answers import STREAMED, Answer, ask
@@ -84,23 +86,27 @@ class Listing:
         self.ending = Ending("short", "the listing was not read to its end")
 
     def __iter__(self) -> Iterator[Chunk]:
-        pager, limit = self._pager, self._api.paginate.max_pages
-        may_reread = not pager.position.reread  # A second attempt that spans runs is the last.
+        limit, reached = self._api.paginate.max_pages, self._pager.position.pages
+        may_reread = not self._pager.position.reread  # A second attempt that spans runs is the last.
         is_log = bool(self._api.sync or (self._api.cursor and self._api.cursor.log))
         ending = None
         try:
-            for number in range(limit):
-                ending = yield from self._page() if number else self._first_page()
+            ending = yield from self._first_page()
+            pager = self._pager
+            # Pages that are read again after a step back do not count, so that each run gets further.
+            left = max(reached - pager.position.pages, -1) + limit if pager.position.pages else limit - 1
+            while True:
                 if ending and ending.state == "done":
                     ending = pager.check_coverage(ending, may_reread=may_reread, is_log=is_log)
                 if ending and ending.state == "done":
                     ending = pager.check_moves(ending, may_reread=may_reread)
-                if ending:
+                if ending or left <= 0:
                     break
+                ending, left = (yield from self._page()), left - 1
             if ending and ending.state == "done" and self._may_count_from_zero():
                 yield from self._page_zero()
         except Paused as pause:
-            ending = Ending("paused", str(pause))
+            ending, pager = Ending("paused", str(pause)), self._pager
         if ending and ending.state == "done":
             doubt = ending.doubt or self._doubt or pager.why_pages_are_skipped(self._api.params)
             tally = pager.tally._replace(served=pager.served) if pager.tally.most and not doubt else None
@@ -166,9 +172,27 @@ class Listing:
             records=records,
             version=self._bounds.since if is_dated else None,
             versions=self._pager.versions if may_shift else None,
+            on_keys=partial(self._mark, position) if coverage and self._pager.wants_landmarks else None,
         )
 
+    def _mark(self, position: Saved | None, keyed: Iterable[tuple[Hashable, int | None]]) -> None:
+        self._pager.landmarks.add(keyed)
+        if position:
+            position["landmarks"] = self._pager.landmarks.saved()
+
     def _first_page(self) -> Generator[Chunk, None, Ending | None]:
+        """Pages may have shifted since a position was saved, so it steps back until it knows where it is."""
+        if not (self._pager.position.landmarks and self._pager.may_shift):
+            return (yield from self._saved_page())
+        while True:
+            self._pager = self._pager.stepped_back()
+            before = deepcopy(self._pager.position)
+            ending = yield from self._saved_page()
+            if not self._pager.landmarks.is_lost:
+                return ending
+            self._pager.position = before
+
+    def _saved_page(self) -> Generator[Chunk, None, Ending | None]:
         if self._pager.position.page is not None and not self._api.paginate.counter:
             try:
                 return (yield from self._page(perishable=True))

@@ -3,10 +3,10 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
-from recrawl.apis.read.coverage import Coverage, Tally, Versions
+from recrawl.apis.read.coverage import Coverage, Landmarks, Tally, Versions
 from recrawl.apis.read.reader import Ending, Saved
 from recrawl.apis.read.tokens import Token, restored
 from recrawl.source.sections.api import Paginate
@@ -51,6 +51,9 @@ class Position:
     last_mark: str | None = None
     reread: bool = False
     repeats: int = 0  # among `records`, as far as earlier runs read
+    landmarks: str = ""
+    # Earlier values of `page`, `pages` and `records`, ever sparser towards the start.
+    trail: list[list[Any]] = field(default_factory=list)
 
 
 @dataclass
@@ -59,6 +62,7 @@ class Pager:
     position: Position
     coverage: Coverage = field(default_factory=Coverage)
     versions: Versions = field(default_factory=Versions)
+    landmarks: Landmarks = field(default_factory=Landmarks)
     tally: Tally = field(default_factory=Tally)
     unnamed_total: int = 0  # what looks like one, where the file names none
     stated_limit: int = 0  # of a page's length, by the same answer
@@ -79,16 +83,25 @@ class Pager:
         known = {each.name for each in fields(Position)}
         position = Position(**{name: saved[name] for name in known.intersection(saved)})
         position.page = restored(position.page)
-        return cls(paginate, position)
+        return cls(paginate, position, landmarks=Landmarks(position.landmarks))
+
+    def stepped_back(self) -> "Pager":
+        """At an earlier page, with nothing of what this run has read."""
+        *trail, (page, pages, records) = self.position.trail or [[None, 0, 0]]
+        position = replace(
+            self.position, page=page, pages=pages, records=records, last_mark=None, trail=trail
+        )
+        return Pager(self.paginate, position, landmarks=Landmarks(position.landmarks, is_lost=pages > 0))
 
     def saved(self) -> Saved | None:
+        self.position.landmarks = self.landmarks.saved()
         return asdict(self.position) if self.position.pages or self.position.reread else None
 
     def restart(self, *, reread: bool = False) -> None:
         self.position = Position(self.position.style, reread=reread)
         self.coverage.start_over()
         self._superseded, self.versions = self.versions.superseded(), Versions()
-        self._filtered, self.tally = 0, Tally()
+        self._filtered, self.tally, self.landmarks = 0, Tally(), Landmarks()
         self._lengths.clear()
         self._digests.clear()
         self._visited.clear()
@@ -102,6 +115,17 @@ class Pager:
     @property
     def is_by_place(self) -> bool:
         return bool(self.paginate.counter or BY_PLACE.search(str(self.position.page)))
+
+    @property
+    def may_shift(self) -> bool:
+        """A token may be an offset or a page's number too."""
+        at = self.position
+        return self.is_by_place or str(at.page) in map(str, (at.records, at.pages, at.pages + 1))
+
+    @property
+    def wants_landmarks(self) -> bool:
+        """A page that has made the listing start again is not among those that were read."""
+        return self.landmarks.is_lost or (self.position.pages > 0 and self.may_shift)
 
     @property
     def served(self) -> int:
@@ -128,6 +152,9 @@ class Pager:
             return self.stop_early(f"page {at.pages + 1} repeats an earlier page")
         self._digests.add(signs.digest)
         self._visited.add(self.page)
+        if at.pages and self.may_shift:
+            at.trail = [each for each in at.trail if _is_on_trail(each[1], at.pages)]
+            at.trail.append([at.page, at.pages, at.records])
         at.pages += 1
         at.records += signs.records
         self._filtered += signs.filtered
@@ -295,6 +322,11 @@ class Pager:
         at.last_total = signs.total
         at.total = signs.total if at.total is None else min(at.total, signs.total)
         return shrunk
+
+
+def _is_on_trail(page: int, now: int) -> bool:
+    """Each step back is about twice as long as the one before."""
+    return now - page <= 2 * (page & -page)
 
 
 def style_of(paginate: Paginate) -> str:

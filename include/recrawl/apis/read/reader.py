@@ -1,6 +1,6 @@
 """What the loader asks of anything that reads an API, and the one place that picks the reader."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple, Protocol
 
 from recrawl.apis.read.bounds import Bounds
@@ -25,6 +25,8 @@ class Chunk(NamedTuple):
     version: int | None = None  # of records that have none of their own: their file's date
     lasts: bool = False  # the position holds after a crash or an error too, and not only after a pause
     versions: Versions | None = None  # wants to know them as `coverage` does, where an edit may shift pages
+    # Is given their keys and versions, before `position` is stored.
+    on_keys: Callable[[Iterable[tuple[Hashable, int | None]]], None] | None = None
 
 
 class Ending(NamedTuple):

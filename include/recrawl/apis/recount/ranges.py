@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from recrawl.apis.intake import Intake, Listed
+from recrawl.apis.read.ahead import AheadReader
 from recrawl.apis.read.bounds import Bounds, since_for, unit_of
 from recrawl.apis.read.paging import position_after
 from recrawl.apis.read.reader import Chunk, Reader, Saved, open_reader
@@ -49,6 +50,7 @@ class Ranges:
         self._moved_from: list[int] = []
         self._is_busy = False
         self._first_page: Chunk | None = None
+        self._looks_ahead = self._is_refused = False
 
     def _open(self, since: int, until: int = NO_END, position: Saved | None = None) -> Reader:
         bounds = Bounds(self._item, since_for(self._cursor, since), None if until == NO_END else until)
@@ -56,7 +58,8 @@ class Ranges:
             bounds = bounds._replace(
                 until=min(until, to_version(self._session.db.time_of(time.monotonic())) + AHEAD)
             )
-        return open_reader(self._session.source, self._client, bounds, position)
+        opened = AheadReader if self._looks_ahead and until == NO_END else open_reader
+        return opened(self._session.source, self._client, bounds, position)
 
     def probe(self, edge: int) -> tuple[int, Chunk | None]:
         """One request: how many records there are from this edge on, and the first of them."""
@@ -79,10 +82,16 @@ class Ranges:
         return max(1, len(self._first_page.records)) if self._first_page else 1
 
     def catch_up(self) -> None:
-        """Store the head. From here on, `count_from` tells what the API held at this moment."""
+        """Store the head. From here on, `count_from` tells what the API held at this moment.
+
+        The counts have differed by now, perhaps by a record that is dated ahead, so those count too.
+        """
         self._in_head, self._moved_from = set(), []
-        for chunk in self._whole(self._open(self.head), store=True):
+        self._looks_ahead = not self._is_refused
+        for chunk in self._whole(reader := self._open(self.head), store=True):
             self._in_head.update(self._intake.listed(chunk, self._item))
+        if isinstance(reader, AheadReader) and reader.is_refused:
+            self._looks_ahead, self._is_refused = False, True
         self._head_was = self._head_total
 
     def count_from(self, edges: list[int], shift: int) -> list[int]:

@@ -1,9 +1,12 @@
 """What an API's complete pass shows about the rows that it did not see. The caller holds the fence."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from datetime import datetime
+from decimal import Decimal
 from typing import NamedTuple
 
+from recrawl.records.batch import Key
 from recrawl.store.findings import Fact
 from recrawl.store.session import Session
 
@@ -21,6 +24,15 @@ def would_flag(session: Session, began: datetime, start: int | None) -> bool:
 
 def met_most_before(session: Session, version: int) -> bool:
     return bool(session.value("passes.met_most_before", version=version, began=session.run.started_at))
+
+
+class Older(NamedTuple):
+    records: int
+    oldest: Decimal
+
+
+def unread_before(session: Session, start: int) -> Older:
+    return session.select_one(Older, "passes.unread_before", start=start, began=session.run.started_at)
 
 
 def awaits_tail(session: Session) -> bool:
@@ -81,6 +93,13 @@ def behind(session: Session, limits: Mapping[str, int], *, new_only: bool) -> Sa
         new_only=new_only,
         began=session.run.started_at,
     )
+
+
+def spare(session: Session, keys: Sequence[Key]) -> None:
+    """These are listed, if only without a range, so the pass does not miss their rows."""
+    records = json.dumps([{"key": key} for key in keys])
+    if session.execute("passes.spare", records=records, began=session.state().pass_began):
+        session.remember(Fact.SPARED)
 
 
 def keyless(session: Session) -> Sampled:

@@ -171,7 +171,8 @@ class RowWriter:
         self._mark_seen(seen)
         if tombstones:
             counts[Count.GONE] = counts[Count.RECORDS_TOMBSTONES] = len(tombstones)
-            session.execute("deletes.add_tombstones", records=json.dumps(tombstones))
+            in_pass = self._params["in_pass"]
+            session.execute("deletes.add_tombstones", records=json.dumps(tombstones), in_pass=in_pass)
         if expansions := [
             {"seen_at": delivery.origin.fetched_at.isoformat(), **each._asdict()}
             for delivery in deliveries
