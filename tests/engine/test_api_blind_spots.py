@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from recrawl.engine.maintenance import pending_changes
 from recrawl.engine.verify import verify
 from recrawl.store.database import Database
 from tests.support.server import Reply
@@ -205,12 +206,16 @@ def test_verify_says_that_a_start_may_hide_undated_records(api, make_source, run
         assert ("undated" in verify(db, source).summary()) is says
 
 
-def test_an_edit_names_the_backfill_for_rows_from_before_the_start(api, make_source, run, active, told):
+def test_an_edit_names_the_backfill_for_rows_from_before_the_start(
+    api, make_source, run, active, told, database_url
+):
     cursor = "{field: updated_at, start: 2026-01-01T10:30:00Z}"
     source = make_source(api.yaml(cursor=cursor))
     run(source)
     run(source, "backfill", "2025-01-01")
     edited = make_source(api.yaml(cursor=cursor, fields="again: {path: name}"))
+    with Database(database_url) as db:
+        assert "but for any rows from before `cursor.start`" in pending_changes(db, edited)[-1]
     report = run(edited)
     assert "but for any rows from before `cursor.start`" in told(report, "info")[0]
     (warning,) = told(report, "warning")
