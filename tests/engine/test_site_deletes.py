@@ -342,3 +342,28 @@ def test_unlisted_check_restores_the_rows_that_gone_has_flagged(site, make_sourc
     assert (active("sku, price"), pages()) == (site.truth(), ["/product/2", "/product/3"])
     run(source), run(source)
     assert pages() == []
+
+
+@pytest.mark.parametrize(("runs", "flagged", "held"), [(4, 4, 0), (9, 4, 5)])
+def test_an_outage_that_runs_meet_page_by_page_is_held_and_undone(
+    site, make_source, run, active, runs, flagged, held
+):
+    source = make_source(site.yaml("audit: 0.001"))
+    run(source)
+    site.intercept = lambda seen: "product" in seen.path and Reply("", 404)
+    reports = [run(source) for _ in range(runs)]
+    assert (sum(each.rows["deleted"] for each in reports), reports[-1].rows["held"]) == (flagged, held)
+    site.intercept = lambda seen: None
+    assert (run(source).rows["held"], active("sku, price")) == (0, site.truth())
+
+
+def test_a_page_that_returns_brings_back_those_that_are_no_longer_asked(site, make_source, run, active):
+    source, down = make_source(site.yaml()), {"/product/1"}
+    run(source)
+    site.intercept = lambda seen: seen.path in down and Reply("", 404)
+    for mode in ("full", None, None, None, None):
+        run(source, mode)
+    down.add("/product/2")
+    run(source, "full")
+    down.clear()
+    assert (run(source).rows["restored"], active("sku, price")) == (2, site.truth())

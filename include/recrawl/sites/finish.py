@@ -17,7 +17,7 @@ from recrawl.wording import count
 # Pages that wait for their learned time are stale now and then, but should not surely be above this share.
 TOLERATED_DRIFT = 0.1
 LEAST_STALE = 5
-# So many listed pages that answer 404, and none that answers better, are an outage however small the run.
+# So many pages in a row that had rows and answer 404 are an outage, however small the runs.
 LEAST_OUTAGE = 5
 _UNVISITED = (Count.NOT_DUE, Count.DEFERRED, Count.SKIPPED, Count.VOUCHED, Count.UNDATED, Count.BYTES_SAVED)
 
@@ -179,8 +179,10 @@ def _weigh_evidence(session: Session, verdict: Verdict, census: evidence.Census,
     if deletes.pending(session):
         answers = any(counts[outcome] for outcome in (Count.NOT_MODIFIED, Count.SAME_HASH, Count.FETCHED))
         is_guarded = session.source.deletes.max_fraction < 1
-        is_outage = is_guarded and counts[Count.GONE_UNANNOUNCED] >= LEAST_OUTAGE and not answers
-        verdict.searched_until = evidence.weigh_deletes(session, is_outage=is_outage, site_answers=answers)
+        is_outage = is_guarded and counts[Count.GONE] > 0 and evidence.gone_in_a_row(session) >= LEAST_OUTAGE
+        verdict.searched_until = evidence.weigh_deletes(
+            session, is_outage=is_outage, site_answers=answers and not is_outage
+        )
 
 
 def _conclude_audit(session: Session, census: evidence.Census, counts: Counts) -> None:

@@ -71,7 +71,7 @@ class Count(StrEnum):
     CONDITIONAL = auto()
     NO_VALIDATORS = auto()
     BYTES_SAVED = auto()
-    GONE_UNANNOUNCED = auto()
+    RETURNED = auto()  # pages that had rows, answered 404, and are back with nothing to announce it
     LASTMOD_MOVED = auto()
     LASTMOD_NOISE = auto()
     SUSPECTS = auto()

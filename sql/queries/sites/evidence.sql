@@ -206,6 +206,20 @@ SELECT DISTINCT ON (key) %(source)s, key, CASE WHEN in_doubt THEN 'dropped' ELSE
 FROM released
 ON CONFLICT (source, key) DO NOTHING;
 
+-- name: gone_in_a_row
+-- The pages that have lost their rows to a 404, and not left a sitemap, since one with rows last answered in an earlier run.
+SELECT count(*) FROM crawl_urls, (
+    SELECT coalesce(max(checked_at), '-infinity') AS answered_at FROM crawl_urls
+    WHERE source = %(source)s AND state = 'live' AND holds > 0
+) last
+WHERE source = %(source)s AND state = 'gone' AND unlisted_at IS NULL AND changed_at > answered_at AND answered_at < %(began)s;
+
+-- name: ask_lately_gone
+-- A page that returns unannounced shows that its 404 was an outage, which others may have shared.
+UPDATE crawl_urls SET wanted = 'search', priority = 0, next_due = 'epoch'
+WHERE source = %(source)s AND state = 'gone' AND unlisted_at IS NULL AND visited_at < %(began)s
+  AND changed_at > now() - interval '7 days';
+
 -- name: doubt_gone
 -- When all that answers is 404, that is more likely an outage than a delete.
 UPDATE crawl_deletes SET doubtful = true

@@ -12,7 +12,7 @@ def struck_part(node: LexborNode) -> LexborNode | None:
     """What strikes through all the digits of this element: itself, or one around it."""
     around: LexborNode | None = node
     while around is not None and (around is node or around.tag in INLINE):
-        if around.tag in STRUCK:
+        if around.tag in STRUCK or _is_styled_so(around):
             return around
         around = around.parent
     inner = node.css_first(_STRUCK)
@@ -32,6 +32,12 @@ def successor(struck: LexborNode, scope: LexborNode, selector: str) -> LexborNod
                     return node
         sibling = sibling.next
     return None
+
+
+def _is_styled_so(node: LexborNode) -> bool:
+    """By its own style, or by the class that Bootstrap and Tailwind have for it."""
+    attributes = node.attributes
+    return "line-through" in f"{attributes.get('class')} {attributes.get('style')}"
 
 
 def _digits(node: LexborNode) -> str:

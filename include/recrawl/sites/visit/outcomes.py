@@ -79,6 +79,8 @@ def after_response(visit: Visit, receipt: Receipt, body: ParsedBody | None, term
             visit = failed(visit._replace(body=None), "what looks like a block page", why, terms)
             return visit.counting({}, Finding(FindingKind.DRIFT_FOUND, "block pages", message))
         visit = _minding_the_charset(_answered(visit, receipt, body, terms), body)
+        if last.state == "gone" and last.changed_at and page.wanted == "due":
+            visit = visit.counting({Count.RETURNED: 1})
         return _scheduled(visit, _rechecks(visit, receipt, body), terms)
     # Behind a temporary redirect, a 404 alone speaks of the other page.
     if status in (404, 410) and (response.moved or page.unlisted_at or not response.redirected):
@@ -267,9 +269,7 @@ def _gone(visit: Visit, status: int, terms: Terms) -> Visit:
         is_unlisted=page.unlisted_at is not None,
         scheduled_at=terms.scheduled_at,
     )
-    unannounced = last.holds > 0 and page.is_listed and page.lastmod == last.read_lastmod
-    visit = releasing(visit._replace(state=_due(state, due)), Release("gone"))
-    return visit.counting({Count.GONE_UNANNOUNCED: unannounced})
+    return releasing(visit._replace(state=_due(state, due)), Release("gone"))
 
 
 def failed(visit: Visit, kind: str, why: str, terms: Terms) -> Visit:

@@ -89,6 +89,8 @@ def queue_second_looks(session: Session, is_no_copy: CopyTest) -> int:
     queued = 0
     if not session.source.key_fields:
         queued += _judge_copies(session, is_no_copy)
+    if session.counts()[Count.RETURNED]:
+        queued += session.execute("evidence.ask_lately_gone", began=session.run.started_at)
     if deletes.pending(session) and session.run.mode != "backfill":
         queued += session.execute("evidence.ask_other_holders")
         if at := latest_drop(session):
@@ -112,6 +114,10 @@ def vouch(session: Session, *, counts_a_miss: bool) -> None:
         session.execute("evidence.count_unlisted", misses=rules.misses)
         if rules.unlisted == "gone":
             session.execute("evidence.drop_unlisted", misses=rules.misses)
+
+
+def gone_in_a_row(session: Session) -> int:
+    return int(session.value("evidence.gone_in_a_row", began=session.run.started_at))
 
 
 def weigh_deletes(session: Session, *, is_outage: bool, site_answers: bool) -> datetime:
