@@ -115,11 +115,11 @@ def test_a_backfill_gives_way_and_then_finishes(
     guarantee, api, source, acquire, start, gate, run, sql, active
 ):
     sql("UPDATE things SET name = 'damaged', content_hash = ''")
-    gate.stops = lambda seen: "offset" in seen.query
+    gate.stops = lambda seen: seen.query.get("offset") == "20"
     api.intercept = gate
     backfill = start(source, Engine.commit, acquire(source, "backfill"))
     gate.wait()
-    wait_for(lambda: active()[2] != "damaged", "the first page's rows")
+    wait_for(lambda: active()[12] != "damaged", "the second page's rows")
     sql("UPDATE job_runs SET started_at = started_at - interval '1 minute' WHERE status = 'running'")
     api.server.log.clear()
 

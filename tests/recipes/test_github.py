@@ -129,14 +129,15 @@ def test_issues(recipe, github, server, name):
 @BOTH
 def test_a_spent_rate_limit_pauses_and_the_next_run_goes_on(recipe, github, server, name):
     issues = recipe(name)
-    github.quota = 1
+    github.quota = 1 if name == "graphql" else 2
     issues.run(expect="incomplete")
-    refused = server.log[-1]
+    # A token names its place. A numbered page may have shifted, so the one before it is read again.
+    goes_on_at = server.log[-1 if name == "graphql" else -2]
     github.quota = math.inf
     server.log.clear()
     issues.run()
     assert issues.rows(COLUMNS) == github.rows()
-    assert (server.log[0].target, server.log[0].body) == (refused.target, refused.body)
+    assert (server.log[0].target, server.log[0].body) == (goes_on_at.target, goes_on_at.body)
 
 
 def test_errors_beside_partial_data_fail_the_run(recipe, github):
