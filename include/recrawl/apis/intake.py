@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from recrawl.apis.detail_loader import Details
+from recrawl.apis.read.listing import is_single_file
 from recrawl.apis.read.reader import Chunk
 from recrawl.apis.recount.policy import can_recount
 from recrawl.fetch.client import Client
@@ -15,7 +16,7 @@ from recrawl.records.convert import Converter
 from recrawl.records.raw import as_json
 from recrawl.records.shapes.learning import Proposal
 from recrawl.source import Source
-from recrawl.store.apis import details, recount, slices
+from recrawl.store.apis import details, files, recount, slices
 from recrawl.store.apis.details import DueDetail
 from recrawl.store.apis.recount import ListedTombstone
 from recrawl.store.apis.slices import Advance, Slice
@@ -42,6 +43,7 @@ class Step:
     versioned: bool = False
     ended: Slice | None = None
     shares_keys: bool = False  # as in the `Ending` of that slice
+    validator: str | None = None  # as in the deliveries' `Chunk`
 
     @property
     def size(self) -> int:
@@ -70,6 +72,7 @@ class Intake:
         self._watched = watched_fields(source, session.state().fill)
         self._losses = LossFinder(reader, self._converter)
         self._dated = source.api.cursor is not None and source.api.cursor.type == "time"
+        self._is_conditional = is_single_file(source)
         self._keeps_tombstones = can_recount(source)
         self.details = Details(reader, client, self._converter, self._deliver) if source.api.detail else None
         self.is_second_look = False  # at records that the run has counted already
@@ -89,7 +92,7 @@ class Intake:
         if self.details:
             listed = self.details.identify(chunk, origin)
             for place, delivery, due in self.details.deliveries(chunk, listed, origin):
-                step = Step([delivery])
+                step = Step([delivery], validator=chunk.validator)
                 if place is not None and (key := listed[place].key):
                     step.details[key] = due
                     if delivery.tombstones:
@@ -102,7 +105,7 @@ class Intake:
             keyed = ((record.key, record.version) for record in listed)
         else:
             batch = self._converter.from_records(chunk.records, chunk.url, item, chunk.version)
-            step = Step([delivery := self._deliver(batch, origin, None)])
+            step = Step([delivery := self._deliver(batch, origin, None)], validator=chunk.validator)
             step.tombstones = [
                 ListedTombstone(*each, item, origin.fetched_at) for each in delivery.tombstones
             ]
@@ -173,8 +176,11 @@ class Intake:
 
     def _write(self, steps: list[Step], replacing: Sequence[str]) -> None:
         session = self._writing
+        bodies = [(each, step.validator) for step in steps for each in step.deliveries]
         with self._rows.batch(
-            [each for step in steps for each in step.deliveries], replacing=replacing
+            [each for each, _ in bodies],
+            replacing=replacing,
+            before_merge=lambda: files.void_validators(session, bodies if self._is_conditional else []),
         ) as counts:
             _add_outcomes(counts)
             counts.update(named(self._client.take_usage()))

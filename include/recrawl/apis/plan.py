@@ -3,6 +3,7 @@
 import time
 
 from recrawl.apis.parents import due_items, items_of, plan_to_follow
+from recrawl.apis.read.listing import is_single_file
 from recrawl.apis.slices import by_item, continue_from, cut, gaps_in, is_paused
 from recrawl.source import Source
 from recrawl.source.sections.api import Api
@@ -10,6 +11,7 @@ from recrawl.source.sections.cursor import Cursor
 from recrawl.source.versions import to_time, to_version
 from recrawl.store import sources
 from recrawl.store.apis import parents, passes, slices
+from recrawl.store.apis.files import reopen_voided
 from recrawl.store.apis.slices import Slice, SliceKind
 from recrawl.store.apis.state import api_state, keep_api_state
 from recrawl.store.counts import Count
@@ -82,6 +84,14 @@ def plan_resync(session: Session, api: Api) -> bool:
         slices.remove(session, read)
         slices.add(session, [Slice("full", item) for item in by_item(read)])
         return True
+
+
+def plan_rereading(session: Session) -> bool:
+    """A pass does not end on a 304 that another file's rows have overtaken. Returns whether it reads on."""
+    if session.run.mode != "full" or not is_single_file(session.source):
+        return False
+    with session.fenced():
+        return not gaps_in(slices.stored(session)) and reopen_voided(session)
 
 
 def _backfill(session: Session, api: Api, now: int | None, files: list[str] | None) -> Changes:

@@ -3,7 +3,7 @@
 from recrawl.apis.finish import finish, rows_listed
 from recrawl.apis.intake import Intake
 from recrawl.apis.load import LaneLoader
-from recrawl.apis.plan import plan, plan_resync, plan_tail
+from recrawl.apis.plan import plan, plan_rereading, plan_resync, plan_tail
 from recrawl.apis.read.files.directories import indexed_files
 from recrawl.apis.recount.policy import can_recount
 from recrawl.apis.recount.run import Recount
@@ -46,7 +46,7 @@ class ApiWork:
 
     def follow_up(self, session: Session, client: Client) -> bool:
         api = _api(session)
-        if plan_resync(session, api):
+        if plan_resync(session, api) or plan_rereading(session):
             return True
         if session.run.mode == "incremental" and (can_recount(session.source) or api.detail):
             intake = Intake(session, session, client)

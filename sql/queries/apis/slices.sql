@@ -40,7 +40,7 @@ FROM dealt ORDER BY lane, id;
 -- name: pending
 -- A file is read whole once in each full_pass, in case its validators never change.
 SELECT s.id, s.kind, s.item, s.since, s.until, s.horizon, s.whole_window, s.state, s.reason, s.resumable, s.position,
-       s.newest, s.records, c.etag, c.last_modified, c.sync_token
+       s.newest, s.records, nullif(c.etag, '') AS etag, c.last_modified, c.sync_token
 FROM crawl_slices s LEFT JOIN crawl_cursors c
   ON (c.source, c.item) = (s.source, s.item) AND (c.read_at < now() - %(trusted_for)s::interval) IS NOT TRUE
 WHERE s.source = %(source)s AND (s.kind = 'backfill') = %(backfill)s AND s.lane = %(lane)s AND s.state = 'pending'
@@ -50,7 +50,7 @@ ORDER BY s.id;
 -- Those of `pending` whose validators it holds back.
 SELECT count(*) FROM crawl_slices s JOIN crawl_cursors c USING (source, item)
 WHERE source = %(source)s AND s.kind = 'full' AND s.lane = %(lane)s AND s.state = 'pending'
-  AND coalesce(c.etag, c.last_modified) IS NOT NULL AND c.read_at < now() - %(trusted_for)s::interval;
+  AND coalesce(c.etag, c.last_modified) IS NOT NULL AND (c.etag = '' OR c.read_at < now() - %(trusted_for)s::interval);
 
 -- name: advance
 -- In the transaction of the records that it speaks of. A position that names a job outlives the run for as long as it does.
@@ -60,10 +60,11 @@ SET position = %(position)s::jsonb, newest = greatest(newest, %(newest)s::numeri
 WHERE id = %(id)s;
 
 -- name: end
--- A pause keeps its position for the next run; after anything else, pages may have shifted.
+-- A pause keeps its position for the next run; after anything else, pages may have shifted. Void validators stay void.
 UPDATE crawl_slices
-SET state = %(state)s, reason = %(reason)s, etag = %(etag)s, last_modified = %(last_modified)s,
-    sync_token = %(sync_token)s,
+SET state = %(state)s, reason = %(reason)s, sync_token = %(sync_token)s,
+    etag = CASE WHEN etag = '' THEN '' ELSE %(etag)s END,
+    last_modified = CASE WHEN etag = '' THEN NULL ELSE %(last_modified)s END,
     resumable = resumable OR (%(state)s = 'paused' AND position IS NOT NULL)
 WHERE id = %(id)s;
 

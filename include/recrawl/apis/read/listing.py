@@ -170,6 +170,7 @@ class Listing:
         may_shift = cursor and cursor.type == "time" and not cursor.log and self._pager.is_by_place
         return self._last._replace(
             records=records,
+            validator=next(filter(None, answer.response.validators), None),
             version=self._bounds.since if is_dated else None,
             versions=self._pager.versions if may_shift else None,
             on_keys=partial(self._mark, position) if coverage and self._pager.wants_landmarks else None,

@@ -27,6 +27,7 @@ class Chunk(NamedTuple):
     versions: Versions | None = None  # wants to know them as `coverage` does, where an edit may shift pages
     # Is given their keys and versions, before `position` is stored.
     on_keys: Callable[[Iterable[tuple[Hashable, int | None]]], None] | None = None
+    validator: str | None = None  # its body's ETag, or else Last-Modified
 
 
 class Ending(NamedTuple):

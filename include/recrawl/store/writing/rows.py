@@ -107,6 +107,7 @@ class RowWriter:
         deliveries: Sequence[Delivery],
         also_stage: Callable[[], object] = lambda: None,
         replacing: Sequence[str] = (),
+        before_merge: Callable[[], object] = lambda: None,
     ) -> Iterator[Counts]:
         """The one transaction that stores records: it stages them, passes the fence and merges them.
 
@@ -120,6 +121,7 @@ class RowWriter:
             self._tell_of_new_fields(deliveries)
             if replacing:
                 session.execute("quarantine.remove", identities=list(replacing))
+            before_merge()
             counts = self._write(deliveries)
             yield counts
             session.count(counts)
