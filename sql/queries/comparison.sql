@@ -47,7 +47,8 @@ WITH sighted AS (
            s.crawl_found AS found, coalesce(s.crawl_note, p.note) AS note, t.is_active,
            s.crawl_clashes AS clashes, p.outcome,
            (s.crawl_moved OR t.last_changed_at > {began}) IS TRUE AS changing,
-           (t.crawl_version < {start}) IS TRUE AS is_before_start,
+           (t.crawl_version < {start}) IS TRUE
+           AND ({names_files} AND t.source_url IN (SELECT source_url FROM crawl_fresh)) IS NOT TRUE AS is_before_start,
            CASE WHEN t.is_active AND s.crawl_found = 'record'
                 THEN array_remove(ARRAY[{differing}]::text[], NULL) END AS fields
     FROM sighted s

@@ -224,6 +224,29 @@ def test_the_latest_file_wins(api, server, run, sql, database_url, monkeypatch, 
     assert found == {"checked": 3, "missing": [], "stale": [], "extra": []}
 
 
+@pytest.mark.parametrize("query", ["", "?kind=all"])
+def test_a_row_from_before_the_start_is_missed_if_a_pass_reads_its_file(
+    api, server, run, active, database_url, monkeypatch, capsys, query
+):
+    older, first = (datetime.now(UTC).date() - timedelta(ago) for ago in (3, 1))
+
+    def publish(day, *ids):
+        server.route(f"/{day}.csv", "\n".join(["id,at", *(f"{n},{older}T00:00:00Z" for n in ids)]).encode())
+
+    keys = f"format: csv, cursor: {{start: {first}, window: 1d, field: at}}"
+    source = api(keys, path="/${since}.csv" + query)
+    publish(older, 1, 2, 3, 4)
+    publish(first, 5, 6)
+    run(source)
+    with Engine(source, database_url) as engine:
+        engine.run(RunRequest.parse(source, "backfill", older, first))
+    publish(first, 4, 5)
+    monkeypatch.setenv("RECRAWL_DATABASE_URL", database_url)
+    assert len(invoke(capsys, "verify", "things", "--json").json()["extra"]) == 1
+    assert [run(source, "full").rows["deleted"] for _ in range(3)] == [0, 1, 0]
+    assert active() == [1, 2, 3, 4, 5]
+
+
 @pytest.mark.parametrize(
     ("keys", "days", "starts"),
     [

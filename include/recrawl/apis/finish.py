@@ -5,7 +5,7 @@ from datetime import datetime
 from recrawl.apis import tombstones
 from recrawl.apis.detail_loader import audit_began
 from recrawl.apis.parents import follow
-from recrawl.apis.plan import all_rows_are_new, chosen_start, watermarks
+from recrawl.apis.plan import all_rows_are_new, chosen_start, reach_of, watermarks
 from recrawl.apis.read.bounds import unit_of
 from recrawl.apis.read.listing import is_single_file
 from recrawl.apis.recount.policy import after_pass
@@ -165,7 +165,7 @@ def _complete_pass(session: Session, api: Api, read: list[Slice]) -> None:
     if api.deleted_if:
         tombstones.audit(session, api.deleted_if, began)
     unseen = passes.find_unseen(
-        session, began, chosen_start(session), may_be_any=not all_rows_are_new(session)
+        session, began, reach_of(session, read), may_be_any=not all_rows_are_new(session)
     )
     is_log = bool(api.cursor and api.cursor.log)
     outdated = passes.take_outdated(session, session.counts()[Count.STALE], is_log=is_log)

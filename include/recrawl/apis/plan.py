@@ -3,7 +3,9 @@
 import time
 
 from recrawl.apis.parents import due_items, items_of, plan_to_follow
+from recrawl.apis.read.bounds import Bounds
 from recrawl.apis.read.listing import is_single_file
+from recrawl.apis.read.templates import listing_request
 from recrawl.apis.slices import by_item, continue_from, cut, gaps_in, is_paused
 from recrawl.source import Source
 from recrawl.source.sections.api import Api
@@ -119,7 +121,7 @@ def plan_tail(session: Session, cursor: Cursor | None) -> bool:
         read, began = slices.stored(session), session.state().pass_began
         if gaps_in(read) or all_rows_are_new(session):
             return False
-        if not passes.would_flag(session, began, chosen_start(session)):
+        if not passes.would_flag(session, began, reach_of(session, read)):
             return False
         # The overlap is also how far ahead the source's clock may be.
         until = to_version(session.db.time_of(time.monotonic())) + cursor.overlap_span
@@ -145,6 +147,16 @@ def chosen_start(session: Session) -> int | None:
     if not is_chosen or passes.met_most_before(session, cursor.well_before_start):
         return None  # An API that ignores the start lists the older records too, so it shows their deletes.
     return cursor.start_version
+
+
+def reach_of(session: Session, read: list[Slice]) -> passes.Reach:
+    """A day's file may hold records that are dated before the start."""
+    source, api = session.source, session.source.api
+    if not (api and api.cursor and api.cursor.names_files):
+        return passes.Reach(chosen_start(session), [])
+    days = (Bounds(each.item if api.each is not None else None, each.since, each.until) for each in read)
+    urls = (listing_request(source, day, None, first=True, validators=None).url for day in days)
+    return passes.Reach(chosen_start(session), [url.partition("?")[0] for url in urls])
 
 
 def but_for_older_rows(source: Source, reason: str) -> str:

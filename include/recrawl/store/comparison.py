@@ -185,6 +185,8 @@ class Comparison:
             "reading": "NULL" if cursor and cursor.log else str(self._reading),
             "began": f"'{self.began.isoformat()}'::timestamptz",
             "start": str(cursor.start_version) if cursor and self._starts_late(cursor) else "NULL",
+            # A day's file that was read speaks for its rows, whatever their dates.
+            "names_files": str(bool(cursor and cursor.names_files)),
             "compared": self._compared(),
             "is_whole": str(is_whole),
             "proofs": f"'{{{proofs}}}'::text[]",

@@ -5,7 +5,8 @@
 -- Only then is the tail worth its requests.
 SELECT EXISTS (
     SELECT FROM {table} t
-    WHERE t.is_active AND t.last_seen_at < %(began)s AND (t.crawl_version < %(start)s::numeric) IS NOT TRUE
+    WHERE t.is_active AND t.last_seen_at < %(began)s
+      AND ((t.crawl_version < %(start)s::numeric) IS NOT TRUE OR split_part(t.source_url, '?', 1) = ANY (%(files)s::text[]))
       AND %(misses)s <= 1 + coalesce(
         (SELECT misses FROM crawl_deletes d WHERE d.source = %(source)s AND d.key = {key_array}), 0
     )
@@ -91,12 +92,12 @@ FROM crawl_quarantine WHERE source = %(source)s AND key IS NULL;
 CREATE TEMPORARY TABLE crawl_unseen (key text[], item text) ON COMMIT DROP;
 
 -- name: survey
--- Rows from before cursor.start, as a backfill may load, were not asked for.
+-- Rows from before cursor.start, as a backfill may load, were not asked for, unless their file was.
 INSERT INTO crawl_unseen
 SELECT {key_array} AS key, coalesce(t.crawl_item, '') AS item
 FROM {table} t LEFT JOIN crawl_cursors c ON c.source = %(source)s AND c.item = coalesce(t.crawl_item, '')
 WHERE t.is_active AND t.last_seen_at < coalesce(c.read_at, %(began)s)
-  AND (t.crawl_version < %(start)s::numeric) IS NOT TRUE;
+  AND ((t.crawl_version < %(start)s::numeric) IS NOT TRUE OR split_part(t.source_url, '?', 1) = ANY (%(files)s::text[]));
 
 -- name: count_met
 -- A file that has not changed still holds its rows.

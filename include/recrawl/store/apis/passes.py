@@ -17,9 +17,16 @@ class Sampled(NamedTuple):
     reason: str = ""
 
 
-def would_flag(session: Session, began: datetime, start: int | None) -> bool:
+class Reach(NamedTuple):
+    """The rows that a pass can miss: those from `start` on, and older ones that came from these files."""
+
+    start: int | None
+    files: list[str]  # URLs without their query
+
+
+def would_flag(session: Session, began: datetime, reach: Reach) -> bool:
     misses = session.source.deletes.misses
-    return bool(session.value("passes.would_flag", began=began, start=start, misses=misses))
+    return bool(session.value("passes.would_flag", began=began, misses=misses, **reach._asdict()))
 
 
 def met_most_before(session: Session, version: int) -> bool:
@@ -57,10 +64,10 @@ def record_reads(session: Session, began: datetime, *, single_file: bool) -> Non
     session.execute("passes.clear_notes_on_records", began=began)
 
 
-def find_unseen(session: Session, began: datetime, start: int | None, *, may_be_any: bool) -> int:
+def find_unseen(session: Session, began: datetime, reach: Reach, *, may_be_any: bool) -> int:
     """Set aside the active rows that the pass did not see, until the transaction ends."""
     session.execute("passes.create_unseen")
-    return session.execute("passes.survey", began=began, start=start) if may_be_any else 0
+    return session.execute("passes.survey", began=began, **reach._asdict()) if may_be_any else 0
 
 
 def count_met(session: Session, began: datetime, unchanged: list[str]) -> int:
