@@ -22,12 +22,14 @@ class _SoundPass(NamedTuple):
 def audit(session: Session, condition: str, began: datetime) -> None:
     """A record may return, and a key may be new. Both at once, with no tombstone left, look like a rename."""
     source, met = session.source, paths_met(session)
-    if (tested := markers(source).keys()) and tested <= watched_fields(source, session.state().fill):
+    if (tested := markers(source)) and tested.keys() <= watched_fields(source, session.state().fill):
         return
     sound = _SoundPass(condition, began.isoformat(), len(met))
     known = passes.last_known(session, Fact.MARKED).get("")
     last = _SoundPass(*json.loads(known)) if known else sound
-    if last.condition == condition and (new := met[last.paths :]) and not session.run.approve_deletes:
+    # A key that it tests is no new name for that key.
+    new = [path for path in met[last.paths :] if path not in tested.values()]
+    if last.condition == condition and new and not session.run.approve_deletes:
         returned = passes.unmarked(session, datetime.fromisoformat(last.began), began)
         if returned.records:
             sound = last
