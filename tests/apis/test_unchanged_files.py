@@ -134,3 +134,12 @@ def test_a_short_full_pass_reads_an_unchanged_file_once_a_day(folder, sql):
     for hours, downloads in ((23, []), (2, ["a"])):
         sql(f"UPDATE crawl_cursors SET read_at = read_at - interval '{hours} hours'")
         assert (folder.run(), folder.downloads) == ([], downloads)
+
+
+def test_files_clash_as_soon_as_the_one_that_gave_the_row_changes_it(folder):
+    folder.files = {"01": named(2, 30), "02": {1: "good"}}
+    folder.follow(more="workers: 1")
+    folder.files["01"][1] = "good"
+    assert folder.run() == []
+    folder.files["02"][1] = "shipped"
+    assert folder.run() == ["key_clash"]

@@ -70,7 +70,9 @@ def judge(
             "clash" if lost.place != kept.place and (known or has_other_identity or is_stranger) else "edit"
         )
     if lost.version == kept.version:
-        read_again = lost.url == kept.url and source.api.body is None and not one_response
+        # A row keeps its URL when another value of `each` lists it unchanged.
+        same_address = (lost.place, lost.url) == (kept.place, kept.url)
+        read_again = same_address and source.api.body is None and not one_response
         return "edit" if read_again else "clash"
     if cursor is None or cursor.log:
         return "edit"
