@@ -2,6 +2,8 @@ import pytest
 
 from recrawl.engine.engine import Engine
 from recrawl.engine.request import RunRequest
+from tests.support.server import Reply
+from tests.support.sources import FakeSite
 
 
 @pytest.fixture
@@ -25,3 +27,11 @@ def active(sql):
 def pages(server):
     """The paths of the last run's requests for pages, sorted."""
     return lambda: sorted(seen.path for seen in server.log if not seen.path.endswith((".xml", ".txt")))
+
+
+@pytest.fixture
+def web(server):
+    """Pages by path, served with ETags."""
+    served = {}
+    FakeSite(server).intercept = lambda seen: served.get(seen.target, Reply("", 404))
+    return served

@@ -7,20 +7,11 @@ import pytest
 from recrawl.sites import work
 from recrawl.sites.links import discovery
 from tests.support.server import Reply, Server
-from tests.support.sources import FakeSite
 
 
 def page(title, *links, head=""):
     anchors = "".join(f'<a href="{link}">link</a>' for link in links)
     return f"<html><head><title>{title}</title>{head}</head><body>{anchors}</body></html>"
-
-
-@pytest.fixture
-def web(server):
-    """Pages by path, served with ETags."""
-    served = {}
-    FakeSite(server).intercept = lambda seen: served.get(seen.target, Reply("", 404))
-    return served
 
 
 @pytest.fixture

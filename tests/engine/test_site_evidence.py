@@ -20,13 +20,6 @@ def page(title, *links):
 
 
 @pytest.fixture
-def web(server):
-    served = {}
-    FakeSite(server).intercept = lambda seen: served.get(seen.target, Reply("", 404))
-    return served
-
-
-@pytest.fixture
 def crawl(server, make_source):
     def source(seeds="/", site="", rest=FIELDS):
         urls = ", ".join(f"'{server.url}{seed}'" for seed in seeds.split())

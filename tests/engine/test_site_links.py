@@ -8,7 +8,6 @@ from recrawl.engine.verify import verify
 from recrawl.reports.why import explain
 from recrawl.store.database import Database
 from tests.support.server import Reply
-from tests.support.sources import FakeSite
 
 NOFOLLOW = '<meta name="robots" content="nofollow">'
 LIST = "key: name\nfields: {name: {css: b}, price: {css: i, type: integer}}\n"
@@ -27,13 +26,6 @@ def cards(then=None, **prices):
 def product(name, price, canonical=None):
     head = f'<link rel="canonical" href="{canonical}">' if canonical else ""
     return f"<title>Shop</title>{head}<h1>{name}</h1><i>{price}</i><u>In stock</u>"
-
-
-@pytest.fixture
-def web(server):
-    served = {}
-    FakeSite(server).intercept = lambda seen: served.get(seen.target, Reply("", 404))
-    return served
 
 
 @pytest.fixture
