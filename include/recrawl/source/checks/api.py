@@ -47,7 +47,8 @@ def api_warnings(source: Source) -> Iterator[Problem]:
             "has no effect with `next`, whose URL is requested as given", "api", "paginate", "params"
         )
     if api.cursor is None:
-        if source.has("full_pass") and api.reads_everything and not api.detail:
+        # It also says how often details, and a file that answers 304, are read whole.
+        if source.has("full_pass") and api.reads_everything and api.paginate.style and not api.detail:
             yield Problem("has no effect without `api.cursor`: every run is a full pass", "full_pass")
         return
     if api.cursor.names_files and not api.cursor.start:
