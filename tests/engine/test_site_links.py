@@ -272,3 +272,22 @@ def test_a_robots_header_withholds_no_link(web, shop, run, prices):
     web.update({"/shop/": Reply(links("/p/1"), headers=headers), "/p/1": product("a", 1)})
     run(shop(lists=False))
     assert prices() == {"a": 1}
+
+
+def test_a_new_page_that_include_names_may_not_refuse_in_silence(web, shop, run, prices, ask, sql):
+    refusal = Reply("", 403)
+    web.update(
+        {
+            "/shop/": links("/p/1", "/p/2", "/admin"),
+            "/p/1": product("a", 1),
+            "/p/2": refusal,
+            "/admin": refusal,
+        }
+    )
+    source = shop(lists=False)
+    reports = [run(source) for _ in range(4)]
+    assert [each.outcomes["failed"] for each in reports] == [2, 1, 1, 1]
+    assert sql("SELECT count(*) FROM crawl_notes WHERE message LIKE 'Linked pages that refuse%%'") == [(1,)]
+    assert "/p/2 answered 403" in ask(source)
+    web["/p/2"] = product("b", 2)
+    assert (run(source).outcomes["failed"], prices()) == (0, {"a": 1, "b": 2})

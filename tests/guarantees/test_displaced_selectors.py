@@ -150,3 +150,18 @@ def test_lists_and_details_are_compared_too(server, make_source, run, told, pric
     serve("<p>Save <b class=price>5</b></p>")
     assert "`price` now finds '5' first" in told(run(source, "full"), "drift_found")
     assert prices() == {1: 10, 2: 20, 3: 30}
+
+
+def test_a_page_that_has_moved_to_a_list_is_held_for_approval(server, make_source, run, told, sql):
+    server.route("/lamp", Reply(product()))
+    server.route("/all", Reply(product("", below=others(7, 8))))
+    server.route(
+        "/feed.xml",
+        f"<rss version='2.0'><channel><item><link>{server.url}/lamp</link></item></channel></rss>",
+    )
+    source = make_source(f"site: {{feeds: {server.url}/feed.xml}}\nfields: {{price: {{css: .price}}}}")
+    run(source)
+    server.route("/lamp", Reply("", 301, {"Location": "/all"}))
+    assert "which does not look like it" in told(run(source, "full"), "deletes_held")
+    run(source, approve_deletes=True)
+    assert (told(run(source, "full"), "drift_found"), sql("SELECT is_active FROM things")) == ("", [(False,)])

@@ -185,6 +185,8 @@ def test_markup_past_the_nesting_limit_is_refused(scrape, fields):
         ("<s><div class=p>299</div></s><s class=p>249</s><b class=p>199</b>", "199"),
         ("<b class=p><del>249</del> 199</b><b class=p>5</b>", "199"),
         ("<b class='p text-decoration-line-through'>249</b><b class=p>199</b>", "199"),
+        ("<b class='p p--old'>249</b><b class=p>199</b>", "199"),
+        ("<b class='p bold'>249</b><b class=p>199</b>", "249"),
         ("<del class=p>249</del>", "249"),
         ("<del class=p>249</del><h2>Others</h2><b class=p>5</b>", "249"),
         ("<del class=p>249</del><a href=/x><b class=p>5</b></a>", "249"),

@@ -216,7 +216,7 @@ class FreshSite:
             return FreshPage("unread", str(error), is_gap=True)
         if response.status in (404, 410) and url not in self._seeds:
             return FreshPage("gone", f"its page answers {response.status}")
-        if response.status in (400, 401, 403, 405) and page.depth:
+        if response.status in (400, 401, 403, 405) and page.depth and not scope.names(url):
             return FreshPage("refused", f"{url} answered {response.status}")
         if response.status not in (200, 203):
             return FreshPage("unread", f"{url} answered {response.status}", is_gap=True)

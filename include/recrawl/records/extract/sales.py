@@ -1,11 +1,14 @@
 """Where one selector matches both a price that is struck through and the one that has replaced it."""
 
+import re
+
 from selectolax.lexbor import LexborNode
 
 from recrawl.records.extract.outline import HEADINGS
 from recrawl.records.extract.visible import INLINE, STRUCK
 
 _STRUCK, _ANOTHER_SUBJECT = ", ".join(STRUCK), ", ".join((*HEADINGS, "a"))
+_FORMER = re.compile(r"line-through|(?<![a-z])(?:old|was)(?![a-z])")
 
 
 def struck_part(node: LexborNode) -> LexborNode | None:
@@ -35,9 +38,8 @@ def successor(struck: LexborNode, scope: LexborNode, selector: str) -> LexborNod
 
 
 def _is_styled_so(node: LexborNode) -> bool:
-    """By its own style, or by the class that Bootstrap and Tailwind have for it."""
     attributes = node.attributes
-    return "line-through" in f"{attributes.get('class')} {attributes.get('style')}"
+    return bool(_FORMER.search(f"{attributes.get('class')} {attributes.get('style')}"))
 
 
 def _digits(node: LexborNode) -> str:

@@ -78,6 +78,9 @@ def _doubted(visit: Visit, body: ParsedBody, terms: Terms) -> Visit | None:
     page, last, address = visit.page, visit.page.last, visit.state.address or visit.page.url
     if body.batch is not None and _was_led_astray(visit, address, body.landed, terms):
         return _as_blank(visit._replace(body=None), f"it redirects, for now, to {body.landed}")
+    if body.misread and has_another_name(page.url, address):
+        moved = f"it has moved for good to {address}, which does not look like it"
+        return releasing(_disbelieved(visit, moved), MAYBE_DROPPED)
     if body.misread:
         message = (
             f"Rows keep their values on pages where {body.misread}. Narrow the selector to the element that "

@@ -23,6 +23,11 @@ from recrawl.store.sites.visits import ClaimedPage, PageState, Release, Visit
 BLANK_RETRIES = (2, 20)
 # As long as robots.txt is kept.
 SKIP_FOR = timedelta(days=1)
+_REFUSED = Finding(
+    FindingKind.WARNING,
+    "refused",
+    "Linked pages that refuse requests are left out. For an alert, name them in `include` or `follow`.",
+)
 _CACHE_STATUS = ("Cache-Status", "X-Cache", "X-Cache-Status", "X-Proxy-Cache")
 _LONGEST_CACHED = schedule.RECHECKS[-1].total_seconds()
 
@@ -86,8 +91,8 @@ def after_response(visit: Visit, receipt: Receipt, body: ParsedBody | None, term
     if status in (404, 410) and (response.moved or page.unlisted_at or not response.redirected):
         return _gone(visit, status, terms)
     is_stray_link = page.depth > 0 and not last.changed_at and status in (400, 401, 403, 405)
-    if is_stray_link and (last.strikes or last.state == "skipped"):
-        return skipped(visit, f"it keeps answering {status}", terms)
+    if is_stray_link and (last.strikes or last.state == "skipped") and not terms.scope.names(page.url):
+        return skipped(visit, f"it keeps answering {status}", terms).counting({}, _REFUSED)
     detour = f" after a redirect to {response.url.partition('?')[0]}" if response.redirected else ""
     return failed(visit, f"HTTP {status}", f"it answered {status}{detour}", terms)
 
