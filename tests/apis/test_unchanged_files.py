@@ -45,6 +45,10 @@ class Folder:
         return [alert["rule"] for alert in self.report["alerts"]]
 
     @property
+    def open_alerts(self):
+        return [rule for (rule,) in self._sql("SELECT rule FROM crawl_alerts WHERE cleared_at IS NULL")]
+
+    @property
     def downloads(self):
         return sorted(seen.path[1:-4] for seen in self._server.log if seen.status == 200 and seen.path != "/")
 
@@ -143,3 +147,20 @@ def test_files_clash_as_soon_as_the_one_that_gave_the_row_changes_it(folder):
     assert folder.run() == []
     folder.files["02"][1] = "shipped"
     assert folder.run() == ["key_clash"]
+
+
+@pytest.mark.parametrize("later", ["a", "z"])
+def test_a_record_that_is_live_in_one_file_and_deleted_in_another_is_loud(folder, make_source, server, later):
+    folder.files["m"] = named(1, 3)
+    api = (
+        f"api: {{format: csv, each: {{index: '{server.url}/', match: '*.csv'}}, deleted_if: name == 'gone'}}"
+    )
+    make_source(f"{api}\n{FIELDS}")
+    assert folder.run() == []
+    folder.files[later] = {1: "gone"}
+    for mode in ("incremental", "incremental", "full", "incremental"):
+        folder.run(mode)
+        assert "drift_found" in folder.open_alerts
+    del folder.files["m"][1]
+    folder.run()
+    assert (folder.table, "drift_found" in folder.open_alerts) == (named(2, 3), False)

@@ -161,6 +161,8 @@ def _audit_cursor(session: Session, api: Api, cursor: Cursor, before: dict[str, 
 def _complete_pass(session: Session, api: Api, read: list[Slice]) -> None:
     source, began = session.source, session.state().pass_began
     passes.record_reads(session, began, single_file=is_single_file(source))
+    if api.deleted_if and api.each is not None and not api.sync:
+        _tell_of_live_and_deleted(session, began)
     deletes.cancel_returned(session)
     if api.deleted_if:
         tombstones.audit(session, api.deleted_if, began)
@@ -183,6 +185,20 @@ def _complete_pass(session: Session, api: Api, read: list[Slice]) -> None:
         sources.recount(session)  # Someone may have removed rows by hand.
     _remember_pass(session, began, vetoed)
     close_pass(session)
+
+
+def _tell_of_live_and_deleted(session: Session, began: datetime) -> None:
+    """The values of `each` are read in no order, so chance would decide."""
+    if (both := passes.live_and_deleted(session, began)).records:
+        slices.forget_validators(session)  # A 304 would end the alert.
+        session.tell(
+            FindingKind.DRIFT_FOUND,
+            f"{count(both.records, 'record is', 'records are')} listed both as live and as deleted, with no "
+            "version to tell which holds, so the one that is read last wins. "
+            "Set `cursor.field`, or narrow `each`.",
+            subject="live and deleted",
+            samples=both.samples,
+        )
 
 
 def _warn_of_outdated(session: Session) -> None:

@@ -77,6 +77,13 @@ WHERE k.source = %(source)s AND k.reason = 'tombstone' AND k.evidence_at >= %(si
       SELECT FROM crawl_delete_reasons WHERE source = %(source)s AND reason = 'tombstone' AND evidence_at >= %(began)s
   );
 
+-- name: live_and_deleted
+-- The pass has read both a record and its tombstone, and no version says which is the later.
+SELECT count(*) AS records, coalesce((array_agg(array_to_string(k.key, ', ')))[1:5], '{}') AS samples
+FROM crawl_deletes k JOIN {table} t ON {key_match}
+WHERE k.source = %(source)s AND k.reason = 'tombstone' AND k.version IS NULL AND k.evidence_at >= %(began)s
+  AND t.is_active AND t.last_seen_at >= %(began)s;
+
 -- name: spare
 -- As of the pass's start, so that any reading of a record by this pass still counts as the later one.
 UPDATE {table} t SET last_seen_at = %(began)s FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[])

@@ -8,7 +8,7 @@ from recrawl.records.extract.outline import HEADINGS
 from recrawl.records.extract.visible import INLINE, STRUCK
 
 _STRUCK, _ANOTHER_SUBJECT = ", ".join(STRUCK), ", ".join((*HEADINGS, "a"))
-_FORMER = re.compile(r"line-through|(?<![a-z])(?:old|was)(?![a-z])")
+_FORMER = re.compile(r"line-through|(?<![a-z])(?:old|was|compare)(?![a-z])")
 
 
 def struck_part(node: LexborNode) -> LexborNode | None:

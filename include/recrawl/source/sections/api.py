@@ -223,7 +223,9 @@ class Api(Section):
         {}, "Query parameters. One whose placeholder has no value yet is left out; a list repeats the name."
     )
     body: Body = setting(
-        None, "The request's body. A mapping is sent as JSON, in which a lone placeholder keeps its type."
+        None,
+        "The request's body. A mapping is sent as JSON, in which a lone placeholder keeps its type. "
+        "`${item}` is always text; `${item.id}` is not.",
     )
     format: Annotated[Format, values.word(*get_args(Format), ndjson="jsonl", excel="xlsx")] = setting(
         "json", "What the answer holds. Text may be gzipped or zipped."

@@ -102,6 +102,10 @@ def behind(session: Session, limits: Mapping[str, int], *, new_only: bool) -> Sa
     )
 
 
+def live_and_deleted(session: Session, began: datetime) -> Sampled:
+    return session.select_one(Sampled, "passes.live_and_deleted", began=began)
+
+
 def spare(session: Session, keys: Sequence[Key]) -> None:
     """These are listed, if only without a range, so the pass does not miss their rows."""
     records = json.dumps([{"key": key} for key in keys])
