@@ -306,3 +306,13 @@ def test_columns_of_one_name_are_all_learned(make_source, server, run, sql, file
     source = make_source(f"api: {{url: '{server.url}/things', format: {file_format}}}\nkey: id")
     assert [run(source).status for _ in range(2)] == ["succeeded"] * 2
     assert sql("SELECT name, name_2 FROM things") == [("a", "b")]
+
+
+@pytest.mark.parametrize(("glob", "first"), [("Q*", 0), ("*", 1)])
+def test_a_hidden_sheet_counts_if_a_glob_names_it(api, server, glob, first):
+    def hide(sheet):
+        sheet.sheet_state = "hidden" if sheet.title == "Q1" else "visible"
+
+    server.route("/things", workbook(hide, Q2=[HEADER, SALES[5]], Q1=SALES[:4]))
+    records = read(api(f"format: xlsx, sheet: '{glob}'", fields=FIELDS)).records
+    assert records == RECORDS[first:][::-1]

@@ -278,3 +278,14 @@ def test_a_stated_request_that_is_refused_is_told_of(api, things, run, sql):
 def test_mistakes_in_the_stated_request(api, keys, said):
     with pytest.raises(RecrawlError, match=said):
         api(keys, fields="id: {}, at: {type: timestamp}")
+
+
+@pytest.mark.parametrize("paging", ["pages", "offset", "one answer"])
+def test_without_a_total_a_missed_row_is_looked_for_before_it_is_flagged(things, run, hidden, paging):
+    source = things.source(paging)
+    run(source)
+    things.rows[2]["at"] = None
+    del things.rows[5]
+    reports = [run(source, "full") for _ in range(4)]
+    assert [each.rows["deleted"] for each in reports] == [0, 1, 0, 0]
+    assert [hidden(each) for each in reports] == [[], *[[(["3"],)]] * 3]

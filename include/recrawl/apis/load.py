@@ -24,7 +24,7 @@ from recrawl.store import quarantine
 from recrawl.store.apis import details, passes, slices
 from recrawl.store.apis.slices import Advance, Slice, SliceState
 from recrawl.store.counts import Count
-from recrawl.store.findings import FindingKind
+from recrawl.store.findings import Fact, FindingKind
 from recrawl.store.passes import validators_trusted_for
 from recrawl.store.session import Session
 from recrawl.store.writing.staging import Origin
@@ -44,9 +44,8 @@ class LaneLoader:
         self._since = None if "since" in sent else run.since
         self._until = None if "until" in sent else run.until
         self._outside = 0
-        # A pass spends on this the request that it saves on the recount. One value of `each` speaks for all.
-        is_wanted = can_recount(session.source) or api.without_range is not None
-        self._audits_filter = not session.lane and is_wanted and hidden.can_compare(session.source)
+        # One value of `each` speaks for all.
+        self._audits_filter = not session.lane and hidden.can_compare(session.source)
         self._hidden: hidden.Hidden | None = None
         self._credit = Credit(session)
 
@@ -147,11 +146,20 @@ class LaneLoader:
             state = "short"  # From its start again: a saved position would pass that record.
         if self._audits_filter and (part.kind, state) == ("full", "done"):
             self._audits_filter = False
-            self._hidden = self._find_hidden(bounds, reader.ending.served, page_size)
+            if self._wants_filter_audited():
+                self._hidden = self._find_hidden(bounds, reader.ending.served, page_size)
         part = part._replace(sync_token=reader.ending.sync_token)
         ended = part._replace(state=state, reason=self._client.hide(reason), **kept._asdict())
         writer.put(Step(ended=ended, shares_keys=reader.ending.shares_keys))
         return state, answered
+
+    def _wants_filter_audited(self) -> bool:
+        """A pass spends on it the request that it saves on the recount. Others wait for a cause."""
+        session = self._session
+        if can_recount(session.source) or self._api.without_range is not None:
+            return True
+        with session.fenced():
+            return passes.has_missed_rows(session) or bool(passes.last_known(session, Fact.SPARED))
 
     def _find_hidden(self, bounds: Bounds, served: int, page_size: int) -> hidden.Hidden | None:
         """A longer listing alone proves nothing, as records come and go meanwhile."""

@@ -84,6 +84,10 @@ FROM crawl_deletes k JOIN {table} t ON {key_match}
 WHERE k.source = %(source)s AND k.reason = 'tombstone' AND k.version IS NULL AND k.evidence_at >= %(began)s
   AND t.is_active AND t.last_seen_at >= %(began)s;
 
+-- name: has_missed_rows
+-- The open pass may be the one that flags them.
+SELECT EXISTS (SELECT FROM crawl_deletes WHERE source = %(source)s AND reason = 'absent');
+
 -- name: spare
 -- As of the pass's start, so that any reading of a record by this pass still counts as the later one.
 UPDATE {table} t SET last_seen_at = %(began)s FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[])

@@ -106,6 +106,10 @@ def live_and_deleted(session: Session, began: datetime) -> Sampled:
     return session.select_one(Sampled, "passes.live_and_deleted", began=began)
 
 
+def has_missed_rows(session: Session) -> bool:
+    return bool(session.value("passes.has_missed_rows"))
+
+
 def spare(session: Session, keys: Sequence[Key]) -> None:
     """These are listed, if only without a range, so the pass does not miss their rows."""
     records = json.dumps([{"key": key} for key in keys])

@@ -36,6 +36,8 @@ def _chosen(book: Workbook, api: Api, wanted: Wanted) -> list[str]:
     if pattern in book.names:
         return [pattern]
     if pattern:
+        # People hide last year's sheet, whose records still count. A bare * would take in lookup sheets too.
+        names = names if pattern == "*" else book.names
         names = [name for name in names if fnmatchcase(name.strip().lower(), pattern.lower())]
         if not names:
             raise ValueError(f"it has no sheet `{pattern}`; its sheets are {', '.join(book.names)}")
