@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from recrawl.records.batch import Key
-from recrawl.records.clashes import Collision, Sighting
+from recrawl.records.clashes import Collision, Sighting, identities
 from recrawl.store.counts import Count, Counts
 from recrawl.store.queries import Subquery, query
 from recrawl.store.session import Session
@@ -234,6 +234,8 @@ class RowWriter:
         for ruling, records, collisions in judged:
             merged += records
             found = [] if ruling in ("unchanged", "parked", "parked again") else collisions
+            if ruling == "parked" and collisions and session.source.api:
+                self._note_parked_rivals(collisions)
             wins = ruling not in ("outdated", "late")
             contests += [
                 Contest(clashes.collision_of(session, each, staged_wins=wins), ruling) for each in found
@@ -250,6 +252,15 @@ class RowWriter:
                     )
                 rulings["repeated"] += records - bool(each)
         return rulings, contests
+
+    def _note_parked_rivals(self, found: list[Any]) -> None:
+        """A rival under another `each` value may end their wait, and then no merge meets them again."""
+        collisions = (clashes.collision_of(self._session, each, staged_wins=False) for each in found)
+        apart = [
+            each for each in collisions if each.lost.place != each.kept.place and identities(each.differs)
+        ]
+        if apart:
+            clashes.weigh(self._session, apart, self._began)
 
     def _rivals(self, delivery: Delivery) -> Iterator[Contest]:
         url, at, item, _ = delivery.origin
