@@ -69,12 +69,11 @@ class Verification:
                     )
             if self._counts[kind] > SHOWN:
                 lines.append(f"  {kind:8}and {self._counts[kind] - SHOWN:,} more; --json lists all")
+        beyond = "from before `cursor.start`" if self._source.root.api else "no longer in the feed"
         left_out = {
             "changed during the reading": self._counts["changing"],
             "failing validation, with no row": self._counts["rejected"] + self._comparison.keyless,
-            "from before `cursor.start`"
-            if self._source.root.api
-            else "no longer in the feed": self._out_of_reach,
+            beyond: self._out_of_reach,
         }
         lines += (f"  not compared, as {cause}: {count:,}" for cause, count in left_out.items() if count)
         if self.unchecked:

@@ -110,9 +110,13 @@ class Scope:
         """Whether the file has a `follow`, and that matches this URL."""
         return self._follow is not None and self._follow(url)
 
+    def includes(self, url: str) -> bool:
+        """Whether the file has an `include`, and that matches this URL."""
+        return self.is_selective and self.yields_records(url)
+
     def names(self, url: str) -> bool:
         """Whether an `include` or a `follow` matches it, so that it is not just any linked page."""
-        return (self.is_selective and self.yields_records(url)) or self.asks_for(url)
+        return self.includes(url) or self.asks_for(url)
 
     def _respell(self, url: str) -> str | None:
         if not (url.startswith(("http://", "https://")) and _is_plain(url)) or "/." in url:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from recrawl.records.extract.finders import element_value
-from recrawl.records.extract.outline import HEADINGS
 from recrawl.records.extract.page import Page
 from recrawl.records.extract.page_records import PageRecord, Sheet, distinct
 from recrawl.records.extract.paths import XPath
+from recrawl.records.extract.sales import DIVIDERS
 from recrawl.records.extract.scrape import Scraper
 from recrawl.records.extract.visible import STRUCK
 from recrawl.records.raw import is_element
@@ -177,7 +177,7 @@ def _passages(root: Any) -> dict[Any, tuple[int, str]]:
     passage, side, found = 0, "above", {}
     headings = root.findall(".//h1")
     for event, element in etree.iterwalk(root, events=("start", "end")):
-        passage += element.tag in (*HEADINGS, "a")
+        passage += element.tag in DIVIDERS
         side = "below" if element in headings[-1:] else side
         if event == "start":
             found[element] = passage, side

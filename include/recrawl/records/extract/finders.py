@@ -50,15 +50,7 @@ def finder(
     if field.jsonld or field.microdata:
         return _described(field, split)
     if field.css and field.type in NUMBER_TYPES and not (field.many or field.attr or field.extract):
-        return _current_number(
-            field,
-            field.css,
-            [
-                other.css
-                for other in others
-                if other.css not in (None, field.css) and other.type in NUMBER_TYPES and not other.many
-            ],
-        )
+        return _current_number(field, field.css, others)
     return _by_css(field, split) if field.css or field.attr else _by_path(name, field, split)
 
 
@@ -80,15 +72,17 @@ def _by_css(field: Field, split: Split | None) -> Finder:
     return find
 
 
-def _current_number(field: Field, selector: str, others: list[Any]) -> Finder:
+def _current_number(field: Field, selector: str, others: Collection[Field]) -> Finder:
     """A struck-through match gives way to the one beside it, unless the sale price has a field of its own."""
+    numbers = (other.css for other in others if other.type in NUMBER_TYPES and not other.many)
+    rivals = [css for css in numbers if css is not None and css != selector]
 
     def find(record: PageRecord) -> Any:
         node = record.node.css_first(selector)
         if node is None:
             return None
         if (struck := struck_part(node)) and (current := successor(struck, record.node, selector)):
-            taken = (found.mem_id for other in others if (found := record.node.css_first(other)))
+            taken = (found.mem_id for css in rivals if (found := record.node.css_first(css)))
             node = node if current.mem_id in taken else current
         return _node_value(node, field)
 

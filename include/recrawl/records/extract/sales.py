@@ -7,7 +7,9 @@ from selectolax.lexbor import LexborNode
 from recrawl.records.extract.outline import HEADINGS
 from recrawl.records.extract.visible import INLINE, STRUCK
 
-_STRUCK, _ANOTHER_SUBJECT = ", ".join(STRUCK), ", ".join((*HEADINGS, "a"))
+# Two values with one of these between them may be about different things.
+DIVIDERS = (*HEADINGS, "a")
+_STRUCK, _ANOTHER_SUBJECT = ", ".join(STRUCK), ", ".join(DIVIDERS)
 _FORMER = re.compile(r"line-through|(?<![a-z])(?:old|was|compare)(?![a-z])")
 
 

@@ -119,7 +119,7 @@ def _lacking_as_a_block_page(page: ClaimedPage, body: ParsedBody, terms: Terms) 
 def _met_login(visit: Visit, login: str, terms: Terms) -> Visit:
     page, login = visit.page, login.partition("?")[0]
     why = f"it redirects to the login at {login}"
-    is_asked_for = bool(terms.site.include) and terms.scope.yields_records(page.url)
+    is_asked_for = terms.scope.includes(page.url)
     if page.depth > 0 and not (page.last.changed_at or page.last.links or is_asked_for):
         return skipped(visit, why, terms)  # Most sites link to an account page.
     message = (

@@ -125,13 +125,13 @@ def follow_file(session: Session) -> None:
     def change() -> None:
         before = shapes.stored(session.db, session.source)
         source = with_shape(session.source, before.shape)
-        for kind, table, message in unwritten(session.db, source):
+        found = [_followed(session.db, each, before) for each in source.tables]
+        for kind, table, message in _unwritten(source, before, found):
             session.tell(kind, message, subject=f"unwritten in {table}")
         if not source.api:
             return
         tables = {}
-        for each in source.tables:
-            followed = _followed(session.db, each, before)
+        for each, followed in zip(source.tables, found, strict=True):
             tables[each.branch] = followed.learned
             for old, new in followed.renamed.items():
                 for table in _names_of(session, each):
@@ -149,8 +149,14 @@ def follow_file(session: Session) -> None:
 def unwritten(db: Database, source: Source) -> Iterator[tuple[FindingKind, str, str]]:
     """What the file makes runs stop writing: how grave it is, the table, and what to tell people."""
     before = shapes.stored(db, source)
-    for each in source.tables:
-        followed, table = _followed(db, each, before), each.table_name
+    return _unwritten(source, before, [_followed(db, each, before) for each in source.tables])
+
+
+def _unwritten(
+    source: Source, before: shapes.StoredShape, found: list[Followed]
+) -> Iterator[tuple[FindingKind, str, str]]:
+    for each, followed in zip(source.tables, found, strict=True):
+        table = each.table_name
         stay = "They keep their old values, and are NULL in new rows."
         if followed.removed:
             what = f"Columns of {table} have left `fields`, and are no longer written"
