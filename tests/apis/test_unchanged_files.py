@@ -164,3 +164,21 @@ def test_a_record_that_is_live_in_one_file_and_deleted_in_another_is_loud(folder
     del folder.files["m"][1]
     folder.run()
     assert (folder.table, "drift_found" in folder.open_alerts) == (named(2, 3), False)
+
+
+def test_a_run_that_reads_only_changes_does_not_clear_live_and_deleted(folder, make_source, server):
+    listed = {"a": [{"id": 1}, {"id": 2}], "b": [{"id": 1, "gone": True}, {"id": 3}]}
+    is_quiet = False
+    server.fallback = lambda seen: [] if is_quiet else listed[seen.path[1:]]
+    make_source(
+        f"api: {{url: '{server.url}/${{item}}', each: [b, a], params: {{since: '${{since}}'}}, "
+        "cursor: {start: 2020-01-01}, deleted_if: gone}\nkey: id\nfields: {id: {}}"
+    )
+    assert folder.run("full") == ["drift_found"]
+    is_quiet = True
+    folder.run()
+    assert (folder.report["mode"], folder.open_alerts) == ("incremental", ["drift_found"])
+    is_quiet = False
+    del listed["b"][0]
+    folder.run("full")
+    assert folder.open_alerts == []
