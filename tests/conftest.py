@@ -95,8 +95,11 @@ def site(server):
 @pytest.fixture
 def make_source(tmp_path, monkeypatch):
     """`make_source(yaml_text, name)` writes a source file into RECRAWL_SOURCES and loads it."""
+    from recrawl.fetch import cache
     from recrawl.source import load_source
 
+    # Caches go by a source's name, so those in the working folder would pass from test to test.
+    monkeypatch.setattr(cache, "FOLDER", tmp_path / cache.FOLDER)
     folder = tmp_path / "sources"
     folder.mkdir(exist_ok=True)
     (folder / "_defaults.yml").write_text(DEFAULTS)
