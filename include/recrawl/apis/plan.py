@@ -96,6 +96,15 @@ def plan_rereading(session: Session) -> bool:
         return not gaps_in(slices.stored(session)) and reopen_voided(session)
 
 
+def plan_earlier_files(session: Session, cursor: Cursor | None) -> bool:
+    """A row that has left its day's file falls to the latest other one. Returns whether the pass reads on."""
+    if session.run.mode != "full" or cursor is None or cursor.field or not cursor.names_files:
+        return False
+    with session.fenced():
+        gaps = gaps_in(each for each in slices.stored(session) if each.kind == "full")
+        return not gaps and passes.reopen_for_withdrawn(session, session.state().pass_began)
+
+
 def _backfill(session: Session, api: Api, now: int | None, files: list[str] | None) -> Changes:
     run, items, leftovers = session.run, items_of(session.db, api, files), slices.stored(session)
     if open_backfill(session) and leftovers:

@@ -3,7 +3,7 @@
 from recrawl.apis.finish import finish, rows_listed
 from recrawl.apis.intake import Intake
 from recrawl.apis.load import LaneLoader
-from recrawl.apis.plan import plan, plan_rereading, plan_resync, plan_tail
+from recrawl.apis.plan import plan, plan_earlier_files, plan_rereading, plan_resync, plan_tail
 from recrawl.apis.read.files.directories import indexed_files
 from recrawl.apis.recount.policy import can_recount
 from recrawl.apis.recount.run import Recount
@@ -55,7 +55,8 @@ class ApiWork:
                 Recount(session, client, intake).run()
             if api.detail:
                 LaneLoader(session, client, intake).ask_for_due_details()
-        return plan_tail(session, api.cursor)
+        has_tail = plan_tail(session, api.cursor)  # First, as it wants no slice to be open.
+        return plan_earlier_files(session, api.cursor) or has_tail
 
     def rows_listed(self, session: Session) -> int | None:
         return rows_listed(session)

@@ -128,6 +128,29 @@ SELECT count(*) AS records, (array_agg(array_to_string(key, ', ')))[1:5] AS samp
        (SELECT count(*) FROM listed) AS active
 FROM (TABLE listed UNION ALL TABLE flagged) AS kept;
 
+-- name: forget_withdrawn
+-- A row's version is the day of its file. If that file no longer lists it, the day must not shut out earlier files.
+-- A tombstone that the pass has read keeps its own day. A record whose key is unreadable may be any row's.
+WITH met AS (
+    DELETE FROM crawl_outdated WHERE source = %(source)s AND NOT EXISTS (
+        SELECT FROM crawl_quarantine WHERE source = %(source)s AND key IS NULL AND last_seen_at >= %(began)s
+    ) RETURNING key
+), k AS (
+    SELECT met.key, d.version FROM met LEFT JOIN crawl_deletes d
+      ON (d.source, d.key, d.reason) = (%(source)s, met.key, 'tombstone') AND d.evidence_at >= %(began)s
+    WHERE NOT EXISTS (
+        SELECT FROM crawl_delete_reasons r
+        WHERE (r.source, r.key, r.reason) = (%(source)s, met.key, 'tombstone') AND r.evidence_at >= %(began)s
+    )
+)
+UPDATE {table} t SET crawl_version = k.version FROM k
+WHERE {key_match} AND t.last_seen_at < %(began)s AND (k.version IS NULL OR k.version < t.crawl_version);
+
+-- name: read_again
+-- The run's follow-up reads lane 0.
+UPDATE crawl_slices SET state = 'pending', reason = NULL, lane = 0, position = NULL, resumable = false, records = 0
+WHERE source = %(source)s AND kind = 'full' AND state = 'done' AND records > 0;
+
 -- name: outdated_so_far
 -- Of a pass that is not complete, and may never be.
 SELECT count(*) AS records, (array_agg(array_to_string(k.key, ', ')))[1:5] AS samples

@@ -86,6 +86,13 @@ def take_outdated(session: Session, at_most: int, *, is_log: bool) -> Outdated:
     return session.select_one(Outdated, "passes.take_outdated", is_log=is_log)
 
 
+def reopen_for_withdrawn(session: Session, began: datetime) -> bool:
+    """Returns whether the pass must read its files again, to find which is now the latest for some row."""
+    return bool(
+        session.execute("passes.forget_withdrawn", began=began) and session.execute("passes.read_again")
+    )
+
+
 def outdated_so_far(session: Session, began: datetime) -> Sampled:
     return session.select_one(Sampled, "passes.outdated_so_far", began=began)
 
