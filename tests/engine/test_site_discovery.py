@@ -196,6 +196,19 @@ def test_a_lost_seed_is_reported(web, crawl, run, notes):
     assert "No seed can be read" in notes(run(source), "drift_found")
 
 
+@pytest.mark.parametrize("site", ["include: /p/", "revisit: 0s"], ids=["hub", "record"])
+def test_a_lost_seed_is_found_by_the_first_run_after_its_return(web, crawl, run, notes, titles, sql, site):
+    web.update({"/": page("home", "/p/a"), "/p/a": page("a")})
+    source = crawl(site)
+    run(source)
+    del web["/"]
+    for mode in ("full", None, None, None, None):
+        assert "No seed can be read" in notes(run(source, mode), "drift_found")
+    assert sql("SELECT next_due < now() + interval '1 day' FROM crawl_urls WHERE is_seed") == [(True,)]
+    web.update({"/": page("home", "/p/a", "/p/b"), "/p/b": page("b")})
+    assert (notes(run(source), "drift_found"), "b" in titles()) == ("", True)
+
+
 def test_adding_strip_params_merges_the_duplicates(web, crawl, run, titles):
     web.update(
         dict.fromkeys(("/a", "/a?sid=1", "/a?sid=2"), page("a")),

@@ -86,6 +86,11 @@ WITH troubled AS (
         WHEN visited_at < %(pass_began)s AND (next_due IS NOT NULL OR (%(pass_by_hand)s AND state <> 'gone')) THEN 'full'
         WHEN next_due <= %(at)s AND NOT (vouched AND %(trusts_lastmod)s) THEN 'due'
         WHEN id IN (SELECT page_id FROM troubled) THEN 'due'
+        -- An alert says that no seed can be read, so each run must see whether that still holds.
+        WHEN is_seed AND NOT EXISTS (
+            SELECT FROM crawl_urls
+            WHERE source = %(source)s AND is_seed AND state NOT IN ('gone', 'skipped') AND outcome IS DISTINCT FROM 'failed'
+        ) THEN 'due'
         WHEN reread AND state IN ('live', 'blank') THEN 'reread'
     END AS reason
     FROM crawl_urls u WHERE source = %(source)s OFFSET 0

@@ -259,10 +259,12 @@ def _scheduled(visit: Visit, rechecks: int, terms: Terms) -> Visit:
 
 def _gone(visit: Visit, status: int, terms: Terms) -> Visit:
     page, last = visit.page, visit.page.last
+    # A seed that is asked before its wait is over does not earn a longer one.
+    is_early = page.url in terms.scope.seeds and (last.next_due or terms.scheduled_at) > terms.scheduled_at
     state = _unread(visit, f"it answered {status}")._replace(
         state="gone",
         outcome=Count.GONE,
-        strikes=last.strikes + 1 if last.state == "gone" else 1,
+        strikes=last.strikes + (not is_early) if last.state == "gone" else 1,
         changed_at=visit.read_at if last.holds else last.changed_at,
         records_hash=None,  # The body's hash stays: a page that returns may be a cache's old copy.
         links=None,
