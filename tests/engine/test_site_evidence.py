@@ -169,6 +169,16 @@ def test_a_login_is_never_a_row_and_is_named(web, crawl, run, titles, notes, ser
     assert titles() == ["a", "home"]
 
 
+def test_a_page_that_moves_is_no_login_for_the_box_above_it(web, crawl, run, titles, notes):
+    def framed(*content):
+        return f'<form action="/login"><input type="password"></form><main>{page(*content)}</main>'
+
+    web.update({"/": framed("home", "/a"), "/a": framed("a")})
+    run(source := crawl())
+    web.update({"/a": Reply("", 301, {"Location": "/b"}), "/b": framed("b")})
+    assert (notes(run(source), "drift_found"), titles()) == ("", ["b", "home"])
+
+
 def test_an_inserted_column_is_loud_until_the_selector_follows_it(web, crawl, run, active, notes):
     def rules(place):
         return f"key: name\nfields: {{name: {{css: td}}, price: {{css: 'td:nth-child({place})'}}}}"

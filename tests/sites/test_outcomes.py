@@ -179,6 +179,12 @@ def test_a_page_that_names_its_key_is_believed(reader):
         ("/p/enter?next=/p/1", "<header><input type=password></header>", True),
         ("/en/p/1", f"<input type=password>{LAMP}", False),
         ("/p/lamp", f"<header><input type=password></header>{LAMP}", False),
+        ("/p/lamp", f"<div id=header><input type=password></div>{LAMP}", False),
+        ("/p/lamp", f"<div role=banner><input type=password></div>{LAMP}", False),
+        ("/p/lamp", f"<form><input type=password></form><main>{LAMP}</main>", False),
+        ("/p/anmelden", "<form><input type=password></form><main></main>", True),
+        ("/p/anmelden", "<main><h1>Hallo</h1><input type=password></main>", True),
+        ("/p/anmelden", "<nav><input type=password></nav><main><h1>Hi</h1><input type=password>", True),
     ],
 )
 def test_a_login_is_told_from_a_page_with_a_login_box(reader, to, html, is_login):

@@ -8,7 +8,8 @@ from recrawl.records.extract.page import Page
 _LOGIN_PATH = re.compile(r"[/_-](?:log[-_]?[io]n|sign[-_]?[io]n)(?:\.\w+)?/?$", re.IGNORECASE)
 _PASSWORD = 'input[type="password" i]'
 # Shops put a small login form on every page. Such a page has a menu too.
-_BESIDE_THE_CONTENT = f":is(header, nav, aside, footer, dialog) {_PASSWORD}"
+_BESIDE_THE_CONTENT = f":is(header, nav, aside, footer, dialog, [role=banner], #header) {_PASSWORD}"
+_CONTENT = ":is(main, [role=main])"
 _MOST_LINKS = 20
 
 
@@ -30,9 +31,17 @@ def is_login(url: str, page: Page, *, has_moved: bool) -> bool:
     if not page.tree.css_first(_PASSWORD):
         return is_named_so and not has_moved
     leads_back = any(value.partition("?")[0].endswith(asked.path) for _, value in parse_qsl(landed.query))
-    is_all_there_is = not page.tree.css_first(_BESIDE_THE_CONTENT) and len(page.tree.css("a")) <= _MOST_LINKS
+    is_all_there_is = _asks_in_its_content(page) and len(page.tree.css("a")) <= _MOST_LINKS
     return (
         is_named_so
         or leads_back
         or (is_all_there_is and (asked.path == "/" or has_another_name(url, page.url)))
     )
+
+
+def _asks_in_its_content(page: Page) -> bool:
+    """A page that marks its content says best where its password field is."""
+    if page.tree.css_first(f"{_CONTENT} h1"):
+        boxes = page.tree.css(f"{_CONTENT} {_BESIDE_THE_CONTENT}")
+        return len(page.tree.css(f"{_CONTENT} {_PASSWORD}")) > len(boxes)
+    return not page.tree.css_first(_BESIDE_THE_CONTENT)
