@@ -33,17 +33,24 @@ WHERE k.source = %(source)s AND {key_match}
 
 -- name: cancel_held_by_a_page
 -- A site's record has moved if some page holds it. Its row then names that page, and is no newer than its stored
--- body, which a replay would otherwise find too old to write.
+-- body, which a replay would otherwise find too old to write. A page whose record clashes with the row has to write it first.
 WITH moved AS (
     DELETE FROM crawl_deletes k
     WHERE k.source = %(source)s AND EXISTS (SELECT FROM crawl_holdings h WHERE (h.source, h.key) = (k.source, k.key))
     RETURNING k.key
+), rivals AS (
+    SELECT h.key, h.page_id FROM moved m JOIN crawl_holdings h ON (h.source, h.key) = (%(source)s, m.key)
+    JOIN crawl_clashes c ON (c.source, c.key, c.place) = (h.source, h.key, h.address)
+), asked AS (
+    UPDATE crawl_urls SET reread = true, next_due = 'epoch', vouched = false
+    WHERE EXISTS (TABLE rivals) AND source = %(source)s AND state = 'live' AND id IN (SELECT page_id FROM rivals)
 ), holders AS (
     SELECT h.key, array_agg(h.address ORDER BY h.address) AS addresses, max((
         SELECT p.fetched_at FROM crawl_urls u JOIN crawl_pages p ON p.source = u.source AND p.url = u.url COLLATE "default"
         WHERE u.id = h.page_id
     )) AS stored_at
-    FROM moved m JOIN crawl_holdings h ON (h.source, h.key) = (%(source)s, m.key) GROUP BY 1
+    FROM moved m JOIN crawl_holdings h ON (h.source, h.key) = (%(source)s, m.key)
+    WHERE (h.key, h.page_id) NOT IN (TABLE rivals) GROUP BY 1
 )
 UPDATE {table} t
 SET source_url = CASE WHEN t.source_url = ANY (k.addresses) THEN t.source_url ELSE k.addresses[1] END,

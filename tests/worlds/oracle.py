@@ -9,6 +9,8 @@ from tests.worlds.catalog import RATES, WORDS
 HOLDING = ("deletes_held", "rows_unconfirmed")
 # The rules that say that runs cost too much, and not that the table may be wrong.
 COSTS = ("suppression_dropped", "lastmod_noisy", "fetched_share_high", "rate_limited")
+# More true deletes than this may be held, however they came together.
+FEW_DELETES = 10
 BY_HAND = "by hand"
 # Both are a row too many: of a deleted record, or at a page's former URL.
 SURPLUS = ("extra", "doubled")
@@ -112,9 +114,14 @@ class Oracle:
         if report["status"] != "succeeded":
             raise Violation("false alarm", f"the run is {report['status']}: {report['error']}")
         for alert in report["alerts"]:
+            self.may_hold |= alert["rule"] == "deletes_held" and self._surplus_rows() > FEW_DELETES
             is_fair = alert["rule"] in self.fair_alerts or self._world.may_raise(alert)
             if not is_fair and not (self.may_hold and alert["rule"] in HOLDING):
                 raise Violation("false alarm", f"{alert['rule']}: {alert['message']}")
+
+    def _surplus_rows(self):
+        active = self._active(self.rows())
+        return sum(map(len, active.values())) - len(active.keys() & self._world.expected().keys())
 
     def _check_flags(self, before, after):
         """A record that was there all along is never flagged."""

@@ -356,7 +356,9 @@ class SiteWorld(World):
     def login(self, rng):
         return EVERYTHING
 
-    @step("trouble", needs={"found": PRODUCT_PAGES}, heals=True, excuse=Excuse(UNREAD, "500"))
+    @step(
+        "trouble", needs={"found": PRODUCT_PAGES}, heals=True, excuse=Excuse(f"{UNREAD} deletes_held", "500")
+    )
     def pages_fail(self, rng):
         self.write(ids := self.some(rng, 3))
         return set(ids)

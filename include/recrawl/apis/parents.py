@@ -26,10 +26,12 @@ def plan_to_follow(session: Session, parent_run_id: int | None) -> None:
     keep_api_state(session, api_state(session)._replace(planned_parent_run_id=parent_run_id))
 
 
-def due_items(session: Session, each: EachRows, leftovers: list[Slice]) -> set[str]:
+def due_items(session: Session, api: Api, each: EachRows, leftovers: list[Slice]) -> set[str]:
     """For `each.changed`: those whose parent has changed, and those that an earlier run left open."""
     changed = parents.items(session.db, each, after_run=api_state(session).parent_run_id)
-    return {*changed, *parents.items_with_misses(session), *(left.item for left in leftovers)}
+    missed = parents.items_with_misses(session)
+    witness = parents.witness(session) if missed and api.cursor is None else []
+    return {*changed, *missed, *witness, *(left.item for left in leftovers)}
 
 
 def follow(

@@ -53,7 +53,7 @@ def _scheduled(session: Session, api: Api, now: int | None, files: list[str] | N
     if api.parent and not kept:
         plan_to_follow(session, parent_run_id)
     if api.parent and api.parent.changed and choice is Pass.NONE:
-        items = sorted(due_items(session, api.parent, kept).intersection(items))
+        items = sorted(due_items(session, api, api.parent, kept).intersection(items))
     if api.cursor is None:
         kept = _still_current(session, api, kept, choice)
     dropped, added = continue_from(api.cursor, items, kept, watermarks(session, api), now, kind)

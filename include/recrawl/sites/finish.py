@@ -116,6 +116,7 @@ def _tell_of_blind_spots(session: Session, census: evidence.Census, seeds: list[
             "so those rows go stale. To give them up, `exclude` the pages and approve their deletes."
         )
         session.tell(FindingKind.DRIFT_FOUND, message, subject="robots")
+        evidence.forget_robots(session)
     if census.lost_hubs and (hubs := evidence.lost_hubs(session)):
         message = (
             f"New pages may never be found behind {count(census.lost_hubs, 'page')} that used to have links "

@@ -16,6 +16,11 @@ SELECT max(id) FROM job_runs WHERE source = %(parent)s AND status NOT IN ('runni
 SELECT DISTINCT t.crawl_item FROM crawl_deletes k JOIN {table} t ON {key_match}
 WHERE k.source = %(source)s AND k.reason = 'absent' AND NOT k.held;
 
+-- name: witness
+-- A listing that should have records. If it is empty too, the API is more likely at fault.
+SELECT t.crawl_item FROM {table} t
+WHERE t.is_active AND NOT EXISTS (SELECT FROM crawl_deletes k WHERE k.source = %(source)s AND {key_match}) LIMIT 1;
+
 -- name: orphan
 -- A record that this run has seen has moved to another parent, and says so in crawl_item.
 INSERT INTO crawl_deletes AS d (source, key, reason, evidence_at)

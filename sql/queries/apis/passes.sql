@@ -158,19 +158,22 @@ FROM crawl_outdated k JOIN {table} t ON {key_match} WHERE k.source = %(source)s 
 
 -- name: add_misses
 -- An empty listing is no evidence, so it counts no miss and its deletes need approval. One value of `each`
--- may well run empty, if it had few rows.
+-- may well run empty, if it had few rows. But a run that found every listing empty never counts the last miss.
 WITH listings AS (
     SELECT item, sum(records) = 0 AND bool_and(state IN ('done', 'gone')) AS is_empty
     FROM crawl_slices WHERE source = %(source)s AND kind = %(kind)s GROUP BY 1
+), most AS (
+    SELECT CASE WHEN bool_and(is_empty) THEN %(misses)s::integer - 1 END AS misses FROM listings
 ), judged AS (
     SELECT u.key, (%(kind)s = 'full' AND coalesce((SELECT bool_and(is_empty) FROM listings), true))
                   OR (l.is_empty IS TRUE AND count(*) OVER (PARTITION BY u.item) > 10) AS doubtful
     FROM crawl_unseen u LEFT JOIN listings l USING (item)
 )
 INSERT INTO crawl_deletes AS d (source, key, reason, evidence_at, misses, doubtful)
-SELECT %(source)s, key, 'absent', %(began)s, (NOT doubtful)::integer, doubtful FROM judged
+SELECT %(source)s, key, 'absent', %(began)s, least((NOT doubtful)::integer, (TABLE most)), doubtful FROM judged
 ON CONFLICT (source, key) DO UPDATE
-SET misses = d.misses + excluded.misses, doubtful = excluded.doubtful, held = d.held AND d.doubtful = excluded.doubtful
+SET misses = greatest(d.misses, least(d.misses + excluded.misses, (TABLE most))),
+    doubtful = excluded.doubtful, held = d.held AND d.doubtful = excluded.doubtful
 WHERE d.reason = 'absent';
 
 -- name: has_first_misses

@@ -168,6 +168,13 @@ WHERE holders = (SELECT count(*) FROM crawl_holdings h WHERE (h.source, h.key) =
   AND EXISTS (SELECT FROM {table} t WHERE {key_match} AND t.is_active)
 GROUP BY cause ORDER BY cause;
 
+-- name: forget_robots
+-- While it keeps rows from being read, each run asks whether it still does.
+DELETE FROM crawl_robots WHERE origin IN (
+    SELECT split_part(url, ':', 1) || '://' || host COLLATE "default" FROM crawl_urls
+    WHERE source = %(source)s AND state = 'skipped' AND holds > 0
+);
+
 -- name: lost_hubs
 -- Only a page that was once believed has landmarks.
 SELECT url, note FROM crawl_urls

@@ -76,13 +76,8 @@ def after_response(visit: Visit, receipt: Receipt, body: ParsedBody | None, term
             return _met_login(visit._replace(body=None), body.landed, terms)
         if body and body.is_echo:
             return _met_echo(visit._replace(body=None), terms)
-        if body and (lacking := _lacking_as_a_block_page(page, body, terms)):
-            why = f"it looks like a block page: it says noindex and lacks {lacking}"
-            message = (
-                f"New pages give no row ({why}). If they are right, set `may_vanish`, or `exclude` them."
-            )
-            visit = failed(visit._replace(body=None), "what looks like a block page", why, terms)
-            return visit.counting({}, Finding(FindingKind.DRIFT_FOUND, "block pages", message))
+        if body and (why := _why_no_first_body(page, body, terms)):
+            return _met_block_page(visit._replace(body=None), why, terms)
         visit = _minding_the_charset(_answered(visit, receipt, body, terms), body)
         if last.state == "gone" and last.changed_at and page.wanted == "due":
             visit = visit.counting({Count.RETURNED: 1})
@@ -105,15 +100,31 @@ def _minding_the_charset(visit: Visit, body: ParsedBody | None) -> Visit:
     return visit._replace(state=state).counting({}, GARBLED)
 
 
-def _lacking_as_a_block_page(page: ClaimedPage, body: ParsedBody, terms: Terms) -> str | None:
+def _why_no_first_body(page: ClaimedPage, body: ParsedBody, terms: Terms) -> str | None:
     """A page that should hold a record, and has no earlier body, is compared with the source's others."""
-    is_expected = page.is_listed or page.feed_entry or terms.site.include
+    is_expected = page.is_listed or page.unlisted_at or page.feed_entry or terms.site.include
     if page.last.landmarks or page.last.holds or terms.believes_all or terms.site.records or not is_expected:
         return None
-    if not body.landmarks.noindex or body.batch is None or body.batch.blank:
+    if body.batch is None or body.batch.blank:
         return None
-    lacking = sorted(name for name in terms.watched if body.batch.missing.get(name))
-    return ", ".join(f"`{name}`" for name in lacking) if 2 * len(lacking) >= len(terms.watched) else None
+    # Honest pages say noindex too, so that counts only once it is known which fields they have.
+    if body.landmarks.says_missing:
+        what, usual = "a soft 404: it is headed like an error page", terms.usual
+    elif body.landmarks.noindex:
+        what, usual = "a block page: it says noindex", terms.watched
+    else:
+        return None
+    lacking = [f"`{name}`" for name in sorted(usual) if body.batch.missing.get(name)]
+    is_bare = lacking and 2 * len(lacking) >= len(usual)
+    return f"it looks like {what} and lacks {', '.join(lacking)}" if is_bare else None
+
+
+def _met_block_page(visit: Visit, why: str, terms: Terms) -> Visit:
+    if visit.page.unlisted_at:  # It was removed before its first reading.
+        return skipped(visit, why, terms)
+    message = f"New pages give no row ({why}). If they are right, set `may_vanish`, or `exclude` them."
+    visit = failed(visit, "what looks like a block page or a soft 404", why, terms)
+    return visit.counting({}, Finding(FindingKind.DRIFT_FOUND, "block pages", message))
 
 
 def _met_login(visit: Visit, login: str, terms: Terms) -> Visit:
@@ -235,7 +246,8 @@ def _rechecks(visit: Visit, receipt: Receipt, body: ParsedBody | None) -> int:
     else:  # nginx tells no age.
         was_cached_before = is_news and any("HIT" in headers.get(name, "").upper() for name in _CACHE_STATUS)
         was_cached_before = was_cached_before and sent and sent - edited < _LONGEST_CACHED
-    is_as_before = receipt.response.status == 304 or receipt.body_hash == last.body_hash
+    # After an edit of the file, an old copy may be in another language, and so have other bytes.
+    is_as_before = receipt.response.status == 304 or receipt.body_hash == last.body_hash or last.reread
     is_dated_since = 0 < edited <= (http_time(headers.get("Last-Modified", "")) or 0)
     if is_dated_since or not (was_cached_before or is_as_before):
         return 0
@@ -298,8 +310,8 @@ def skipped(visit: Visit, why: str, terms: Terms) -> Visit:
 
 
 def given_up(visit: Visit, why: str, terms: Terms, *, is_certain: bool) -> Visit:
-    """For a page that is no longer part of the source."""
-    visit = visit._replace(state=visit.state._replace(records_hash=None))
+    """For a page that is no longer part of the source. Its links, which nothing will renew, lead nowhere."""
+    visit = visit._replace(state=visit.state._replace(records_hash=None, links=None))
     return releasing(skipped(visit, why, terms), Release("dropped", doubtful=not is_certain))
 
 

@@ -80,7 +80,8 @@ class Visitor:
             visit = outcomes.given_up(visit, why, terms, is_certain=why == RESPELLED)
         elif page.depth and (plain := self._without_session_id(page.url)):
             visit = outcomes.given_up(visit, "it carries a session id", terms, is_certain=False)
-            visit = visit._replace(links=[plain])
+            # Only once, or the copy would keep a page alive that has lost its links.
+            visit = visit._replace(links=[] if page.last.state == "skipped" else [plain])
         elif "#" in page.url and not (self._parser.reads_pages and (page.feed_entry or {}).get("link")):
             document = Page(page.url, b"", "")
             visit = self._parsing(

@@ -57,6 +57,11 @@ def items_with_misses(session: Session) -> list[str]:
     return [item for (item,) in session.rows("parents.items_with_misses")]
 
 
+def witness(session: Session) -> list[str]:
+    """One item with a row that has not been missed, if there is any."""
+    return [item for (item,) in session.rows("parents.witness")]
+
+
 def orphan(session: Session, flagged: Collection[str], active: Collection[str]) -> None:
     """Keep evidence against the rows of the flagged items, and none against those of the active ones."""
     if active:
@@ -70,7 +75,9 @@ def miss_unseen(session: Session, read: Collection[str]) -> None:
     began = session.run.started_at
     session.execute("passes.create_unseen")
     if session.execute("parents.survey", items=list(read), began=began):
-        session.execute("passes.add_misses", began=began, kind="incremental")
+        session.execute(
+            "passes.add_misses", began=began, kind="incremental", misses=session.source.deletes.misses
+        )
 
 
 def suspect_unchanged(

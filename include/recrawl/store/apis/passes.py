@@ -129,7 +129,7 @@ def keyless(session: Session) -> Sampled:
 
 
 def miss_unseen(session: Session, began: datetime) -> None:
-    session.execute("passes.add_misses", began=began, kind="full")
+    session.execute("passes.add_misses", began=began, kind="full", misses=session.source.deletes.misses)
 
 
 def has_first_misses(session: Session, began: datetime) -> bool:

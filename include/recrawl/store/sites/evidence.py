@@ -58,6 +58,10 @@ def doubts(session: Session) -> list[Doubt]:
     return session.select(Doubt, "evidence.doubts", misses=rules.misses if rules.unlisted == "gone" else None)
 
 
+def forget_robots(session: Session) -> None:
+    session.execute("evidence.forget_robots")
+
+
 def lost_hubs(session: Session) -> dict[str, str]:
     """Some of them, each with what is wrong."""
     return dict(session.rows("evidence.lost_hubs"))

@@ -254,13 +254,10 @@ class RowWriter:
         return rulings, contests
 
     def _note_parked_rivals(self, found: list[Any]) -> None:
-        """A rival under another `each` value may end their wait, and then no merge meets them again."""
+        """Their wait may last, or be ended by the rival, and then no other merge compares the two."""
         collisions = (clashes.collision_of(self._session, each, staged_wins=False) for each in found)
-        apart = [
-            each for each in collisions if each.lost.place != each.kept.place and identities(each.differs)
-        ]
-        if apart:
-            clashes.weigh(self._session, apart, self._began)
+        if strangers := [each for each in collisions if identities(each.differs)]:
+            clashes.weigh(self._session, strangers, self._began)
 
     def _rivals(self, delivery: Delivery) -> Iterator[Contest]:
         url, at, item, _ = delivery.origin
