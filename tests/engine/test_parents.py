@@ -67,6 +67,29 @@ def test_only_the_parents_that_changed_are_read_until_a_miss_is_settled(shop):
     assert shop.notes() == shop.truth("notes")
 
 
+def test_a_parents_last_child_is_flagged_by_the_second_run(shop):
+    shop.start(", changed: true")
+    shop.listings["customers/1/orders"][10], shop.listings[NOTES] = "paid", {}
+    for listings in (1, 2, 0):
+        assert not shop.run().alerts
+        assert len(shop.read()) == listings
+    assert shop.notes() == shop.truth("notes")
+
+
+def test_runs_that_find_every_listing_empty_flag_nothing_and_catch_up_later(shop):
+    shop.start(", changed: true")
+    before = shop.notes()
+    shop.listings["customers/1/orders"][10], shop.listings[NOTES][100] = "paid", "edited"
+    sound = shop.listings
+    shop.listings = {path: {} if "notes" in path else each for path, each in sound.items()}
+    for _ in range(4):
+        shop.run()
+    assert shop.notes() == before
+    shop.listings = sound
+    shop.run()
+    assert shop.notes() == shop.truth("notes")
+
+
 def test_a_changed_parent_stays_due_while_its_listing_fails(shop):
     shop.start(", changed: true")
     shop.listings["customers/1/orders"][10], shop.listings[NOTES][100] = "paid", "edited"

@@ -30,8 +30,8 @@ def due_items(session: Session, api: Api, each: EachRows, leftovers: list[Slice]
     """For `each.changed`: those whose parent has changed, and those that an earlier run left open."""
     changed = parents.items(session.db, each, after_run=api_state(session).parent_run_id)
     missed = parents.items_with_misses(session)
-    witness = parents.witness(session) if missed and api.cursor is None else []
-    return {*changed, *missed, *witness, *(left.item for left in leftovers)}
+    due = {*changed, *missed, *(left.item for left in leftovers)}
+    return due.union(parents.witness(session, missed)) if missed and api.cursor is None else due
 
 
 def follow(

@@ -19,7 +19,8 @@ WHERE k.source = %(source)s AND k.reason = 'absent' AND NOT k.held;
 -- name: witness
 -- A listing that should have records. If it is empty too, the API is more likely at fault.
 SELECT t.crawl_item FROM {table} t
-WHERE t.is_active AND NOT EXISTS (SELECT FROM crawl_deletes k WHERE k.source = %(source)s AND {key_match}) LIMIT 1;
+WHERE t.is_active AND NOT EXISTS (SELECT FROM crawl_deletes k WHERE k.source = %(source)s AND {key_match})
+ORDER BY t.crawl_item IN (SELECT unnest(%(read)s::text[])) DESC, 1 LIMIT 1;
 
 -- name: orphan
 -- A record that this run has seen has moved to another parent, and says so in crawl_item.

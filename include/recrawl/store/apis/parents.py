@@ -57,9 +57,9 @@ def items_with_misses(session: Session) -> list[str]:
     return [item for (item,) in session.rows("parents.items_with_misses")]
 
 
-def witness(session: Session) -> list[str]:
-    """One item with a row that has not been missed, if there is any."""
-    return [item for (item,) in session.rows("parents.witness")]
+def witness(session: Session, read: Collection[str]) -> list[str]:
+    """One item, if any, with a row that has not been missed. Those that are read anyway come first."""
+    return [item for (item,) in session.rows("parents.witness", read=list(read))]
 
 
 def orphan(session: Session, flagged: Collection[str], active: Collection[str]) -> None:
