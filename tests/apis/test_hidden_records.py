@@ -289,3 +289,15 @@ def test_without_a_total_a_missed_row_is_looked_for_before_it_is_flagged(things,
     reports = [run(source, "full") for _ in range(4)]
     assert [each.rows["deleted"] for each in reports] == [0, 1, 0, 0]
     assert [hidden(each) for each in reports] == [[], *[[(["3"],)]] * 3]
+
+
+def test_a_row_is_looked_for_too_where_one_miss_would_flag_it(api, things, run, hidden, server):
+    fields = "id: {type: integer}, at: {type: timestamp, may_vanish: true}"
+    source = api(SINCE % "" + PAGING["pages"], fields=fields, more="deletes: {misses: 1}")
+    for _ in range(2):
+        run(source, "full")
+    assert all("since" in seen.query for seen in server.log)
+    things.rows[2]["at"] = None
+    del things.rows[5]
+    report = run(source, "full")
+    assert (report.rows["deleted"], hidden(report)) == (1, [(["3"],)])

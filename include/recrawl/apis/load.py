@@ -146,6 +146,7 @@ class LaneLoader:
             state = "short"  # From its start again: a saved position would pass that record.
         if self._audits_filter and (part.kind, state) == ("full", "done"):
             self._audits_filter = False
+            writer.flush()
             if self._wants_filter_audited():
                 self._hidden = self._find_hidden(bounds, reader.ending.served, page_size)
         part = part._replace(sync_token=reader.ending.sync_token)

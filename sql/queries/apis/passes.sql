@@ -85,8 +85,9 @@ WHERE k.source = %(source)s AND k.reason = 'tombstone' AND k.version IS NULL AND
   AND t.is_active AND t.last_seen_at >= %(began)s;
 
 -- name: has_missed_rows
--- The open pass may be the one that flags them.
-SELECT EXISTS (SELECT FROM crawl_deletes WHERE source = %(source)s AND reason = 'absent');
+-- The open pass may be the one that flags them. Where one miss is enough, so it may any row that it has not met.
+SELECT EXISTS (SELECT FROM crawl_deletes WHERE source = %(source)s AND reason = 'absent')
+    OR (%(one_is_enough)s AND EXISTS (SELECT FROM {table} WHERE is_active AND last_seen_at < %(began)s));
 
 -- name: spare
 -- As of the pass's start, so that any reading of a record by this pass still counts as the later one.

@@ -114,7 +114,8 @@ def live_and_deleted(session: Session, began: datetime) -> Sampled:
 
 
 def has_missed_rows(session: Session) -> bool:
-    return bool(session.value("passes.has_missed_rows"))
+    began, misses = session.state().pass_began, session.source.deletes.misses
+    return bool(session.value("passes.has_missed_rows", began=began, one_is_enough=misses == 1))
 
 
 def spare(session: Session, keys: Sequence[Key]) -> None:
