@@ -45,7 +45,8 @@ USING (crawl_root_hash);
 WITH judged AS MATERIALIZED (
     SELECT CASE WHEN t.is_active IS NULL THEN 'inserted'
                 WHEN NOT t.is_active THEN 'restored'
-                WHEN (%(by_hash)s AND t.content_hash = s.content_hash AND {same_gaps}) OR {same_values} THEN 'unchanged'
+                WHEN (t.last_seen_at >= %(hashes_since)s AND t.content_hash = s.content_hash AND {same_gaps})
+                  OR {same_values} THEN 'unchanged'
                 ELSE 'updated'
            END AS crawl_verdict,
            s.*, r.source_url, r.last_seen_at AS fetched_at, r.crawl_version, r.crawl_item

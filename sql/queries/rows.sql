@@ -17,6 +17,10 @@ CREATE TEMPORARY TABLE crawl_stage (
 -- COPY is the fastest way in, and needs no lock on the source.
 COPY crawl_stage FROM STDIN;
 
+-- name: last_edit
+-- When a run last found that everything must be read again.
+SELECT max(started_at) FROM job_runs JOIN crawl_facts ON run_id = id WHERE source = %(source)s AND fact = 'reread';
+
 -- name: join_by_index
 -- Left alone, the planner hashes a table of middling size for every batch.
 SELECT set_config(name, (NOT %(only)s)::text, true) FROM unnest(ARRAY['enable_hashjoin', 'enable_mergejoin']) AS name;
@@ -44,7 +48,7 @@ WHERE NOT EXISTS (
 WITH touched AS (
     UPDATE {table} t SET last_seen_at = s.fetched_at FROM crawl_stage s
     WHERE {staged_match} AND t.is_active AND t.content_hash = s.content_hash AND t.last_seen_at <= s.fetched_at
-      AND t.last_seen_at < %(started_at)s
+      AND t.last_seen_at < %(started_at)s AND t.last_seen_at >= %(hashes_since)s
       AND (t.crawl_version, t.crawl_item, t.crawl_listed_hash)
           IS NOT DISTINCT FROM (s.crawl_version, s.crawl_item, s.crawl_listed_hash)
       AND {same_gaps} AND NOT ({may_be_quarantined})
@@ -72,7 +76,8 @@ WITH judged AS MATERIALIZED (
                 WHEN s.crawl_version < t.crawl_version THEN 'outdated'
                 WHEN s.fetched_at < {observed_at} AND (s.crawl_version > t.crawl_version) IS NOT TRUE THEN 'late'
                 WHEN t.is_active
-                 AND ((%(by_hash)s AND t.content_hash = s.content_hash AND {same_gaps}) OR {same_values})
+                 AND ((t.last_seen_at >= %(hashes_since)s AND t.content_hash = s.content_hash AND {same_gaps})
+                      OR {same_values})
                  -- No hash shows that a volatile field would lose its value.
                  AND (s.crawl_blank IS NULL OR NOT EXISTS (
                      SELECT FROM jsonb_array_elements_text(s.crawl_blank -> 'fields') AS blank

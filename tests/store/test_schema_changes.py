@@ -111,6 +111,26 @@ def test_the_suggested_alter_turns_text_into_many(api, make_source, run, sql):
 @pytest.mark.parametrize(
     ("value", "old", "new", "expected"),
     [
+        (1, "text", "json", 1),
+        (False, "text", "json", False),
+        ("2026-01-02T03:04:05Z", "timestamp", "text", "2026-01-02T03:04:05Z"),
+    ],
+)
+def test_a_converted_column_gets_the_sources_values_though_their_hash_is_the_same(
+    api, make_source, run, sql, value, old, new, expected
+):
+    for id in range(1, 26):
+        api.put(id, tag=value)
+    run(make_source(api.yaml(fields=f"tag: {{type: {old}}}")))
+    source = make_source(api.yaml(fields=f"tag: {{type: {new}}}"))
+    sql(re.search(r"ALTER TABLE .*?;", run(source).error)[0])
+    assert run(source).rows["updated"] == 25
+    assert sql("SELECT DISTINCT tag FROM things") == [(expected,)]
+
+
+@pytest.mark.parametrize(
+    ("value", "old", "new", "expected"),
+    [
         ("12", "text", "bigint[]", "{12}"),
         (None, "text", "text[]", None),
         ("{a,b}", "text[]", "text", "a"),

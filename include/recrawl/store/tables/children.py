@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from datetime import datetime
 
 from recrawl.records.children import in_branch
 from recrawl.source import Source
@@ -50,10 +51,12 @@ class ChildTable:
         if blocks := [rows for delivery in deliveries if (rows := delivery.children.get(self._branch))]:
             self._session.db.copy_text("children.copy", blocks, self._parts)
 
-    def merge(self, deliveries: Sequence[Delivery], *, may_repeat: bool, has_parked: bool) -> None:
+    def merge(
+        self, deliveries: Sequence[Delivery], hashes_since: datetime, *, may_repeat: bool, has_parked: bool
+    ) -> None:
         """After the root's merge."""
         are_new = not may_repeat and self._session.db.value("children.all_are_new", self._parts)
-        gained = self._insert() if are_new else self._merge(deliveries, may_repeat)
+        gained = self._insert() if are_new else self._merge(deliveries, hashes_since, may_repeat)
         self._changed(gained, "children.under_staged")
         if has_parked:
             self._execute("children.park")
@@ -64,7 +67,7 @@ class ChildTable:
         self._execute("children.join_by_hash", only=False)
         return inserted
 
-    def _merge(self, deliveries: Sequence[Delivery], may_repeat: bool) -> int:
+    def _merge(self, deliveries: Sequence[Delivery], hashes_since: datetime, may_repeat: bool) -> int:
         spared = [
             {"key": flaw.spares}
             for delivery in deliveries
@@ -78,7 +81,7 @@ class ChildTable:
             self._parts | {"staged": Subquery(staged)},
             run_id=session.run_id,
             started_at=session.run.started_at,
-            by_hash=session.run.mode != "backfill",
+            hashes_since=hashes_since,
             spared=json.dumps(spared),
         )
         return gained

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from recrawl.records.batch import Key
@@ -19,6 +20,7 @@ from recrawl.store.writing.staging import Delivery, Origin
 
 # Below this, the merge alone is as quick.
 LEAST_FOR_SHORTCUT = 500
+_ALWAYS, _NEVER = (end.replace(tzinfo=UTC) for end in (datetime.min, datetime.max))
 
 # What each of the merge's rulings on a record adds to: the record's fate, and then what became of the row.
 _COUNTED = {
@@ -49,6 +51,16 @@ class Contest(NamedTuple):
     ruling: str
 
 
+def _hashes_since(session: Session) -> datetime:
+    """The hash of a row that was last seen before then does not stand for its values, so those are compared.
+
+    A backfill so repairs rows that were edited by hand, and an edit those whose column was converted.
+    """
+    if all(field.volatile for field in session.source.fields.values()):
+        return _ALWAYS
+    return _NEVER if session.run.mode == "backfill" else session.value("rows.last_edit") or _ALWAYS
+
+
 class RowWriter:
     def __init__(self, session: Session) -> None:
         self._session = copy(session)  # Its shape stays, whatever the lane learns meanwhile.
@@ -65,6 +77,7 @@ class RowWriter:
         cursor = source.api.cursor if source.api else None
         in_pass = source.api is not None and run.mode == "full"
         self._began = (in_pass and session.state().pass_started_at) or run.started_at
+        self._hashes_since = _hashes_since(session)
         self._parts = {
             **parts,
             "collision": Subquery(query("clashes.collision", parts)),
@@ -80,8 +93,7 @@ class RowWriter:
             "by_url": source.site is not None,
             "compared": [name for name, field in source.fields.items() if not field.volatile],
             "volatile": [name for name, field in source.fields.items() if field.volatile],
-            # A backfill compares values, and so repairs rows that were edited by hand.
-            "by_hash": run.mode != "backfill" or all(field.volatile for field in source.fields.values()),
+            "hashes_since": self._hashes_since,
         }
         if not self._learns:
             session.db.script("rows.create_stage", parts)
@@ -214,7 +226,10 @@ class RowWriter:
             session.execute("sources.add_active", rows=gained)
         history.catch_up(session, "staged")
         for child in self._children:
-            child.merge(deliveries or (), may_repeat=self._may_repeat, has_parked=counts[Count.PARKED] > 0)
+            has_parked = counts[Count.PARKED] > 0
+            child.merge(
+                deliveries or (), self._hashes_since, may_repeat=self._may_repeat, has_parked=has_parked
+            )
         return counts
 
     def _merge_stage(self, *, unparked: bool) -> tuple[Counter[str], list[Contest]]:
