@@ -93,6 +93,14 @@ def test_page_zero_of_an_api_that_counts_from_one_is_harmless(api, server, caplo
     assert "counts from 0" not in caplog.text
 
 
+@pytest.mark.parametrize(("count", "found"), [(2, 2), (3, 3), (5, 5), (12, 8)])
+def test_verify_looks_behind_a_first_page_that_is_shorter_than_the_step(api, server, caplog, count, found):
+    server.route("/things", lambda seen: numbered(count)[int(seen.query["skip"]) :][:3])
+    source = api("params: {skip: '${page}'}, paginate: {counter: {start: 0, step: 10}}")
+    assert len(set(read(source, Bounds(is_verifying=True)).ids)) == found
+    assert ("`step: records`" in caplog.text) is (count > 3)
+
+
 @pytest.mark.parametrize(
     "records", ["#found tr.open", "#found tr:not(.shut):has(b)", "table .row[class~=open]"]
 )

@@ -46,6 +46,10 @@ COUNTS_FROM_ZERO = (
     "Page 0 differs from the pages that were read, so it was read too. "
     "If the API counts from 0, set `paginate.counter.start: 0`."
 )
+STEPS_OVER = (
+    "The first page is shorter than `paginate.counter.step`, and further records follow it, so they were "
+    "read too. If ${page} is an offset, set `step: records`."
+)
 PLAIN_PATH = re.compile(r"[\w./@-]+")
 
 
@@ -103,8 +107,8 @@ class Listing:
                 if ending or left <= 0:
                     break
                 ending, left = (yield from self._page()), left - 1
-            if ending and ending.state == "done" and self._may_count_from_zero():
-                yield from self._page_zero()
+            if ending and ending.state == "done" and (skipped := self._page_that_may_be_skipped()):
+                yield from self._further_page(*skipped)
         except Paused as pause:
             ending, pager = Ending("paused", str(pause)), self._pager
         if ending and ending.state == "done":
@@ -123,16 +127,19 @@ class Listing:
         ):
             yield self._last._replace(records=[], position=pager.saved_with_repeats())
 
-    def _may_count_from_zero(self) -> bool:
-        """With `total`, a skipped first page shows as a shortfall. Without, a run needs a sign to ask."""
-        counter = self._api.paginate.counter
-        if not counter or counter.start != 1 or self._api.total or self._api.sync:
-            return False
-        return self._bounds.is_verifying or self._pager.falls_short
+    def _page_that_may_be_skipped(self) -> tuple[int, str] | None:
+        """With its warning. With `total`, it shows as a shortfall. Without, a run needs a sign to ask."""
+        counter, is_verifying = self._api.paginate.counter, self._bounds.is_verifying
+        if not counter or self._api.total or self._api.sync:
+            return None
+        if is_verifying and counter.step != "records" and 0 < self._pager.first_length < counter.step:
+            return counter.start + self._pager.first_length, STEPS_OVER
+        is_worth_asking = counter.start == 1 and (is_verifying or self._pager.falls_short)
+        return (0, COUNTS_FROM_ZERO) if is_worth_asking else None
 
-    def _page_zero(self) -> Iterator[Chunk]:
-        """An API that counts from 1 refuses it, or answers with nothing or with another of its pages."""
-        request = listing_request(self._source, self._bounds, 0, first=True, validators=None)
+    def _further_page(self, page: int, warning: str) -> Iterator[Chunk]:
+        """If nothing was skipped, the API refuses it, or answers with nothing or with another of its pages."""
+        request = listing_request(self._source, self._bounds, page, first=not page, validators=None)
         try:
             with ask(self._source, self._client, request, streamed=self._api.format in STREAMED) as answer:
                 answer.check()
@@ -143,7 +150,7 @@ class Listing:
                             if not records or self._pager.has_served(digest_of(records)):
                                 return
                             if not self._repeats_an_end(records):
-                                log.warning(COUNTS_FROM_ZERO)
+                                log.warning(warning)
                         yield self._chunk(records, answer, None, None)._replace(coverage=None, versions=None)
         except Cancelled:
             raise

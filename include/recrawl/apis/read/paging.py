@@ -132,6 +132,10 @@ class Pager:
         return self.position.records + self._filtered
 
     @property
+    def first_length(self) -> int:
+        return self._lengths[0] if self._lengths else 0
+
+    @property
     def falls_short(self) -> bool:
         """Only a sign: that number may count more than this listing."""
         return self.unnamed_total > self.served
