@@ -138,7 +138,7 @@ class Listing:
         return (0, COUNTS_FROM_ZERO) if is_worth_asking else None
 
     def _further_page(self, page: int, warning: str) -> Iterator[Chunk]:
-        """If nothing was skipped, the API refuses it, or answers with nothing or with another of its pages."""
+        """If nothing was skipped, the API refuses it, or answers with nothing or with a known page."""
         request = listing_request(self._source, self._bounds, page, first=not page, validators=None)
         try:
             with ask(self._source, self._client, request, streamed=self._api.format in STREAMED) as answer:

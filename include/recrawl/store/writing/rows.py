@@ -20,7 +20,7 @@ from recrawl.store.writing.staging import Delivery, Origin
 
 # Below this, the merge alone is as quick.
 LEAST_FOR_SHORTCUT = 500
-_ALWAYS, _NEVER = (end.replace(tzinfo=UTC) for end in (datetime.min, datetime.max))
+_ALWAYS, _NEVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 # What each of the merge's rulings on a record adds to: the record's fate, and then what became of the row.
 _COUNTED = {
