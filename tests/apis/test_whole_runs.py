@@ -322,3 +322,19 @@ def test_without_versions_the_alert_says_that_an_edit_may_look_like_a_clash(api,
     run(source)
     assert "a full pass clears this" in sql("SELECT message FROM crawl_notes WHERE kind = 'key_clash'")[0][0]
     assert clash_alerts(sql, run(source)) == 0
+
+
+def test_a_failing_detail_neither_blocks_the_pages_after_a_pause_nor_is_forgotten(api, server, run, active):
+    server.route("/things", lambda seen: [{"id": n} for n in range(6)][2 * int(seen.query["page"]) - 2 :][:2])
+    for number in range(6):
+        server.route(f"/things/{number}", {"id": number} if number else Reply("oops", 500))
+    keys = "params: {page: '${page}'}, paginate: {counter: {}, max_pages: 2}, "
+    keys += f"detail: {{url: '{server.url}/things/${{record.id}}'}}"
+    source = api(keys, fields="id: {type: integer}", more="http: {retries: 0, delay: 0s}")
+    for _ in range(3):
+        report = run(source)
+        assert (report.status, "a detail cannot be read" in report.error) == ("incomplete", True)
+    assert active() == [1, 2, 3, 4, 5]
+    server.route("/things/0", {"id": 0})
+    assert "succeeded" in [run(source).status for _ in range(3)]
+    assert active() == [0, 1, 2, 3, 4, 5]

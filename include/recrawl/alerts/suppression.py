@@ -73,7 +73,10 @@ def _collapsed(case: Case, outcome: Count, usual: Baseline) -> bool:
         return False  # the source grew; the outcome spares what it did
     # Where a cheaper outcome took the work, or the outcome is idle, nothing dearer has grown.
     leaked = sum(run.share(each) - usual[each] for each in _dearer(outcome))
-    if leaked < lost / 2 or min(leaked, lost) * run.total <= HANDFUL:
+    # A page that has moved is fetched at both of its addresses, and gives one record twice.
+    is_one_each = case.is_site and run.counts[Count.RECORDS_READ] <= run.total
+    twice = run.counts[Count.REPEATED] if is_one_each and outcome is Count.SAME_HASH else 0
+    if leaked < lost / 2 or min(leaked, lost) * run.total - twice <= HANDFUL:
         return False
     if run.share(Count.FETCHED) - usual["fetched"] > leaked / 2:
         if usual[outcome] < MAJOR_SHARE:

@@ -55,7 +55,7 @@ class Details:
         self._due_before = _due_before(session)
         cursor = session.source.api.cursor if session.source.api else None
         self._slack = MICROSECONDS_OF_SLACK if cursor and cursor.type == "time" else 0
-        self._failure: str | None = None
+        self.failure: str | None = None
         self._in_a_row = self._found = self._not_found = 0
         self._rekeyed: dict[Key, Key] = {}  # listed keys, and the other key that their detail has
 
@@ -84,7 +84,7 @@ class Details:
                 self._in_a_row += 1
                 if isinstance(error, Cancelled) or self._in_a_row >= FAILURES_IN_A_ROW:
                     raise
-                self._failure = self._failure or f"a detail cannot be read (`rules` can accept that): {error}"
+                self.failure = self.failure or f"a detail cannot be read (`rules` can accept that): {error}"
                 continue
             self._in_a_row = 0
             self._found += whole is not None
@@ -113,9 +113,9 @@ class Details:
 
     def take_failure(self) -> str | None:
         """Why a record was passed over since the last call, if one was."""
-        failure, unexplained = self._failure, 0 if self._found else self._not_found
+        failure, unexplained = self.failure, 0 if self._found else self._not_found
         listed, stored, found = len(self._rekeyed), len(set(self._rekeyed.values())), self._found
-        self._failure, self._in_a_row, self._found, self._not_found = None, 0, 0, 0
+        self.failure, self._in_a_row, self._found, self._not_found = None, 0, 0, 0
         self._rekeyed = {}
         # A few records may have been merged into others, whose details they then answer with.
         if listed - stored >= max(FAILURES_IN_A_ROW, found / 2):

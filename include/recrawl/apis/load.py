@@ -32,6 +32,8 @@ from recrawl.store.writing.writer import GroupWriter
 
 # After so many slices in a row that got no answer, the host is down or the quota spent, and the lane stops.
 GIVE_UP_AFTER = 3
+# In a saved position: why a record before it was not stored, so that the slice cannot end as done.
+PASSED_OVER = "passed_over"
 
 
 class LaneLoader:
@@ -44,6 +46,7 @@ class LaneLoader:
         self._since = None if "since" in sent else run.since
         self._until = None if "until" in sent else run.until
         self._outside = 0
+        self._passed_over: str | None = None
         # One value of `each` speaks for all.
         self._audits_filter = not session.lane and hidden.can_compare(session.source)
         self._hidden: hidden.Hidden | None = None
@@ -115,10 +118,12 @@ class LaneLoader:
         if part.kind == "incremental" and part.sync_token and self._api.sync:
             bounds = bounds._replace(given={"sync": placeholder_value(restored(json.loads(part.sync_token)))})
         validators = None if part.kind == "backfill" else Validators(part.etag, part.last_modified)
+        position = dict(part.position or {})
+        self._passed_over = position.pop(PASSED_OVER, None)
         reader: Reader = (
             AheadReader(self._session.source, self._client, bounds)
             if part.kind == "tail"
-            else open_reader(self._session.source, self._client, bounds, part.position, validators)
+            else open_reader(self._session.source, self._client, bounds, position or None, validators)
         )
         answered, kept, page_size = False, Validators(), 0
         try:
@@ -140,10 +145,11 @@ class LaneLoader:
         tally = reader.ending.tally if (part.kind, state) == ("full", "done") else None
         if tally and (shortfall := self._credit.why_short(tally)):
             state, reason = "short", shortfall
-        if self._intake.details and (failure := self._intake.details.take_failure()):
-            # The listing may have a fault of its own. A pause is none, and no longer holds.
-            reason = f"{failure}; also, {reason}" if reason and state != "paused" else failure
-            state = "short"  # From its start again: a saved position would pass that record.
+        if self._intake.details and (failure := self._intake.details.take_failure() or self._passed_over):
+            if not (state == "paused" and self._passed_over):
+                # From its start again, to meet that record. A pause then no longer holds.
+                reason, state = "" if state == "paused" else reason, "short"
+            reason = f"{failure}; also, {reason}" if reason else failure
         if self._audits_filter and (part.kind, state) == ("full", "done"):
             self._audits_filter = False
             writer.flush()
@@ -186,8 +192,12 @@ class LaneLoader:
         newest = max(versions, default=None)
         if newest is not None and part.horizon is not None and newest > part.horizon:
             versions = [version for version in versions if version <= part.horizon]
+        position = chunk.position
+        if position and self._intake.details and (why := self._passed_over or self._intake.details.failure):
+            self._passed_over = self._client.hide(why)
+            position = position | {PASSED_OVER: self._passed_over}
         step.advance = Advance(
-            part.id, chunk.position, max(versions, default=None), len(chunk.records), chunk.lasts
+            part.id, position, max(versions, default=None), len(chunk.records), chunk.lasts
         )
         writer.put(step, step.size)
         if step.advance.only_names_a_job:

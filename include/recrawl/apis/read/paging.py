@@ -215,7 +215,10 @@ class Pager:
             return done
         served = at.records - self._harmless_repeats()
         self._fewest_served = min(served, self._fewest_served or served)
-        needed = self._fewest_served if at.total is None else at.total
+        # A steady total that is less than what came is capped, or an estimate.
+        surplus = served - at.total if at.total and at.total == at.last_total else 0
+        is_too_low = surplus > 0 and surplus > self.coverage.repeats()
+        needed = self._fewest_served if at.total is None or is_too_low else at.total
         verdict = self.coverage.judge(at.records - at.repeats, needed)
         if verdict == "whole":
             return done

@@ -103,7 +103,8 @@ def _minding_the_charset(visit: Visit, body: ParsedBody | None) -> Visit:
 def _why_no_first_body(page: ClaimedPage, body: ParsedBody, terms: Terms) -> str | None:
     """A page that should hold a record, and has no earlier body, is compared with the source's others."""
     is_expected = page.is_listed or page.unlisted_at or page.feed_entry or terms.site.include
-    if page.last.landmarks or page.last.holds or terms.believes_all or terms.site.records or not is_expected:
+    has_own_landmarks = page.last.landmarks and not page.last.address
+    if has_own_landmarks or page.last.holds or terms.believes_all or terms.site.records or not is_expected:
         return None
     if body.batch is None or body.batch.blank:
         return None
@@ -120,7 +121,7 @@ def _why_no_first_body(page: ClaimedPage, body: ParsedBody, terms: Terms) -> str
 
 
 def _met_block_page(visit: Visit, why: str, terms: Terms) -> Visit:
-    if visit.page.unlisted_at:  # It was removed before its first reading.
+    if visit.page.unlisted_at or visit.page.last.changed_at:  # It was removed, and has no row to lose.
         return skipped(visit, why, terms)
     message = f"New pages give no row ({why}). If they are right, set `may_vanish`, or `exclude` them."
     visit = failed(visit, "what looks like a block page or a soft 404", why, terms)
