@@ -62,7 +62,8 @@ class StreamsWorld(ApiWorld):
 
     def may_raise(self, alert):
         if alert["rule"] == "key_clash":  # Where only changes are listed, it looks like another record.
-            return self.traits["cursor"] != "none" and any(
+            skips_a_parent = self.traits["follow"] == "changed" and self.parents.ids(live=False)
+            return (self.traits["cursor"] != "none" or skips_a_parent) and any(
                 len({each.group for each in versions}) > 1 and versions[-1].revision
                 for versions in self.catalog.versions.values()
             )

@@ -44,7 +44,7 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
             _count_lost_links(session, census, seeds)
         if is_finished and run.mode == "full":
             evidence.doubt_orphans(session)
-        _weigh_evidence(session, verdict, census, counts)
+        _weigh_evidence(session, verdict, census, counts, seeds)
         if is_cut and evidence.records_may_move(session.source):
             verdict.searched_until = evidence.NEVER  # They may be on the pages that are not read.
         verdict.unconfirmed += _unconfirmed(session) if census.doubted or census.failing else []
@@ -171,12 +171,15 @@ def _tell_of_cut_lists(session: Session) -> bool:
     return bool(unread or heads)
 
 
-def _weigh_evidence(session: Session, verdict: Verdict, census: evidence.Census, counts: Counts) -> None:
+def _weigh_evidence(
+    session: Session, verdict: Verdict, census: evidence.Census, counts: Counts, seeds: list[str]
+) -> None:
     verdict.reasons = ["gone"]
     if verdict.status == "succeeded":
         verdict.reasons += ["dropped", "unlisted"]
         verdict.watermark = session.run.started_at
-        evidence.vouch(session, counts_a_miss=census.unlisted > 0 and not session.is_repeat())
+        is_miss = census.unlisted > 0 and not (session.is_repeat() or evidence.why_no_seed(session, seeds))
+        evidence.vouch(session, counts_a_miss=is_miss)
     if deletes.pending(session):
         answers = any(counts[outcome] for outcome in (Count.NOT_MODIFIED, Count.SAME_HASH, Count.FETCHED))
         is_guarded = session.source.deletes.max_fraction < 1
