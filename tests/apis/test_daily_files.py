@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+import recrawl
 from tests.support.commands import invoke
 from tests.support.server import Reply
 
@@ -67,3 +68,26 @@ def test_a_record_without_a_key_may_be_the_latest(days):
     name, alerts = days("a - ?")
     assert (name, "drift_found" in alerts) == ("b", True)
     assert days("a - -") == ("a", [])
+
+
+def only_open(record):
+    return record if record["state"] == "open" else None
+
+
+@pytest.mark.parametrize("field", [False, True])
+@pytest.mark.parametrize(
+    ("states", "alerts"), [("open shut", ["drift_found"]), ("shut open", []), ("shut shut", [])]
+)
+def test_a_hook_that_drops_a_rows_newer_record_is_told_of(server, database_url, field, states, alerts):
+    first = datetime.now(UTC).date() - timedelta(2)
+    for number, state in enumerate(states.split()):
+        day = first + timedelta(number)
+        server.route(
+            f"/{day}.csv", f"id,state,at\n1,{state},{day}T08:00:00Z\n2,open,{day}T08:00:00Z\n".encode()
+        )
+    cursor = {"start": str(first), "window": "1d"} | ({"field": "at"} if field else {})
+    api = {"url": f"{server.url}/${{since}}.csv", "format": "csv", "cursor": cursor}
+    source = {"name": "things", "api": api, "key": ["id"], "hook": only_open, "http": {"delay": "0s"}}
+    for _ in range(2):
+        report = recrawl.run(source, "full", database_url=database_url)
+    assert (report.status, [alert["rule"] for alert in report.alerts]) == ("succeeded", alerts)

@@ -176,3 +176,14 @@ def test_stored_versions_still_count_after_an_edit_to_another_field(shop, sql):
     shop.edit("fields: {id: {}, title: {exact: true}, at: {type: timestamp, required: true}}", CURSOR)
     shop.run(order(1, title="older", at="2026-01-01T11:00:00Z"))
     assert sql("SELECT title FROM o") == [("no 1",)]
+
+
+@pytest.mark.parametrize("learning", ["", ADD + "fields: [id]"])
+def test_a_removed_field_that_is_learned_later_gets_its_column_back(shop, sql, learning):
+    for keys in ("fields: {id: {}, amount: {type: decimal}}", "fields: [id]", "fields: [id, title]"):
+        shop.edit(keys)
+        shop.run(order(1))
+    assert shop.alerts() == []
+    shop.edit(learning)
+    shop.run(order(1, amount=6))
+    assert sql("SELECT amount, to_jsonb(o.*) ? 'amount_2' FROM o") == [(6, False)]

@@ -21,7 +21,16 @@ ALARMING = {
     FindingKind.WATCH_BROKEN: ("status",),
 }
 # Kinds of drift that a run which reads only the changes can miss, so that its silence clears nothing.
-SEEN_BY_FULL_PASSES = ("key", "cursor", "filter", "pages", "versions", "deleted_if", "live and deleted")
+SEEN_BY_FULL_PASSES = (
+    "key",
+    "cursor",
+    "filter",
+    "pages",
+    "versions",
+    "deleted_if",
+    "live and deleted",
+    "hook",
+)
 
 
 def run_failed(case: Case) -> Verdicts:

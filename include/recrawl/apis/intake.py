@@ -16,7 +16,7 @@ from recrawl.records.convert import Converter
 from recrawl.records.raw import as_json
 from recrawl.records.shapes.learning import Proposal
 from recrawl.source import Source
-from recrawl.store.apis import details, files, recount, slices
+from recrawl.store.apis import details, files, passes, recount, slices
 from recrawl.store.apis.details import DueDetail
 from recrawl.store.apis.recount import ListedTombstone
 from recrawl.store.apis.slices import Advance, Slice
@@ -77,6 +77,9 @@ class Intake:
         self.details = Details(reader, client, self._converter, self._deliver) if source.api.detail else None
         self.is_second_look = False  # at records that the run has counted already
         self.counts = Counts()
+        cursor = source.api.cursor
+        self._keeps_old_versions = bool(cursor and (cursor.log or cursor.names_files))
+        self.left_behind: list[str] = []  # some keys of rows whose newer version the hook has dropped
 
     def _grow(self, propose: Proposal) -> Source:
         source = reshaping.grow(self._session, propose)
@@ -113,6 +116,11 @@ class Intake:
             versions += [each.version for each in batch.tombstones]
             told_apart = tell_apart(self._session.source, chunk.records, batch)
             keyed = _keys_and_versions(batch)
+            if batch.dropped and self._keeps_old_versions and not self.left_behind:
+                dropped = self._converter.without_hook(batch.dropped, chunk.url, item)
+                self.left_behind = passes.older_rows(
+                    self._reader, [(k, v or chunk.version) for k, v in dropped]
+                )
         if chunk.on_keys:
             chunk.on_keys(keyed := list(keyed))
         if chunk.versions:

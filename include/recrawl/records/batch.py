@@ -95,7 +95,7 @@ class Batch:
     valid: int = 0
     repeats: int = 0
     rivals: list[Rival] = field(default_factory=list)
-    dropped: int = 0  # by the hook
+    dropped: list[Any] = field(default_factory=list)  # the raw records of which the hook made none
     recipe: Recipe | None = None
     # Where the accepted and the rejected records were among all.
     places: Sequence[int] = ()

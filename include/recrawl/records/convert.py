@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from recrawl.records import hashing, json
 from recrawl.records.assemble import Unjudged, assemble, read_keys
-from recrawl.records.batch import Batch, Identity, Recipe, Rejected
+from recrawl.records.batch import Batch, Identity, Key, Recipe, Rejected
 from recrawl.records.children import Items, adopt, records_by_table
 from recrawl.records.cursor import Versions, time_reader
 from recrawl.records.extract.page import Page, PageTooDeep
@@ -45,7 +45,7 @@ class _Hooked(NamedTuple):
     records: list[Any]
     raws: list[Any]  # the one behind each record
     failed: list[tuple[Any, str]]
-    dropped: int
+    dropped: list[Any]
     expanded: list[Any]  # the raw records of which it made a list
 
 
@@ -173,6 +173,13 @@ class Converter:
         key = tuple(column[0] for column in read_keys(self._source, draft, url))
         return Identity(None if None in key else key, draft.versions[0], digest, bool(draft.deleted))
 
+    def without_hook(self, raws: list[Any], url: str, item: str | None) -> list[tuple[Key, int | None]]:
+        """The keys and versions of those records that have a key even so."""
+        names = [*self._source.key_fields, *({self._cursor} & self._readers.keys())]
+        draft = self._read(raws, raws, names, url, self._filled_constants(url, item))
+        keys = zip(*read_keys(self._source, draft, url), strict=True)
+        return [(key, version) for key, version in zip(keys, draft.versions, strict=True) if None not in key]
+
     def _convert(
         self,
         raws: list[Any],
@@ -249,15 +256,15 @@ class Converter:
 
     def _hooked(self, raws: list[Any]) -> _Hooked:
         if self._hook is None:
-            return _Hooked(raws, raws, [], 0, [])
-        records, origins, failed, dropped, expanded = [], [], [], 0, []
+            return _Hooked(raws, raws, [], [], [])
+        records, origins, failed, dropped, expanded = [], [], [], [], []
         for raw in raws:
             try:
                 made = run_hook(self._hook, raw)
             except Unreadable as problem:
                 failed.append((raw, str(problem)))
             else:
-                dropped += not made
+                dropped += [raw] * (not made)
                 expanded += [raw] * isinstance(made, Expanded)
                 records += made
                 origins += [raw] * len(made)

@@ -89,6 +89,11 @@ WHERE k.source = %(source)s AND k.reason = 'tombstone' AND k.version IS NULL AND
 SELECT EXISTS (SELECT FROM crawl_deletes WHERE source = %(source)s AND reason = 'absent')
     OR (%(one_is_enough)s AND EXISTS (SELECT FROM {table} WHERE is_active AND last_seen_at < %(began)s));
 
+-- name: older_rows
+-- Where old versions stay listed, no pass will miss these.
+SELECT DISTINCT array_to_string(k.key, ', ') FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[], version numeric)
+WHERE (SELECT t.is_active AND t.crawl_version < k.version FROM {table} t WHERE {key_match}) ORDER BY 1 LIMIT 5;
+
 -- name: spare
 -- As of the pass's start, so that any reading of a record by this pass still counts as the later one.
 UPDATE {table} t SET last_seen_at = %(began)s FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[])

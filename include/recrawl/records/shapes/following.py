@@ -37,16 +37,20 @@ def follow(source: Source, before: Before) -> Followed:
     spare = [name for name in before.stored if name not in taken and not is_reserved(name)]
     learned = {each.name: each for each in before.learned if each.name not in taken}
     removed = [name for name in spare if name in before.written and name not in learned]
+    own = {name: path for name, path in before.paths.items() if path and name in (path, column_name(path))}
     if not source.adds_fields:
         # Kept, so that every run tells of them, and so that they have their paths if it learns again.
         frozen = [name for name in spare if name in learned and learned[name].path]
-        return Followed(renamed, tuple(learned[name] for name in frozen), removed, frozen)
+        # One that has left `fields` waits, in case it is learned later.
+        kept = {
+            name: Learned(name, None, _settings(before.stored[name])) for name in spare if name in own
+        } | learned
+        return Followed(renamed, tuple(kept[name] for name in spare if name in kept), removed, frozen)
     # A field that has left `fields` keeps its column. One that people added is none of these.
     former = [*before.paths, *before.filled, *before.key]
     if before.has_shape:  # A key that the file has never typed is text only until its first record.
         former = [name for name in former if name in before.paths or name not in source.key_fields]
     # A column that is named after its path goes on with that. Any other waits for a field of its name.
-    own = {name: path for name, path in before.paths.items() if path and name in (path, column_name(path))}
     paths = {} if source.api and source.api.format == "xml" else own  # There a name may mean an attribute.
     adopted = {
         name: Learned(name, paths.get(name), _settings(before.stored[name]))

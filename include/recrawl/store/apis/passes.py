@@ -118,6 +118,12 @@ def has_missed_rows(session: Session) -> bool:
     return bool(session.value("passes.has_missed_rows", began=began, one_is_enough=misses == 1))
 
 
+def older_rows(session: Session, records: Sequence[tuple[Key, int | None]]) -> list[str]:
+    """Some of these keys, whose active rows have an older version."""
+    asked = json.dumps([{"key": key, "version": version} for key, version in records])
+    return [key for (key,) in session.rows("passes.older_rows", records=asked)]
+
+
 def spare(session: Session, keys: Sequence[Key]) -> None:
     """These are listed, if only without a range, so the pass does not miss their rows."""
     records = json.dumps([{"key": key} for key in keys])

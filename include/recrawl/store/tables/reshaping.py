@@ -160,7 +160,10 @@ def _unwritten(
         stay = "They keep their old values, and are NULL in new rows."
         if followed.removed:
             what = f"Columns of {table} have left `fields`, and are no longer written"
-            yield FindingKind.WARNING, table, f"{what}: {_listed(followed.removed)}. {stay}"
+            unless = (
+                " A field of the records that has the same name takes the column over." * each.adds_fields
+            )
+            yield FindingKind.WARNING, table, f"{what}: {_listed(followed.removed)}. {stay}{unless}"
         if followed.frozen:
             what = f"Columns of {table} that runs had learned are no longer written"
             cure = (
