@@ -35,9 +35,9 @@ GIVE_UP_AFTER = 3
 # In a saved position: why a record before it was not stored, so that the slice cannot end as done.
 PASSED_OVER = "passed_over"
 _LEFT_BEHIND = (
-    "The `hook` drops records that have the key of an active row and are newer than it. While the older record "
-    "is listed, the row stays as it was. To flag such rows, keep the records and name them in `deleted_if`. "
-    "If they are of another kind, add that to `key`."
+    "The `hook` drops records that have the key of an active row and are newer than it. While the older "
+    "record is listed, the row stays as it was. To flag such rows, keep the records and name them in "
+    "`deleted_if`. If they are of another kind, add that to `key`."
 )
 
 
