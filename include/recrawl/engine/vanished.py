@@ -7,7 +7,7 @@ from recrawl.engine.work import Work
 from recrawl.records.markers import markers
 from recrawl.store import deletes, quarantine, sources
 from recrawl.store.counts import Count, Missing
-from recrawl.store.findings import FindingKind
+from recrawl.store.findings import Fact, FindingKind
 from recrawl.store.session import Session
 from recrawl.store.tables import children
 from recrawl.store.writing.fill import (
@@ -29,6 +29,7 @@ def judge_parked(session: Session, work: Work) -> None:
     session.grew(counts[Count.QUARANTINED] + counts[Count.PARKED], "crawl_quarantine")
     parked = quarantine.parked(session)
     readable = _readable_rows(session, work) if parked else state.active_rows
+    is_from_store = bool(source.site and source.site.store_pages and session.recall(Fact.REREAD))
     judged, owners, tested = {}, watchable(source), markers(source)
     for name, before in fills(source, state.fill).items():
         waiting, missing = parked.get(name, quarantine.Parked(name)), counts[Missing.of(name)]
@@ -45,7 +46,9 @@ def judge_parked(session: Session, work: Work) -> None:
         table, field = owners[name]
         records = records_with(counts, table.branch)
         settled = max(missing - waits, 0)
-        found = Emptiness(records, missing, waiting.records, waiting.rows, bool(place), settled)
+        found = Emptiness(
+            records, missing, waiting.records, waiting.rows, bool(place), settled, is_from_store
+        )
         fill = after_run(before, found, readable + waiting.moved, session.run_id)
         if _is_approved(session, fill):
             fill = Fill(seen=1)  # Known to be empty, which is no sign of a mistyped path.

@@ -62,6 +62,11 @@ SET (reason, evidence_at, page_id, doubtful) = (excluded.reason, excluded.eviden
 UPDATE crawl_deletes SET reason = 'gone', doubtful = false
 WHERE source = %(source)s AND page_id = ANY (%(page_ids)s::bigint[]) AND reason = 'dropped' AND doubtful;
 
+-- name: confirm_dropped
+-- So they are once it has records again. Any that it holds are cleared, and the others are weighed anew.
+UPDATE crawl_deletes SET doubtful = false, held = false, evidence_at = now()
+WHERE source = %(source)s AND page_id = ANY (%(page_ids)s::bigint[]) AND reason = 'dropped' AND doubtful;
+
 -- name: hold_keys
 -- Which page holds which row is what lets a page's change or loss reach its rows.
 INSERT INTO crawl_holdings (source, key, page_id, address)

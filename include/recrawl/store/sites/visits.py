@@ -203,6 +203,9 @@ class VisitWriter:
         answered = [v for v in visits if v.page.last.state in ("blank", "live", "skipped")]
         if gone := [v.page.id for v in answered if v.state.outcome == "gone"]:
             self._session.execute("visits.confirm_gone", page_ids=gone)
+        had_lost_all = [v for v in answered if v.page.last.changed_at and not v.page.last.holds]
+        if back := [v.page.id for v in had_lost_all if v.keys and v.release]:
+            self._session.execute("visits.confirm_dropped", page_ids=back)
         if keys != "[]":
             self._session.execute("visits.hold_keys", keys=keys)
         if unsure := [v.page.id for v in visits if v.delivery and (v.state.keyless or v.page.last.keyless)]:

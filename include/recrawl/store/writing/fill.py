@@ -37,6 +37,7 @@ class Emptiness(NamedTuple):
     losing: int = 0  # of those, how many would replace an active row
     has_moved: bool = False  # they hold its values in another place
     settled: int = 0  # of the missing, how many are known to be empty already
+    is_from_store: bool = False  # the records that have it may be from stored pages, which show the past
 
 
 def watchable(source: Source) -> dict[str, tuple[Source, str]]:
@@ -69,7 +70,7 @@ def after_approval(fill: Fill, emptied_rows: int, active_rows: int) -> Fill:
 
 
 def after_run(fill: Fill, found: Emptiness, active_rows: int, run_id: int) -> Fill:
-    records, missing, parked, losing, has_moved, settled = found
+    records, missing, parked, losing, has_moved, settled, is_from_store = found
     filled = max(records - missing, 0)
     empty = max(missing - settled, parked)
     streak = 0 if filled else fill.streak + parked
@@ -84,5 +85,7 @@ def after_run(fill: Fill, found: Emptiness, active_rows: int, run_id: int) -> Fi
     if not filled and fill.watched:
         # Empty records must not wear the baseline down while their streak is still being counted.
         return Fill(fill.seen, fill.filled, streak)
+    if is_from_store and fill.watched and 0 < parked < HANDFUL:
+        return Fill(fill.seen, fill.filled, fill.streak + parked)
     scale = min(1.0, MEMORY / max(fill.seen + records, 1))
     return Fill(round((fill.seen + records) * scale), round((fill.filled + filled) * scale), streak)
