@@ -301,3 +301,50 @@ def test_a_row_is_looked_for_too_where_one_miss_would_flag_it(api, things, run, 
     del things.rows[5]
     report = run(source, "full")
     assert (report.rows["deleted"], hidden(report)) == (1, [(["3"],)])
+
+
+@pytest.fixture
+def shelves(api, server):
+    """Twelve values of `each`, with two records under each."""
+    rows = {f"s{n:02}": [{"id": 10 * n + m, "at": "2026-01-01T00:00:00Z"} for m in (1, 2)] for n in range(12)}
+
+    def answer(seen):
+        since, page = seen.query.get("since", ""), int(seen.query["page"])
+        listed = [row for row in rows[seen.query["shelf"]] if since <= (row["at"] or "")]
+        return {"items": listed if page == 1 else [], "total": len(listed)}
+
+    def source(paging):
+        keys = SINCE % "" + ", shelf: '${item}'" + PAGING[paging] + f", each: {list(rows)}"
+        return api(keys, fields="id: {type: integer}, at: {type: timestamp, may_vanish: true}")
+
+    server.route("/things", answer)
+    return rows, source
+
+
+def test_the_values_of_each_are_compared_in_turn_and_one_that_hides_records_in_every_pass(
+    shelves, run, hidden, server
+):
+    rows, source = shelves
+    rows["s11"][0]["at"] = None
+    assert hidden(run(source("total"))) == []
+    assert sum("since" not in seen.query for seen in server.log) == 10
+    assert [hidden(run(source("total"), "full")) for _ in range(7)] == [[(["111"],)]] * 7
+
+
+@pytest.mark.parametrize("paging", ["total", "pages"])
+def test_no_value_of_each_loses_a_row_whose_record_is_hidden(shelves, run, hidden, active, paging):
+    rows, source = shelves
+    run(source(paging))
+    rows["s11"][0]["at"] = None
+    for mode in ["incremental"] * 9 + ["full"] * 3:
+        report = run(source(paging), mode)
+        assert len(active()) == 24
+    assert hidden(report) == [(["111"],)]
+
+
+def test_the_recount_leaves_a_hidden_record_to_a_pass(things, run, hidden, active):
+    source = things.source("total")
+    run(source)
+    things.rows[2]["at"] = None
+    assert [bool(hidden(run(source))) for _ in range(2)] == [False, True]
+    assert active() == list(range(1, 10))

@@ -338,3 +338,11 @@ def test_a_failing_detail_neither_blocks_the_pages_after_a_pause_nor_is_forgotte
     server.route("/things/0", {"id": 0})
     assert "succeeded" in [run(source).status for _ in range(3)]
     assert active() == [0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(("size", "told"), [(9, [True, True]), (1, [False, True])])
+def test_a_deleted_twin_that_shuts_out_a_live_record_is_told_of(api, server, run, notes, size, told):
+    rows = [{"id": "a", "gone": False}, {"id": "a", "gone": True}]
+    server.route("/things", lambda seen: rows[size * (int(seen.query["page"]) - 1) :][:size])
+    source = api("params: {page: '${page}'}, paginate: {counter: {}}, deleted_if: gone")
+    assert ["add a field to `key`" in str(notes(run(source), "drift_found")) for _ in told] == told

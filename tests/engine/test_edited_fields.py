@@ -187,3 +187,9 @@ def test_a_removed_field_that_is_learned_later_gets_its_column_back(shop, sql, l
     shop.edit(learning)
     shop.run(order(1, amount=6))
     assert sql("SELECT amount, to_jsonb(o.*) ? 'amount_2' FROM o") == [(6, False)]
+
+
+def test_a_learned_list_keeps_its_nulls(shop, sql):
+    shop.run(order(1, sizes=[1, 2, 3]), order(2, sizes=[4]))
+    shop.run(order(1, sizes=[1, None, 3]), order(2, sizes=[4]))
+    assert sql("SELECT sizes FROM o ORDER BY id") == [([1, None, 3],), ([4],)]

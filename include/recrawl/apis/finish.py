@@ -27,6 +27,7 @@ from recrawl.wording import count
 # Changes that the cursor missed are an alert once they are more than both of these.
 FEW_EDITS = 10
 SILENT_SHARE = 0.05
+_SHARED_KEY = "If a new record can take the key of a deleted one, add a field to `key` that tells them apart."
 
 
 def finish(session: Session, api: Api) -> Verdict:
@@ -111,12 +112,15 @@ def _tell_of_unread_tail(session: Session, gap: str) -> None:
 
 
 def rows_listed(session: Session) -> int | None:
-    """The active rows that a pass has met, if this run completes one."""
-    read = [each for each in slices.stored(session) if each.kind == "full"]
-    if session.run.mode != "full" or gaps_in(read):
+    """The active rows that a pass, or a backfill of everything, has met, if this run completes one."""
+    run, state = session.run, session.state()
+    read = [each for each in slices.stored(session) if each.kind == run.mode]
+    is_whole = run.mode == "full" or (run.mode, run.since, run.until) == ("backfill", None, None)
+    if not is_whole or gaps_in(read):
         return None
     unchanged = [each.item for each in read if each.state == "unchanged"]
-    return passes.count_met(session, session.state().pass_began, unchanged)
+    began = state.backfill_started_at if run.mode == "backfill" else None
+    return passes.count_met(session, began or state.pass_began, unchanged)
 
 
 def _advance(session: Session, api: Api, reached: dict[str, int], verdict: Verdict) -> None:
@@ -161,8 +165,8 @@ def _audit_cursor(session: Session, api: Api, cursor: Cursor, before: dict[str, 
 def _complete_pass(session: Session, api: Api, read: list[Slice]) -> None:
     source, began = session.source, session.state().pass_began
     passes.record_reads(session, began, single_file=is_single_file(source))
-    if api.deleted_if and api.each is not None and not api.sync:
-        _tell_of_live_and_deleted(session, began)
+    if api.deleted_if and not api.sync:
+        _tell_of_live_and_deleted(session, api, began)
     deletes.cancel_returned(session)
     if api.deleted_if:
         tombstones.audit(session, api.deleted_if, began)
@@ -187,17 +191,21 @@ def _complete_pass(session: Session, api: Api, read: list[Slice]) -> None:
     close_pass(session)
 
 
-def _tell_of_live_and_deleted(session: Session, began: datetime) -> None:
-    """The values of `each` are read in no order, so chance would decide."""
-    if (both := passes.live_and_deleted(session, began)).records:
+def _tell_of_live_and_deleted(session: Session, api: Api, began: datetime) -> None:
+    """Only a log lists both on purpose. The values of `each` are read in no order, so chance would decide."""
+    has_each, is_log = api.each is not None, bool(api.cursor and (api.cursor.log or api.cursor.names_files))
+    keys = [] if is_log else list(session.recall(Fact.BURIED))
+    if has_each or not is_log:
+        keys += passes.live_and_deleted(session, began, has_each=has_each).samples
+    if keys:
         slices.forget_validators(session)  # A 304 would end the alert.
+        cure = "`cursor.log: true`" if api.cursor and api.cursor.field else "`cursor.field`"
         session.tell(
             FindingKind.DRIFT_FOUND,
-            f"{count(both.records, 'record is', 'records are')} listed both as live and as deleted, with no "
-            "version to tell which holds, so the one that is read last wins. "
-            "Set `cursor.field`, or narrow `each`.",
+            "Records are listed both as live and as deleted, so the newer one wins or, with no version, the "
+            f"one that is read last. {_SHARED_KEY} Else set {cure}{', or narrow `each`' * has_each}.",
             subject="live and deleted",
-            samples=both.samples,
+            samples=dict.fromkeys(keys),
         )
 
 
@@ -217,7 +225,9 @@ def _tell_of_outdated(session: Session, outdated: passes.Outdated | passes.Sampl
             FindingKind.DRIFT_FOUND,
             f"The API lists {count(outdated.records, 'record')} in an older version than the stored one, "
             "which is kept. "
-            f"If the source was rolled back on purpose, run `recrawl reset {session.source.name}`.",
+            f"If the source was rolled back on purpose, run `recrawl reset {session.source.name}`."
+            + f" {_SHARED_KEY}"
+            * bool(session.source.api and session.source.api.deleted_if),
             subject="versions",
             samples=outdated.samples,
         )

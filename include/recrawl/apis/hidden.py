@@ -97,7 +97,8 @@ def unfiltered_if_longer(
     def length(bounds: Bounds) -> int:
         if api.total:
             return next((chunk.total or 0 for chunk in open_reader(source, client, bounds)), 0)
-        end = position_after(api.paginate, served, max(page_size, 1))
+        # One page alone does not show how long pages are.
+        end = position_after(api.paginate, served, page_size) if served > page_size > 0 else None
         # From there on, a page 0 that is only page 1 again would pass for further records.
         bounds = bounds._replace(is_verifying=False)
         reader = open_reader(source, client, bounds, end)

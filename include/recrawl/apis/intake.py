@@ -79,6 +79,7 @@ class Intake:
         self.counts = Counts()
         cursor = source.api.cursor
         self._keeps_old_versions = bool(cursor and (cursor.log or cursor.names_files))
+        self.buried: list[Key] = []  # some keys of live records that gave way to a tombstone in one answer
         self.left_behind: list[str] = []  # some keys of rows whose newer version the hook has dropped
 
     def _grow(self, propose: Proposal) -> Source:
@@ -116,6 +117,7 @@ class Intake:
             versions += [each.version for each in batch.tombstones]
             told_apart = tell_apart(self._session.source, chunk.records, batch)
             keyed = _keys_and_versions(batch)
+            self.buried += batch.buried[: 5 - len(self.buried)]
             if batch.dropped and self._keeps_old_versions and not self.left_behind:
                 dropped = self._converter.without_hook(batch.dropped, chunk.url, item)
                 self.left_behind = passes.older_rows(

@@ -4,8 +4,8 @@ import json
 import time
 from datetime import timedelta
 
-from recrawl.apis import hidden
 from recrawl.apis.credit import Credit
+from recrawl.apis.filter_audit import FilterAudit
 from recrawl.apis.intake import Intake, Step
 from recrawl.apis.read.ahead import AheadReader
 from recrawl.apis.read.bounds import Bounds
@@ -14,14 +14,13 @@ from recrawl.apis.read.listing import is_single_file
 from recrawl.apis.read.reader import Chunk, Ending, Reader, open_reader
 from recrawl.apis.read.templates import sent_placeholders
 from recrawl.apis.read.tokens import placeholder_value, restored
-from recrawl.apis.recount.policy import can_recount
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.fetch.validators import Validators
 from recrawl.records.raw import thaw
 from recrawl.source.sections.cursor import ROUNDING
 from recrawl.store import quarantine
-from recrawl.store.apis import details, passes, slices
+from recrawl.store.apis import details, slices
 from recrawl.store.apis.slices import Advance, Slice, SliceState
 from recrawl.store.counts import Count
 from recrawl.store.findings import Fact, FindingKind
@@ -52,9 +51,7 @@ class LaneLoader:
         self._until = None if "until" in sent else run.until
         self._outside = 0
         self._passed_over: str | None = None
-        # One value of `each` speaks for all.
-        self._audits_filter = not session.lane and hidden.can_compare(session.source)
-        self._hidden: hidden.Hidden | None = None
+        self._filter_audit = FilterAudit(session, client, intake)
         self._credit = Credit(session)
 
     def load(self) -> None:
@@ -79,10 +76,10 @@ class LaneLoader:
                 unanswered = unanswered + 1 if state in ("cut", "paused") and not answered else 0
                 if unanswered >= GIVE_UP_AFTER:
                     break
-        if self._hidden:
+        self._filter_audit.run()
+        for key in self._intake.buried:
             with session.fenced():
-                message, samples = self._hidden
-                session.tell(FindingKind.DRIFT_FOUND, message, subject="filter", samples=samples)
+                session.remember(Fact.BURIED, ", ".join(key))
         if samples := self._intake.left_behind:
             with session.fenced():
                 session.tell(FindingKind.DRIFT_FOUND, _LEFT_BEHIND, subject="hook", samples=samples)
@@ -158,39 +155,12 @@ class LaneLoader:
                 # From its start again, to meet that record. A pause then no longer holds.
                 reason, state = "" if state == "paused" else reason, "short"
             reason = f"{failure}; also, {reason}" if reason else failure
-        if self._audits_filter and (part.kind, state) == ("full", "done"):
-            self._audits_filter = False
-            writer.flush()
-            if self._wants_filter_audited():
-                self._hidden = self._find_hidden(bounds, reader.ending.served, page_size)
+        if (part.kind, state) == ("full", "done"):
+            self._filter_audit.note(bounds, reader.ending.served, page_size)
         part = part._replace(sync_token=reader.ending.sync_token)
         ended = part._replace(state=state, reason=self._client.hide(reason), **kept._asdict())
         writer.put(Step(ended=ended, shares_keys=reader.ending.shares_keys))
         return state, answered
-
-    def _wants_filter_audited(self) -> bool:
-        """A pass spends on it the request that it saves on the recount. Others wait for a cause."""
-        session = self._session
-        if can_recount(session.source) or self._api.without_range is not None:
-            return True
-        with session.fenced():
-            return passes.has_missed_rows(session) or bool(passes.last_known(session, Fact.SPARED))
-
-    def _find_hidden(self, bounds: Bounds, served: int, page_size: int) -> hidden.Hidden | None:
-        """A longer listing alone proves nothing, as records come and go meanwhile."""
-        source, found = self._session.source, None
-        try:
-            for chunk in hidden.unfiltered_if_longer(source, self._client, bounds, served, page_size):
-                listed = self._intake.listed(chunk, bounds.item)
-                if here := hidden.among(source, listed, bounds, served):
-                    found = found or here
-                    with self._session.fenced():
-                        passes.spare(self._session, [key for key, _ in listed if key])
-        except hidden.NotCompared as error:
-            # An API may insist on a range, unless the file says otherwise.
-            if self._api.without_range and not isinstance(error.__cause__, FetchError | Paused):
-                return hidden.Hidden(f"`api.without_range` does not give the listing: {error}", [])
-        return found
 
     def _queue(self, part: Slice, item: str | None, chunk: Chunk, writer: GroupWriter[Step]) -> int | None:
         """Returns the chunk's newest version."""

@@ -46,13 +46,16 @@ def assemble(source: Source, draft: Unjudged, url: str) -> Batch:
         rows = [row for row in rows if row not in draft.problems]
     valid, rows = rows, _newest_of_each_key(rows, keys, draft.versions)
     repeats, rivals = (0, []) if len(rows) == len(valid) else _passed_over(source, draft, keys, valid, rows)
-    tombstones = []
+    tombstones, buried = [], []
     if draft.deleted:
         tombstones = [
             Tombstone(key_of(row) or (), draft.versions[row]) for row in rows if row in draft.deleted
         ]
         rows = [row for row in rows if row not in draft.deleted]
+        live = {key_of(row) for row in valid if row not in draft.deleted} if repeats else set()
+        buried = [each.key for each in tombstones if each.key in live]
     batch = _accepted(source, draft, keys, rows)
+    batch.buried = buried
     batch.tombstones, batch.valid, batch.repeats, batch.rivals = tombstones, len(valid), repeats, rivals
     batch.places, batch.rejected_places = rows, sorted(draft.problems)
     batch.rejected = [

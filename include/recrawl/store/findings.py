@@ -34,6 +34,9 @@ class Fact(StrEnum):
     REREAD = auto()  # its file has changed, so everything is read again
     QUIET = auto()  # watches tell nothing of it; the subject says why
     TAIL_UNREAD = auto()  # a pass could not read what changed while it ran
+    AUDITED_UP_TO = auto()  # the last value of `each` whose turn it was to be read without a range
+    HIDES = auto()  # the range hides records under the value of `each` that the detail names
+    BURIED = auto()  # one answer had the subject's key as live and as deleted, and the tombstone won
     SPARED = auto()  # a pass has met the records of some rows only without a range
     GAP = auto()  # the subject was not read; the detail says why
     DISTRUST = auto()  # the subject is a signal that an audit caught lying

@@ -78,16 +78,21 @@ WHERE k.source = %(source)s AND k.reason = 'tombstone' AND k.evidence_at >= %(si
   );
 
 -- name: live_and_deleted
--- The pass has read both a record and its tombstone, and no version says which is the later.
+-- The pass has read both a record and its tombstone, and no version says which is the later. Within one listing the
+-- record may have been deleted meanwhile, unless one answer had both, or it was flagged before.
 SELECT count(*) AS records, coalesce((array_agg(array_to_string(k.key, ', ')))[1:5], '{}') AS samples
 FROM crawl_deletes k JOIN {table} t ON {key_match}
 WHERE k.source = %(source)s AND k.reason = 'tombstone' AND k.version IS NULL AND k.evidence_at >= %(began)s
-  AND t.is_active AND t.last_seen_at >= %(began)s;
+  AND t.is_active AND t.last_seen_at >= %(began)s AND (
+      %(has_each)s OR k.evidence_at = t.last_seen_at
+      OR (k.evidence_at > t.last_seen_at AND t.crawl_last_change = 'restored' AND t.last_changed_at >= %(began)s)
+  );
 
--- name: has_missed_rows
--- The open pass may be the one that flags them. Where one miss is enough, so it may any row that it has not met.
-SELECT EXISTS (SELECT FROM crawl_deletes WHERE source = %(source)s AND reason = 'absent')
-    OR (%(one_is_enough)s AND EXISTS (SELECT FROM {table} WHERE is_active AND last_seen_at < %(began)s));
+-- name: items_at_stake
+-- The listings with a row that the open pass has not met: any such row, or one that has been missed before.
+SELECT DISTINCT coalesce(t.crawl_item, '') FROM crawl_deletes k JOIN {table} t ON {key_match}
+WHERE k.source = %(source)s AND k.reason = 'absent'
+UNION SELECT coalesce(crawl_item, '') FROM {table} WHERE %(any_row)s AND is_active AND last_seen_at < %(began)s;
 
 -- name: older_rows
 -- Where old versions stay listed, no pass will miss these.

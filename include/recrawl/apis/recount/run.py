@@ -1,10 +1,12 @@
 """One run's recount: compare counts, read the ranges that differ, and count a miss for what they lack."""
 
+from contextlib import suppress
 from enum import Enum, auto
 
+from recrawl.apis import hidden
 from recrawl.apis.intake import Intake
 from recrawl.apis.plan import watermarks
-from recrawl.apis.read.bounds import edge_below, unit_of
+from recrawl.apis.read.bounds import Bounds, edge_below, unit_of
 from recrawl.apis.read.errors import BadAnswer, Paused
 from recrawl.apis.recount import policy
 from recrawl.apis.recount.ranges import Range, Ranges, Unsettled
@@ -205,6 +207,8 @@ class Recount:
             raise Unsettled(f"the API counts {count(total, 'record')}, which reading them did not bear out")
         if absent and passes.keyless(self._session).records:
             raise Unsettled("records without a readable key may be the rows that are absent")
+        if absent and self._range_hides_some(item, total):
+            return Result.NEEDS_PASS  # Only the listing without a range can tell whose records they are.
         if absent:
             self._misses.append((stock, ends))
             message = (
@@ -212,6 +216,19 @@ class Recount:
             )
             self._session.tell(FindingKind.INFO, message, subject="recount")
         return Result.BALANCED
+
+    def _range_hides_some(self, item: str, total: int) -> bool:
+        source, bounds = (
+            self._session.source,
+            Bounds(item if self._api.each is not None else None, self._start, NO_END),
+        )
+        with suppress(hidden.NotCompared):
+            if hidden.can_compare(source):
+                return (
+                    next(hidden.unfiltered_if_longer(source, self._client, bounds, total, 0), None)
+                    is not None
+                )
+        return False
 
     def _ranges(self, item: str) -> Ranges:
         watermark = self._concluded.watermarks.get(item, self._start)

@@ -137,7 +137,9 @@ def guess_type(column: SampledColumn, *, textual: bool, nested: bool) -> None:
         column.doubt = "empty in the sample"
     elif all(isinstance(value, list) for value in values):
         items = [item for value in values for item in value]
-        column.settings = _scalar_type(column.name, items, textual)
+        # An array column would drop the nulls, and so move the other items.
+        has_gaps = not textual and any(item is None for item in items)
+        column.settings = {"type": "json"} if has_gaps else _scalar_type(column.name, items, textual)
         if column.type != "json":
             column.settings["many"] = True
     else:

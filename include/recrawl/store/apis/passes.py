@@ -109,13 +109,13 @@ def behind(session: Session, limits: Mapping[str, int], *, new_only: bool) -> Sa
     )
 
 
-def live_and_deleted(session: Session, began: datetime) -> Sampled:
-    return session.select_one(Sampled, "passes.live_and_deleted", began=began)
+def live_and_deleted(session: Session, began: datetime, *, has_each: bool) -> Sampled:
+    return session.select_one(Sampled, "passes.live_and_deleted", began=began, has_each=has_each)
 
 
-def has_missed_rows(session: Session) -> bool:
-    began, misses = session.state().pass_began, session.source.deletes.misses
-    return bool(session.value("passes.has_missed_rows", began=began, one_is_enough=misses == 1))
+def items_at_stake(session: Session, *, any_row: bool) -> set[str]:
+    began = session.state().pass_began
+    return {item for (item,) in session.rows("passes.items_at_stake", began=began, any_row=any_row)}
 
 
 def older_rows(session: Session, records: Sequence[tuple[Key, int | None]]) -> list[str]:
