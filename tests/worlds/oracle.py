@@ -131,7 +131,8 @@ class Oracle:
         flagged = self._active(before).keys() - self._active(after).keys()
         for id in sorted(flagged & world.expected().keys()):
             was_gone = not all(version.live for version in world.catalog.versions[id])
-            if not (was_gone or world.could_look_gone(id) or (self.once_out_of_scope and id % 2 == 0)):
+            looks_gone = world.could_look_gone(id) or world.has_moved_out_of_sight(id, self.parents())
+            if not (was_gone or looks_gone or (self.once_out_of_scope and id % 2 == 0)):
                 raise Violation("false delete", f"record {id} was never gone")
 
     def _check_values(self, before, after):

@@ -74,11 +74,9 @@ class StreamsWorld(ApiWorld):
             and self.was_late
         )
 
-    def could_look_gone(self, id):
-        """It has moved under a parent that came while the parents could not be read."""
-        began = [self.began[name] for name in ("no_parents", "parents_fail") if name in self.began]
-        came = self.parents.versions[self._parent_of(self.catalog[id].group).id][0].at
-        return super().could_look_gone(id) or any(came > at for at in began)
+    def has_moved_out_of_sight(self, id, known_parents):
+        has_moved = len({version.group for version in self.catalog.versions[id]}) > 1
+        return has_moved and self._parent_of(self.catalog[id].group).id not in known_parents
 
     def serve(self, seen):
         if seen.path == "/groups":

@@ -101,6 +101,10 @@ class World:
         """Whether a reader cannot tell what has happened here from what the alert says."""
         return False
 
+    def has_moved_out_of_sight(self, id, known_parents):
+        """Under a parent that the table of parents lacks so far."""
+        return False
+
     def is_optional(self, id):
         return False
 
