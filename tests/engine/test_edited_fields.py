@@ -193,3 +193,16 @@ def test_a_learned_list_keeps_its_nulls(shop, sql):
     shop.run(order(1, sizes=[1, 2, 3]), order(2, sizes=[4]))
     shop.run(order(1, sizes=[1, None, 3]), order(2, sizes=[4]))
     assert sql("SELECT sizes FROM o ORDER BY id") == [([1, None, 3],), ([4],)]
+
+
+def test_a_learned_list_keeps_its_empty_texts(shop, sql):
+    shop.run(order(1, lines=["Acme", "", "Berlin"]))
+    assert sql("SELECT lines FROM o") == [(["Acme", "", "Berlin"],)]
+
+
+@pytest.mark.parametrize("at_first", [[{"name": "red"}], [{"name": "red"}, "blue"]])
+def test_a_plain_value_among_a_childs_objects_is_stored(shop, sql, at_first):
+    shop.edit("children: {tags: {}}")
+    shop.run(order(1, tags=at_first))
+    shop.run(order(1, tags=[{"name": "red"}, "blue"]))
+    assert sql("SELECT name, other_fields FROM o_tags ORDER BY position") == [("red", None), (None, "blue")]

@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from recrawl.engine.verify import verify
+from recrawl.store.database import Database
 from tests.support.server import Reply
 from tests.support.sources import FakeSite
 
@@ -537,3 +539,49 @@ def test_a_page_that_has_moved_takes_the_feed_entry_of_its_new_url(web, server, 
     for mode in ("full", "backfill"):
         run(source, mode)
         assert titles() == ["new"]
+
+
+@pytest.fixture
+def entries(web, server, make_source, run, database_url, sql):
+    """`entries(key, (id, title, path), ...)` publishes them, each dated by its id, and gives the titles."""
+
+    def publish(key, *items):
+        fields = "fields: {guid: {feed: id}, title: {feed: title}, text: {css: h1}}"
+        source = make_source(f"site: {{feeds: {server.url}/feed.xml}}\n{key}\n{fields}")
+        body = "".join(
+            f"<item><title>{title}</title><guid isPermaLink='false'>e{id}</guid>"
+            f"<link>{server.url}{path}</link><pubDate>0{id} Jan 2026 08:00:00 GMT</pubDate></item>"
+            for id, title, path in items
+        )
+        web["/feed.xml"] = f'<rss version="2.0"><channel>{body}</channel></rss>'
+        for mode in ("incremental", "full", "full"):
+            report = run(source, mode)
+            assert (report.status, report.rows["unconfirmed"]) == ("succeeded", 0)
+        assert sql("SELECT FROM crawl_clashes WHERE sure") == []
+        with Database(database_url) as db:
+            assert "no difference" in verify(db, source).summary()
+        return [title for (title,) in sql("SELECT title FROM things WHERE is_active ORDER BY 1")]
+
+    web.update({f"/{name}": page(name) for name in "abc"})
+    return publish
+
+
+@pytest.mark.parametrize("key", ["", "key: guid"])
+@pytest.mark.parametrize("later", ["menu", "news"])
+def test_an_entry_that_follows_another_under_one_link_has_its_own_row(entries, key, later):
+    entries(key, (1, "menu", "/a"))
+    assert entries(key, (2, later, "/a")) == ["menu", later]
+
+
+def test_an_entry_keeps_its_row_when_its_link_leads_to_anothers_page(entries, web):
+    items = [(1, "one", "/a"), (2, "two", "/b")]
+    entries("key: guid", *items)
+    web["/a"] = Reply("", 301, {"Location": "/b"})
+    assert entries("key: guid", *items) == ["one", "two"]
+
+
+@pytest.mark.parametrize("title", ["one", "uno"])
+def test_an_entry_takes_its_row_to_its_new_link(entries, sql, server, title):
+    entries("key: guid", (1, "one", "/a"), (2, "two", "/b"))
+    assert entries("key: guid", (1, title, "/c"), (2, "two", "/b")) == sorted([title, "two"])
+    assert sql("SELECT source_url, text FROM things WHERE guid = 'e1'") == [(f"{server.url}/c", "c")]

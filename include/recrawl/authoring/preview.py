@@ -158,7 +158,7 @@ def _pages_through(
             raise UsageError("--url must be a full URL on one of the source's hosts; see `site.hosts`")
         if reason := entries.skipped(url):
             log.warning("A run would skip this page: %s", reason)
-        needs_entry = any(field.feed for field in source.fields.values())
+        needs_entry = source.reads_feed
         feed = (
             next((entry.feed for entry in entries if entry.normalised == url), None) if needs_entry else None
         )

@@ -18,7 +18,7 @@ from recrawl.sites.links.finder import PageLinks, find_canonical, find_links
 from recrawl.sites.links.paging import next_page, why_headless, why_unread
 from recrawl.sites.links.sessions import SessionFinder
 from recrawl.sites.links.withheld import why_withheld
-from recrawl.sites.listings.anchors import anchored
+from recrawl.sites.listings.anchors import anchored, entry_after_move
 from recrawl.sites.listings.plain_walk import Entries
 from recrawl.sites.refresh import RefreshFollower
 from recrawl.sites.scope import Scope
@@ -65,7 +65,7 @@ class FreshSite:
         self._seeds = set(self._scope.seeds)
         self._sessions = SessionFinder(())
         self._surveyor = Surveyor(source)
-        self._needs_entry = any(field.feed for field in source.fields.values())
+        self._needs_entry, self._by_id = source.reads_feed, source.is_keyed_by_entry
         self._loose_ends: dict[str, None] = {}  # next pages that no link of their list leads to
         self._heads: dict[str, str] = {}  # by their next page: those that show records and give none
         self._continued: set[str] = set()  # the next pages of those that give some
@@ -275,7 +275,8 @@ class FreshSite:
         yields = scope.yields_records(address) and scope.yields_records(landed)
         join = FreshJoining(self._details, self.gaps) if self._details else None
         has_moved = self._needs_entry and address != page.url
-        entry = (has_moved and self._comparison.feed_pages([address])[address].entry) or page.entry
+        there = self._comparison.feed_pages([address])[address].entry if has_moved else None
+        entry = entry_after_move(page.entry, there, by_id=self._by_id)
         batch = self._converter.from_page(document, entry, join) if yields else None
         if join and self._site.records:
             links, withheld = ([url for url in urls if url not in join.urls] for urls in (links, withheld))

@@ -256,6 +256,15 @@ class Source(Section):
         return self.key.hash if isinstance(self.key, HashKey) else self.key
 
     @property
+    def reads_feed(self) -> bool:
+        return any(field.feed for field in self.fields.values())
+
+    @property
+    def is_keyed_by_entry(self) -> bool:
+        """Then a feed entry's id says which record it is, whatever its link."""
+        return any(field.feed == "id" for name, field in self.fields.items() if name in self.key_fields)
+
+    @property
     def has_sections(self) -> bool:
         """Records that their page's URL identifies are its sections, not the items of a list."""
         key = [field for name, field in self.fields.items() if name in self.key_fields]

@@ -8,6 +8,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
+from recrawl.records.extract.paths import has_value
 from recrawl.source.checks.fields import MAX_COLUMN_BYTES, is_reserved
 
 MAX_COLUMNS = 500
@@ -137,8 +138,8 @@ def guess_type(column: SampledColumn, *, textual: bool, nested: bool) -> None:
         column.doubt = "empty in the sample"
     elif all(isinstance(value, list) for value in values):
         items = [item for value in values for item in value]
-        # An array column would drop the nulls, and so move the other items.
-        has_gaps = not textual and any(item is None for item in items)
+        # An array column would drop the empty items, and so move the others.
+        has_gaps = not textual and not all(map(has_value, items))
         column.settings = {"type": "json"} if has_gaps else _scalar_type(column.name, items, textual)
         if column.type != "json":
             column.settings["many"] = True

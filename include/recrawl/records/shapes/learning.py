@@ -115,7 +115,8 @@ class _Survey:
             if WHOLE in self._by_path or (not objects and not self._paths):
                 self._column("value", WHOLE, records)  # A list of plain values.
             else:
-                self._object(objects, "", "", 0, embedded=False)
+                # A plain value among records has no key, but one among items has its place.
+                self._object(records if self._source.branch else objects, "", "", 0, embedded=False)
             return
         for each in found:
             if each.path not in self._claimed or each.path in self._by_path:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -14,9 +15,18 @@ _LONGEST = 200
 
 
 def with_anchors(
-    feed: ParsedListing, by_page: Mapping[str, Entry], scope: Scope, known: Mapping[str, FeedPage]
+    feed: ParsedListing,
+    by_page: Mapping[str, Entry],
+    scope: Scope,
+    known: Mapping[str, FeedPage],
+    *,
+    by_id: bool,
 ) -> dict[str, Entry]:
-    """`by_page` has one entry for each wanted page. An entry that has a row under the page's URL keeps it."""
+    """`by_page` has one entry for each wanted page. An entry that has a row under the page's URL keeps it.
+
+    `by_id`: the source's key is the entry's id.
+    """
+    differ = partial(_differ, by_id=by_id)
     groups: defaultdict[str, list[Entry]] = defaultdict(list)
     for entry in feed.entries:
         if (url := scope.normalise(entry.url)) and url in by_page:
@@ -26,17 +36,18 @@ def with_anchors(
         owner, has_anchors = known.get(url, FeedPage())
         items = [entry.feed or {} for entry in entries]
         first = owner or items[0]
-        # From one run to the next, a new id and title under the same link are an edit.
-        shares = any(_differ(items[0], item) for item in items) or (
-            _differ(first, items[0]) and _fragment(first) != _fragment(items[0])
+        # From one run to the next, a new id and title under the same link and date may be an edit.
+        is_no_edit = (
+            by_id or _fragment(first) != _fragment(items[0]) or _both_differ("published", first, items[0])
         )
+        shares = any(differ(items[0], item) for item in items) or (differ(first, items[0]) and is_no_edit)
         if not (shares or has_anchors):
             named[url] = by_page[url]
             continue
         fragments = list(map(_fragment, items))
         uses = Counter(fragments)
         for entry, item, fragment in zip(entries, items, fragments, strict=True):
-            is_owner = owner is not None and not _differ(owner, item)
+            is_owner = owner is not None and not differ(owner, item)
             anchor = _anchor(item, fragment if uses[fragment] == 1 else "")
             named.setdefault(url if is_owner else f"{url}#{anchor}", entry)
     for entry in feed.without_link:
@@ -50,10 +61,25 @@ def anchored(url: str | None, like: str) -> str | None:
     return url and url + "".join(like.partition("#")[1:])
 
 
-def _differ(one: dict[str, Any], other: dict[str, Any]) -> bool:
+def entry_after_move(
+    own: dict[str, Any] | None, there: dict[str, Any] | None, *, by_id: bool
+) -> dict[str, Any] | None:
+    """That of the page's new URL, unless it is another record. An id that is the old link moves with it."""
+    if own and there and by_id and _both_differ("id", own, there) and own["id"] != own.get("link"):
+        return own
+    return there or own
+
+
+def _both_differ(part: str, one: dict[str, Any], other: dict[str, Any]) -> bool:
+    return bool(one.get(part) and other.get(part) and one[part] != other[part])
+
+
+def _differ(one: dict[str, Any], other: dict[str, Any], *, by_id: bool) -> bool:
     """Feeds repeat an entry, and add a fragment to a link to track its readers."""
     if one.get("id") and one.get("id") == other.get("id"):
         return False
+    if _both_differ("id", one, other) and (by_id or _both_differ("published", one, other)):
+        return True
     places = _fragment(one), _fragment(other)
     if any(places):
         return places[0] != places[1] or bool(one.get("id") and one.get("title") != other.get("title"))

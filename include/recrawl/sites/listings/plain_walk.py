@@ -43,7 +43,7 @@ class Entries:
         assert source.site
         self._starts = (*source.site.sitemaps, *source.site.feeds)
         self._client, self._max_body, self._most = client, source.max_body, most_listings
-        self._reads_feed = any(field.feed for field in source.fields.values())
+        self._reads_feed, self._by_id = source.reads_feed, source.is_keyed_by_entry
         self._feed_pages = feed_pages
         self._robots_failed: set[str] = set()
         self.scope = Scope(source)
@@ -80,7 +80,8 @@ class Entries:
     def _of_feed(self, feed: ParsedListing) -> Iterator[Listed]:
         wanted = in_scope(feed, self.scope)[0]
         known = self._feed_pages(list(wanted))
-        for url, (link, lastmod, item) in with_anchors(feed, wanted, self.scope, known).items():
+        named = with_anchors(feed, wanted, self.scope, known, by_id=self._by_id)
+        for url, (link, lastmod, item) in named.items():
             yield Listed(link, url, lastmod, item)
         for link, lastmod, item in feed.entries:
             if (normalised := self.scope.normalise(link)) not in wanted:

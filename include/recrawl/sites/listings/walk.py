@@ -147,9 +147,11 @@ class ListingWalk:
             response.body, response.url, self._reader.source.max_body, response.content_type
         )
         entries, skipped = in_scope(listing, self._scope)
-        if listing.kind == "feed" and any(field.feed for field in self._reader.source.fields.values()):
+        if listing.kind == "feed" and self._reader.source.reads_feed:
             known = listings.feed_pages(self._reader.db, self._reader.source.name, list(entries))
-            entries = with_anchors(listing, entries, self._scope, known)
+            entries = with_anchors(
+                listing, entries, self._scope, known, by_id=self._reader.source.is_keyed_by_entry
+            )
         elif listing.without_link:
             message = "A feed has entries without a link. They give rows only where a field reads `feed`."
             self._tell(message, "no link", [url])

@@ -15,7 +15,7 @@ from recrawl.records.extract.displacement import Displacement
 from recrawl.records.extract.page import Page
 from recrawl.sites.details.reader import DetailReader
 from recrawl.sites.details.visits import DetailVisitor, Joining
-from recrawl.sites.listings.anchors import anchored
+from recrawl.sites.listings.anchors import anchored, entry_after_move
 from recrawl.sites.packing import digest, pack, pack_lines, unpack
 from recrawl.sites.refresh import RefreshFollower
 from recrawl.sites.scope import Scope, without_parameters
@@ -155,10 +155,12 @@ class Visitor:
     def _with_entry_of(self, address: str, page: ClaimedPage) -> ClaimedPage:
         """A page that has moved gives the row of another, whose own feed entry outweighs its old one."""
         source = self._reading.source
-        if address == page.url or not any(field.feed for field in source.fields.values()):
+        if address == page.url or not source.reads_feed:
             return page
         entry = listings.feed_pages(self._reading.db, source.name, [address])[address].entry
-        return page._replace(feed_entry=entry or page.feed_entry)
+        return page._replace(
+            feed_entry=entry_after_move(page.feed_entry, entry, by_id=source.is_keyed_by_entry)
+        )
 
     def _fetch(self, visit: Visit, counts: Counter[Count]) -> Visit:
         page, terms = visit.page, self._terms

@@ -7,6 +7,7 @@ from recrawl.store.counts import Count
 from recrawl.store.database import Database
 from recrawl.store.passes import validators_trusted_for
 from recrawl.store.session import Session
+from recrawl.store.sites import links
 from recrawl.store.sites.frontier import UNCHOSEN
 from recrawl.store.writing.staging import copy_column
 
@@ -73,7 +74,7 @@ def forget_validators(session: Session) -> None:
 class ListingWriter:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._reads_feed = any(field.feed for field in session.source.fields.values())
+        self._reads_feed = session.source.reads_feed
         self._expects_new_urls = True
         # The place that the plan would give a new page, so that it need not write them all again.
         self._priority = UNCHOSEN if session.source.site and session.source.site.budget else 0
@@ -94,6 +95,9 @@ class ListingWriter:
                     reads_feed=self._reads_feed,
                     priority=self._priority,
                 )
+            if kind == "feed" and rows and delta.removed and session.source.is_keyed_by_entry:
+                former = [url for (url,) in session.rows("listings.relinked", urls=delta.removed)]
+                links.unlink(session, former, is_given_up=True)
             if kind == "sitemap" and delta.removed:
                 session.execute(
                     "listings.remove_entries", id=listing_id, urls=delta.removed, is_evidence=is_evidence
