@@ -206,3 +206,10 @@ def test_a_plain_value_among_a_childs_objects_is_stored(shop, sql, at_first):
     shop.run(order(1, tags=at_first))
     shop.run(order(1, tags=[{"name": "red"}, "blue"]))
     assert sql("SELECT name, other_fields FROM o_tags ORDER BY position") == [("red", None), (None, "blue")]
+
+
+def test_verify_names_a_record_whose_item_cannot_be_stored(shop):
+    shop.edit("children: {items: {key: sku, fields: {sku: {}, qty: {type: integer}}}}")
+    shop.run(order(1), order(2))
+    shop.run(order(1), order(2, items=[{"sku": "a", "qty": 2.5}]))
+    assert "2 records checked: 1 stale" in shop.verify()

@@ -101,7 +101,11 @@ class Comparison:
             batch = next(child for child in batch.children if child.source.branch == branch)
         if batch.source.layout.shape != self._source.layout.shape:
             self._reshape(batch.source)
-        self._write(batch.values, batch.hashes, batch.versions, "record", [note] * len(batch), url)
+        values = list(batch.values)
+        if self._source.children and (flawed := {flaw.owner for flaw in batch.flaws}):
+            # The digest leaves out an item that its table cannot take, so it would agree.
+            values[-1] = ["flawed" if row in flawed else digest for row, digest in enumerate(values[-1])]
+        self._write(values, batch.hashes, batch.versions, "record", [note] * len(batch), url)
         rejected = [] if batch.blank else [record for record in batch.rejected if record.key]
         self.keyless += len(batch.rejected) - len(rejected)
         reasons = [(each.key or (), each.version, each.reason) for each in rejected]
