@@ -545,8 +545,8 @@ def test_a_page_that_has_moved_takes_the_feed_entry_of_its_new_url(web, server, 
 def entries(web, server, make_source, run, database_url, sql):
     """`entries(key, (id, title, path), ...)` publishes them, each dated by its id, and gives the titles."""
 
-    def publish(key, *items):
-        fields = "fields: {guid: {feed: id}, title: {feed: title}, text: {css: h1}}"
+    def publish(key, *items, more="text: {css: h1}", held=0):
+        fields = f"fields: {{guid: {{feed: id}}, title: {{feed: title}}, {more}}}"
         source = make_source(f"site: {{feeds: {server.url}/feed.xml}}\n{key}\n{fields}")
         body = "".join(
             f"<item><title>{title}</title><guid isPermaLink='false'>e{id}</guid>"
@@ -556,10 +556,11 @@ def entries(web, server, make_source, run, database_url, sql):
         web["/feed.xml"] = f'<rss version="2.0"><channel>{body}</channel></rss>'
         for mode in ("incremental", "full", "full"):
             report = run(source, mode)
-            assert (report.status, report.rows["unconfirmed"]) == ("succeeded", 0)
+            assert (report.status, report.rows["held"]) == ("succeeded", held)
+        assert report.rows["unconfirmed"] == held
         assert sql("SELECT FROM crawl_clashes WHERE sure") == []
         with Database(database_url) as db:
-            assert "no difference" in verify(db, source).summary()
+            assert held or "no difference" in verify(db, source).summary()
         return [title for (title,) in sql("SELECT title FROM things WHERE is_active ORDER BY 1")]
 
     web.update({f"/{name}": page(name) for name in "abc"})
@@ -575,9 +576,18 @@ def test_an_entry_that_follows_another_under_one_link_has_its_own_row(entries, k
 
 def test_an_entry_keeps_its_row_when_its_link_leads_to_anothers_page(entries, web):
     items = [(1, "one", "/a"), (2, "two", "/b")]
-    entries("key: guid", *items)
+    entries("key: guid", *items, more="")
     web["/a"] = Reply("", 301, {"Location": "/b"})
-    assert entries("key: guid", *items) == ["one", "two"]
+    assert entries("key: guid", *items, more="") == ["one", "two"]
+
+
+@pytest.mark.parametrize("key", ["", "key: guid"])
+@pytest.mark.parametrize(("target", "held"), [("c", 1), ("a", 0)])
+def test_an_entry_follows_its_page_but_is_not_joined_to_another(entries, web, sql, key, target, held):
+    entries(key, (1, "one", "/a"), (2, "two", "/b"))
+    web.update({"/a": Reply("", 301, {"Location": "/c"}), "/c": page(target)})
+    assert entries(key, (2, "two", "/b"), held=held) == ["one", "two"]
+    assert sql("SELECT text FROM things WHERE title = 'one' AND is_active") == [("a",)]
 
 
 @pytest.mark.parametrize("title", ["one", "uno"])

@@ -40,6 +40,7 @@ class ParsedBody(NamedTuple):
     is_garbled: bool = False  # perhaps, by a wrong charset
     is_echo: bool = False  # see `echoes`
     misread: str | None = None  # how a selector has come to read another element
+    borrows_entry: bool = False  # its feed fields are from the entry of a URL that redirects to it
     withheld: list[str] | None = None  # see `PageLinks`
 
 

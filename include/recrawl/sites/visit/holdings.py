@@ -79,8 +79,7 @@ def _doubted(visit: Visit, body: ParsedBody, terms: Terms) -> Visit | None:
     if body.batch is not None and _was_led_astray(visit, address, body.landed, terms):
         return _as_blank(visit._replace(body=None), f"it redirects, for now, to {body.landed}")
     if body.misread and has_another_name(page.url, address):
-        moved = f"it has moved for good to {address}, which does not look like it"
-        return releasing(_disbelieved(visit, moved), MAYBE_DROPPED)
+        return _as_replaced(visit, address)
     if body.misread:
         message = (
             f"Rows keep their values on pages where {body.misread}. Narrow the selector to the element that "
@@ -105,6 +104,8 @@ def _doubted(visit: Visit, body: ParsedBody, terms: Terms) -> Visit | None:
         last.state == "blank" or page.unlisted_at > (last.checked_at or page.unlisted_at)
     )
     has_left = bool(is_news) and not has_moved
+    # Its entry would lend that page a title and a date.
+    may_mix = body.borrows_entry and (has_moved or (last.state == "blank" and not last.holds))
     why = why_another_page(
         before,
         body.landmarks,
@@ -112,11 +113,19 @@ def _doubted(visit: Visit, body: ParsedBody, terms: Terms) -> Visit | None:
         usual=terms.usual,
         has_left=has_left,
         outlives_listing=terms.flags_unlisted,
+        estranged="has moved" if may_mix else None,
     )
     if why is None or (body.batch is None and last.holds):
         return None
+    if may_mix:
+        return _as_replaced(visit, address)
     # A page that never held a record has only its links to give.
     return _disbelieved(visit, why) if last.changed_at else _as_blank(visit._replace(body=None), why)
+
+
+def _as_replaced(visit: Visit, address: str) -> Visit:
+    why = f"it has moved for good to {address}, which does not look like it"
+    return releasing(_disbelieved(visit, why), MAYBE_DROPPED)
 
 
 def _disbelieved(visit: Visit, why: str) -> Visit:

@@ -134,7 +134,10 @@ class Visitor:
     ) -> Visit:
         join = Joining(self._details, visit.page) if self._details else None
         try:
-            body = self._parser.parse(self._with_entry_of(address, visit.page), address, document, join)
+            page = self._with_entry_of(address, visit.page)
+            body = self._parser.parse(page, address, document, join)
+            if address != page.url and page.feed_entry and self._reading.source.reads_feed:
+                body = body._replace(borrows_entry=page.feed_entry is visit.page.feed_entry)
             if body.batch is not None:
                 self._losses.note(body.batch, address, document)
             if not join:
