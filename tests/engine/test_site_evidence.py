@@ -569,9 +569,15 @@ def entries(web, server, make_source, run, database_url, sql):
 
 @pytest.mark.parametrize("key", ["", "key: guid"])
 @pytest.mark.parametrize("later", ["menu", "news"])
-def test_an_entry_that_follows_another_under_one_link_has_its_own_row(entries, key, later):
+def test_an_entry_that_follows_another_under_one_link_is_an_edit_unless_ids_are_the_key(entries, key, later):
     entries(key, (1, "menu", "/a"))
-    assert entries(key, (2, later, "/a")) == ["menu", later]
+    assert entries(key, (2, later, "/a")) == (["menu", later] if key else [later])
+
+
+def test_posts_that_swap_their_links_keep_one_row_each(entries, sql):
+    entries("", (1, "one", "/a"), (2, "two", "/b"))
+    assert entries("", (1, "one", "/b"), (2, "two", "/a")) == ["one", "two"]
+    assert sql("SELECT title, text FROM things ORDER BY 1") == [("one", "b"), ("two", "a")]
 
 
 def test_an_entry_keeps_its_row_when_its_link_leads_to_anothers_page(entries, web):

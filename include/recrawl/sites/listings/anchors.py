@@ -36,10 +36,8 @@ def with_anchors(
         owner, has_anchors = known.get(url, FeedPage())
         items = [entry.feed or {} for entry in entries]
         first = owner or items[0]
-        # From one run to the next, a new id and title under the same link and date may be an edit.
-        is_no_edit = (
-            by_id or _fragment(first) != _fragment(items[0]) or _both_differ("published", first, items[0])
-        )
+        # From one run to the next, a new id under the same link is an edit: many feeds put the date in it.
+        is_no_edit = by_id or _fragment(first) != _fragment(items[0])
         shares = any(differ(items[0], item) for item in items) or (differ(first, items[0]) and is_no_edit)
         if not (shares or has_anchors):
             named[url] = by_page[url]
@@ -65,20 +63,20 @@ def entry_after_move(
     own: dict[str, Any] | None, there: dict[str, Any] | None, *, by_id: bool
 ) -> dict[str, Any] | None:
     """That of the page's new URL, unless it is another record. An id that is the old link moves with it."""
-    if own and there and by_id and _both_differ("id", own, there) and own["id"] != own.get("link"):
+    if own and there and by_id and _differ_in_id(own, there) and own["id"] != own.get("link"):
         return own
     return there or own
 
 
-def _both_differ(part: str, one: dict[str, Any], other: dict[str, Any]) -> bool:
-    return bool(one.get(part) and other.get(part) and one[part] != other[part])
+def _differ_in_id(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    return bool(one.get("id") and other.get("id") and one["id"] != other["id"])
 
 
 def _differ(one: dict[str, Any], other: dict[str, Any], *, by_id: bool) -> bool:
     """Feeds repeat an entry, and add a fragment to a link to track its readers."""
     if one.get("id") and one.get("id") == other.get("id"):
         return False
-    if _both_differ("id", one, other) and (by_id or _both_differ("published", one, other)):
+    if by_id and _differ_in_id(one, other):
         return True
     places = _fragment(one), _fragment(other)
     if any(places):
