@@ -556,8 +556,9 @@ def entries(web, server, make_source, run, database_url, sql):
         web["/feed.xml"] = f'<rss version="2.0"><channel>{body}</channel></rss>'
         for mode in ("incremental", "full", "full"):
             report = run(source, mode)
-            assert (report.status, report.rows["held"]) == ("succeeded", held)
-        assert report.rows["unconfirmed"] == held
+            assert report.status == "succeeded"
+            assert report.rows["held"] <= held  # Only a pass is sure to visit a page that has left the feed.
+        assert report.rows["held"] == report.rows["unconfirmed"] == held
         assert sql("SELECT FROM crawl_clashes WHERE sure") == []
         with Database(database_url) as db:
             assert held or "no difference" in verify(db, source).summary()
