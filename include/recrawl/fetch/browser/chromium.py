@@ -20,7 +20,7 @@ MOST_TABS = 8
 PAGES_PER_TAB = 100
 """Then it is replaced, which returns whatever its pages have leaked."""
 _TICK = 0.05
-_LONGEST_CLOSE = 10.0
+_LONGEST_OPEN, _LONGEST_CLOSE = 60.0, 10.0
 
 Result = TypeVar("Result")
 
@@ -95,7 +95,7 @@ class Chromium:
                 await _succeeds(browser.close())
 
     async def _tab(self) -> Tab:
-        from playwright.async_api import async_playwright
+        from playwright.async_api import Error, async_playwright
 
         async with self._starting:
             self._playwright = self._playwright or await async_playwright().start()
@@ -104,7 +104,11 @@ class Chromium:
                 self._browser = await launch(self._playwright)
         if self._idle:
             return self._idle.pop()
-        return await Tab.open(self._browser, self._threads, self._user_agent, self._own_headers)
+        opening = Tab.open(self._browser, self._threads, self._user_agent, self._own_headers)
+        try:  # Playwright sets no limit on this, and the browser may die meanwhile.
+            return await asyncio.wait_for(opening, _LONGEST_OPEN)
+        except TimeoutError:
+            raise Error("no tab could be opened") from None
 
     async def _close(self) -> None:
         for job in self._jobs:
