@@ -50,7 +50,7 @@ class Api:
             del self.ids[place], self.seconds[place]
 
     def answer(self, seen: Seen) -> dict[str, Any]:
-        first = bisect_left(self.seconds, int(seen.query["since"]))
+        first = bisect_left(self.seconds, int(seen.query.get("since", 0)))
         end = bisect_right(self.seconds, int(seen.query.get("until", 2**40)))
         offset = int(seen.query.get("offset", 0))
         places = range(first, end)[offset : offset + self.page]
