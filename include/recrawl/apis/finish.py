@@ -50,7 +50,7 @@ def finish(session: Session, api: Api) -> Verdict:
         session.tell(FindingKind.WARNING, message, subject="files")
     if mode != "backfill" and api.cursor and api.cursor.field:
         _audit_cursor(session, api, api.cursor, before)
-    if mode != "full" and api.cursor and not (api.cursor.log or api.cursor.names_files):
+    if mode != "full" and api.cursor and not api.cursor.keeps_old_versions:
         _warn_of_outdated(session)
     for each in [each for each in read if each.state == "done" and each.reason][:1]:
         session.tell(FindingKind.DRIFT_FOUND, f"In the listing, {each.reason}.", subject="pages")
@@ -193,7 +193,7 @@ def _complete_pass(session: Session, api: Api, read: list[Slice]) -> None:
 
 def _tell_of_live_and_deleted(session: Session, api: Api, began: datetime) -> None:
     """Only a log lists both on purpose. The values of `each` are read in no order, so chance would decide."""
-    has_each, is_log = api.each is not None, bool(api.cursor and (api.cursor.log or api.cursor.names_files))
+    has_each, is_log = api.each is not None, bool(api.cursor and api.cursor.keeps_old_versions)
     keys = [] if is_log else list(session.recall(Fact.BURIED))
     if has_each or not is_log:
         keys += passes.live_and_deleted(session, began, has_each=has_each).samples

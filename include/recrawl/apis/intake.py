@@ -78,7 +78,7 @@ class Intake:
         self.is_second_look = False  # at records that the run has counted already
         self.counts = Counts()
         cursor = source.api.cursor
-        self._keeps_old_versions = bool(cursor and (cursor.log or cursor.names_files))
+        self._keeps_old_versions = bool(cursor and cursor.keeps_old_versions)
         self.buried: list[Key] = []  # some keys of live records that gave way to a tombstone in one answer
         self.left_behind: list[str] = []  # some keys of rows whose newer version the hook has dropped
 

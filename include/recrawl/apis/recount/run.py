@@ -1,6 +1,5 @@
 """One run's recount: compare counts, read the ranges that differ, and count a miss for what they lack."""
 
-from contextlib import suppress
 from enum import Enum, auto
 
 from recrawl.apis import hidden
@@ -218,17 +217,14 @@ class Recount:
         return Result.BALANCED
 
     def _range_hides_some(self, item: str, total: int) -> bool:
-        source, bounds = (
-            self._session.source,
-            Bounds(item if self._api.each is not None else None, self._start, NO_END),
-        )
-        with suppress(hidden.NotCompared):
-            if hidden.can_compare(source):
-                return (
-                    next(hidden.unfiltered_if_longer(source, self._client, bounds, total, 0), None)
-                    is not None
-                )
-        return False
+        source = self._session.source
+        if not hidden.can_compare(source):
+            return False
+        bounds = Bounds(item if self._api.each is not None else None, self._start, NO_END)
+        try:
+            return next(hidden.unfiltered_if_longer(source, self._client, bounds, total, 0), None) is not None
+        except hidden.NotCompared:
+            return False
 
     def _ranges(self, item: str) -> Ranges:
         watermark = self._concluded.watermarks.get(item, self._start)

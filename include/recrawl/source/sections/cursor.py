@@ -84,6 +84,11 @@ class Cursor(Section):
         return cursor
 
     @property
+    def keeps_old_versions(self) -> bool:
+        """A log, or a file for each day, goes on listing a record's earlier versions."""
+        return self.log or self.names_files
+
+    @property
     def has_no_start(self) -> bool:
         return (self.start or "").lower() == "earliest"
 

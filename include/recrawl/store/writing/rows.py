@@ -225,8 +225,8 @@ class RowWriter:
         if gained := counts[Count.INSERTED] + counts[Count.RESTORED]:
             session.execute("sources.add_active", rows=gained)
         history.catch_up(session, "staged")
+        has_parked = counts[Count.PARKED] > 0
         for child in self._children:
-            has_parked = counts[Count.PARKED] > 0
             child.merge(
                 deliveries or (), self._hashes_since, may_repeat=self._may_repeat, has_parked=has_parked
             )
