@@ -5,13 +5,13 @@ import sys
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import islice
 
-from recrawl.apis import hidden
+from recrawl.apis import caps, hidden
 from recrawl.apis.intake import tell_apart
 from recrawl.apis.read.ahead import AheadReader
 from recrawl.apis.read.bounds import Bounds
 from recrawl.apis.read.detail import with_detail
 from recrawl.apis.read.errors import BadAnswer, Paused
-from recrawl.apis.read.reader import Chunk
+from recrawl.apis.read.reader import Chunk, Ending
 from recrawl.apis.slices import cut
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import FetchError
@@ -32,7 +32,7 @@ class FreshApi:
         self._source = source.model_copy(update={"api": self._api})
         self._client, self._comparison, self._items = client, comparison, items
         self._converter = Converter(comparison.source.root)
-        self._served: int | None = None  # by the last listing, if it was read to its end
+        self._ending: Ending | None = None  # of the last listing, if it was read to its end
         self.gaps: list[str] = []
         self.may_shift = False
         self.is_whole = False
@@ -50,10 +50,14 @@ class FreshApi:
             self.gaps.append(str(error))
 
     def _read_whole(self, bounds: Bounds) -> None:
-        page_size = self._take_all(self._chunks(bounds), bounds.item)
+        extent, ending = self._take_all(self._chunks(bounds), bounds.item), self._ending
+        if ending and (cap := caps.why_capped(self._source, self._client, bounds, extent, ending)):
+            self._note_gap(bounds, cap)
         why = "see `api.without_range` and `cursor.start`"
-        if self._served is not None and hidden.can_compare(self._source):
-            more = hidden.unfiltered_if_longer(self._source, self._client, bounds, self._served, page_size)
+        if ending and hidden.can_compare(self._source):
+            more = hidden.unfiltered_if_longer(
+                self._source, self._client, bounds, ending.served, extent.page_size
+            )
             try:
                 self._take_all(more, bounds.item)
                 return
@@ -64,15 +68,17 @@ class FreshApi:
         elif hidden.may_hide(self._source, by_start=True):
             self._comparison.unchecked = "any undated records, which ${since} may hide as well as older ones"
 
-    def _take_all(self, chunks: Iterable[Chunk], item: str | None) -> int:
-        """Returns the length of the longest chunk."""
-        longest = 0
+    def _note_gap(self, bounds: Bounds, reason: str) -> None:
+        self.gaps.append(f"{bounds.item}: {reason}" if bounds.item else reason)
+
+    def _take_all(self, chunks: Iterable[Chunk], item: str | None) -> caps.Extent:
+        extent = caps.Extent()
         for chunk in chunks:
-            told_apart = self._take(chunk, item)
+            told_apart, versions = self._take(chunk, item)
             if chunk.coverage:
                 chunk.coverage.add(told_apart)
-            longest = max(longest, len(chunk.records))
-        return longest
+            extent.add(chunk, [version for version in versions if version is not None])
+        return extent
 
     def _slices(self) -> list[Bounds]:
         cursor = self._api.cursor
@@ -95,21 +101,19 @@ class FreshApi:
         for chunk in reader:
             self.may_shift |= chunk.position is not None
             yield chunk
-        self._served = reader.ending.served if reader.ending.state == "done" else None
+        self._ending = reader.ending if reader.ending.state == "done" else None
         if reader.ending.state == "paused":
             raise Paused(reader.ending.reason)
         if reader.ending.state not in ("done", "gone"):
-            self.gaps.append(
-                f"{bounds.item}: {reader.ending.reason}" if bounds.item else reader.ending.reason
-            )
+            self._note_gap(bounds, reader.ending.reason)
 
-    def _take(self, chunk: Chunk, item: str | None) -> Iterable[Hashable]:
-        """Returns what tells the records apart."""
+    def _take(self, chunk: Chunk, item: str | None) -> tuple[Iterable[Hashable], list[int | None]]:
+        """Returns what tells the records apart, and their versions."""
         raws, url = chunk.records, chunk.url
         if not self._api.detail:
             batch = self._converter.from_records(raws, url, item, chunk.version)
             self._comparison.add(batch, url)
-            return tell_apart(self._source, raws, batch)
+            return tell_apart(self._source, raws, batch), batch.versions
         identities = [self._converter.identify(raw, url, item) for raw in raws]
         for raw, listed in zip(raws, identities, strict=True):
             whole = raw if listed.tombstone else with_detail(self._source, self._client, raw, item)
@@ -117,7 +121,7 @@ class FreshApi:
                 self._comparison.add(self._converter.from_records([whole], url, item), url)
             elif listed.key:
                 self._comparison.add_gone(listed.key, url, "its detail is not found")
-        return (listed.digest for listed in identities)
+        return (listed.digest for listed in identities), [listed.version for listed in identities]
 
     def _sample(self, size: int) -> None:
         """A listing can only be entered at a slice or at a version, so the records come in clusters."""

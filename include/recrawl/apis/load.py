@@ -3,7 +3,9 @@
 import json
 import time
 from datetime import timedelta
+from functools import cached_property
 
+from recrawl.apis import caps
 from recrawl.apis.credit import Credit
 from recrawl.apis.filter_audit import FilterAudit
 from recrawl.apis.intake import Intake, Step
@@ -14,13 +16,14 @@ from recrawl.apis.read.listing import is_single_file
 from recrawl.apis.read.reader import Chunk, Ending, Reader, open_reader
 from recrawl.apis.read.templates import sent_placeholders
 from recrawl.apis.read.tokens import placeholder_value, restored
+from recrawl.apis.recount.policy import can_recount
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.fetch.validators import Validators
 from recrawl.records.raw import thaw
 from recrawl.source.sections.cursor import ROUNDING
 from recrawl.store import quarantine
-from recrawl.store.apis import details, slices
+from recrawl.store.apis import details, passes, slices
 from recrawl.store.apis.slices import Advance, Slice, SliceState
 from recrawl.store.counts import Count
 from recrawl.store.findings import Fact, FindingKind
@@ -130,11 +133,12 @@ class LaneLoader:
             if part.kind == "tail"
             else open_reader(self._session.source, self._client, bounds, position or None, validators)
         )
-        answered, kept, page_size = False, Validators(), 0
+        answered, kept, extent = False, Validators(), caps.Extent()
         try:
             for chunk in reader:
-                newest = self._queue(part, bounds.item, chunk, writer)
-                answered, page_size = True, max(page_size, len(chunk.records))
+                versions = self._queue(part, bounds.item, chunk, writer)
+                extent.add(chunk, versions)
+                answered, newest = True, max(versions, default=None)
                 if part.kind == "tail" and newest is not None and newest < (part.since or 0) - ROUNDING:
                     reader.ending = Ending("done")  # The server ignores the range, so it hid nothing.
                     break
@@ -150,37 +154,53 @@ class LaneLoader:
         tally = reader.ending.tally if (part.kind, state) == ("full", "done") else None
         if tally and (shortfall := self._credit.why_short(tally)):
             state, reason = "short", shortfall
+        if state == "done" and (cap := self._why_capped(part, bounds, extent, reader.ending)):
+            state, reason = "short", cap
         if self._intake.details and (failure := self._intake.details.take_failure() or self._passed_over):
             if not (state == "paused" and self._passed_over):
                 # From its start again, to meet that record. A pause then no longer holds.
                 reason, state = "" if state == "paused" else reason, "short"
             reason = f"{failure}; also, {reason}" if reason else failure
         if (part.kind, state) == ("full", "done"):
-            self._filter_audit.note(bounds, reader.ending.served, page_size)
+            self._filter_audit.note(bounds, reader.ending.served, extent.page_size)
         part = part._replace(sync_token=reader.ending.sync_token)
         ended = part._replace(state=state, reason=self._client.hide(reason), **kept._asdict())
         writer.put(Step(ended=ended, shares_keys=reader.ending.shares_keys))
         return state, answered
 
-    def _queue(self, part: Slice, item: str | None, chunk: Chunk, writer: GroupWriter[Step]) -> int | None:
-        """Returns the chunk's newest version."""
+    def _why_capped(self, part: Slice, bounds: Bounds, extent: caps.Extent, ending: Ending) -> str:
+        """Only a source that is recounted pays for this question while no row is at stake."""
+        source = self._session.source
+        is_routine = part.kind != "tail" and can_recount(source) and ending.served in caps.USUAL_CAPS
+        if is_routine or (part.kind == "full" and self._api.cursor and self._may_flag):
+            return caps.why_capped(source, self._client, bounds, extent, ending)
+        return ""
+
+    @cached_property
+    def _may_flag(self) -> bool:
+        session = self._session
+        with session.fenced():
+            if session.source.deletes.misses == 1:
+                return session.state().last_full_at is not None
+            return bool(passes.items_at_stake(session, any_row=False))
+
+    def _queue(self, part: Slice, item: str | None, chunk: Chunk, writer: GroupWriter[Step]) -> list[int]:
+        """Returns the chunk's versions."""
         wanted = self._within_range(chunk, item)
         self._outside += len(chunk.records) - len(wanted.records)
         step, versions = self._intake.take(wanted, item, lambda earlier: writer.put(earlier, earlier.size))
         newest = max(versions, default=None)
         if newest is not None and part.horizon is not None and newest > part.horizon:
-            versions = [version for version in versions if version <= part.horizon]
+            newest = max((version for version in versions if version <= part.horizon), default=None)
         position = chunk.position
         if position and self._intake.details and (why := self._passed_over or self._intake.details.failure):
             self._passed_over = self._client.hide(why)
             position = position | {PASSED_OVER: self._passed_over}
-        step.advance = Advance(
-            part.id, position, max(versions, default=None), len(chunk.records), chunk.lasts
-        )
+        step.advance = Advance(part.id, position, newest, len(chunk.records), chunk.lasts)
         writer.put(step, step.size)
         if step.advance.only_names_a_job:
             writer.flush()
-        return newest
+        return versions
 
     def _within_range(self, chunk: Chunk, item: str | None) -> Chunk:
         """Halved until each part lies wholly inside or outside, as a hook may make any rows of a record."""

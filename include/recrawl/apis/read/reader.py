@@ -39,6 +39,7 @@ class Ending(NamedTuple):
     sync_token: str | None = None  # JSON, for the next run's `Bounds.given`
     shares_keys: bool = False  # two readings in a row held the same older versions beside newer ones
     served: int = 0  # the records of a listing that is done, in its last reading
+    is_split: bool = False  # so `served` is that of one part
     tally: Tally | None = None  # of a listing that is done, if its answers seem to count it
 
 

@@ -39,7 +39,7 @@ class SplitListing:
             first_ending = first_ending or ending
             if ending.state == "done":
                 self._ranges = self._ranges[1:]
-                self.ending = self.ending if self.ending.doubt else ending
+                self.ending = self.ending if self.ending.doubt else ending._replace(is_split=is_part)
             elif refusal := self._split(ending, first_ending):
                 self.ending = refusal
                 return

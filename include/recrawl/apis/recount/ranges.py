@@ -6,6 +6,7 @@ from datetime import timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
+from recrawl.apis import caps
 from recrawl.apis.intake import Intake, Listed
 from recrawl.apis.read.ahead import AheadReader
 from recrawl.apis.read.bounds import Bounds, since_for, unit_of
@@ -52,14 +53,17 @@ class Ranges:
         self._first_page: Chunk | None = None
         self._looks_ahead = self._is_refused = False
 
-    def _open(self, since: int, until: int = NO_END, position: Saved | None = None) -> Reader:
+    def _bounds(self, since: int, until: int) -> Bounds:
         bounds = Bounds(self._item, since_for(self._cursor, since), None if until == NO_END else until)
         if self._cursor.type == "time":
             bounds = bounds._replace(
                 until=min(until, to_version(self._session.db.time_of(time.monotonic())) + AHEAD)
             )
+        return bounds
+
+    def _open(self, since: int, until: int = NO_END, position: Saved | None = None) -> Reader:
         opened = AheadReader if self._looks_ahead and until == NO_END else open_reader
-        return opened(self._session.source, self._client, bounds, position)
+        return opened(self._session.source, self._client, self._bounds(since, until), position)
 
     def probe(self, edge: int) -> tuple[int, Chunk | None]:
         """One request: how many records there are from this edge on, and the first of them."""
@@ -157,11 +161,13 @@ class Ranges:
             position_after(self._paginate, max(wanted.later - 1, 0), self.page_size) if order < 0 else None
         )
         since = max(wanted.first - 2 * unit, min(wanted.first, self._cursor.start_version))
-        reader = self._open(since, NO_END if is_open else wanted.end + unit, position)
+        until = NO_END if is_open else wanted.end + unit
+        reader, extent = self._open(since, until, position), caps.Extent()
         found, unkeyed, so_far = set[Listed](), 0, list[int]()
         for chunk in reader:
             self._store(chunk)
             listed = self._intake.listed(chunk, self._item)
+            extent.add(chunk, [version for _, version in listed if version is not None])
             inside = [
                 each
                 for each in listed
@@ -183,6 +189,9 @@ class Ranges:
             elif order > 0 and so_far and so_far[-1] >= wanted.end and len(found) + unkeyed >= wanted.listed:
                 return len(found) + unkeyed, wanted.end
         _check_done(reader)
+        source, bounds = self._session.source, self._bounds(since, until)
+        if cap := caps.why_capped(source, self._client, bounds, extent, reader.ending):
+            raise Unsettled(cap)
         return len(found) + unkeyed, NO_END if is_open and not position else wanted.end
 
 
