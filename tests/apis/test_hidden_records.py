@@ -310,6 +310,8 @@ def shelves(api, server):
 
     def answer(seen):
         since, page = seen.query.get("since", ""), int(seen.query["page"])
+        if rows[seen.query["shelf"]] is None:
+            return Reply("Back soon")
         listed = [row for row in rows[seen.query["shelf"]] if since <= (row["at"] or "")]
         return {"items": listed if page == 1 else [], "total": len(listed)}
 
@@ -348,3 +350,13 @@ def test_the_recount_leaves_a_hidden_record_to_a_pass(things, run, hidden, activ
     things.rows[2]["at"] = None
     assert [bool(hidden(run(source))) for _ in range(2)] == [False, True]
     assert active() == list(range(1, 10))
+
+
+def test_a_pass_of_several_runs_ends_with_the_alert(shelves, run, hidden):
+    rows, source = shelves
+    rows["s00"][0]["at"] = None
+    last, rows["s11"] = rows["s11"], None
+    assert run(source("total")).status != "succeeded"
+    rows["s11"] = last
+    report = run(source("total"))
+    assert (report.mode, report.status, hidden(report)) == ("full", "succeeded", [(["1"],)])

@@ -7,7 +7,6 @@ from functools import cached_property
 
 from recrawl.apis import caps
 from recrawl.apis.credit import Credit
-from recrawl.apis.filter_audit import FilterAudit
 from recrawl.apis.intake import Intake, Step
 from recrawl.apis.read.ahead import AheadReader
 from recrawl.apis.read.bounds import Bounds
@@ -24,7 +23,7 @@ from recrawl.records.raw import thaw
 from recrawl.source.sections.cursor import ROUNDING
 from recrawl.store import quarantine
 from recrawl.store.apis import details, passes, slices
-from recrawl.store.apis.slices import Advance, Slice, SliceState
+from recrawl.store.apis.slices import Advance, Length, Slice, SliceState
 from recrawl.store.counts import Count
 from recrawl.store.findings import Fact, FindingKind
 from recrawl.store.passes import validators_trusted_for
@@ -54,7 +53,6 @@ class LaneLoader:
         self._until = None if "until" in sent else run.until
         self._outside = 0
         self._passed_over: str | None = None
-        self._filter_audit = FilterAudit(session, client, intake)
         self._credit = Credit(session)
 
     def load(self) -> None:
@@ -79,7 +77,6 @@ class LaneLoader:
                 unanswered = unanswered + 1 if state in ("cut", "paused") and not answered else 0
                 if unanswered >= GIVE_UP_AFTER:
                     break
-        self._filter_audit.run()
         for key in self._intake.buried:
             with session.fenced():
                 session.remember(Fact.BURIED, ", ".join(key))
@@ -162,7 +159,7 @@ class LaneLoader:
                 reason, state = "" if state == "paused" else reason, "short"
             reason = f"{failure}; also, {reason}" if reason else failure
         if (part.kind, state) == ("full", "done"):
-            self._filter_audit.note(bounds, reader.ending.served, extent.page_size)
+            part = part._replace(position={"length": Length(reader.ending.served, extent.page_size)})
         part = part._replace(sync_token=reader.ending.sync_token)
         ended = part._replace(state=state, reason=self._client.hide(reason), **kept._asdict())
         writer.put(Step(ended=ended, shares_keys=reader.ending.shares_keys))

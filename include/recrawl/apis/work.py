@@ -1,5 +1,6 @@
 """The steps of a run, for an API."""
 
+from recrawl.apis.filter_audit import audit_filter
 from recrawl.apis.finish import finish, rows_listed
 from recrawl.apis.intake import Intake
 from recrawl.apis.load import LaneLoader
@@ -55,6 +56,7 @@ class ApiWork:
                 Recount(session, client, intake).run()
             if api.detail:
                 LaneLoader(session, client, intake).ask_for_due_details()
+        audit_filter(session, client)
         has_tail = plan_tail(session, api.cursor)  # First, as it wants no slice to be open.
         return plan_earlier_files(session, api.cursor) or has_tail
 

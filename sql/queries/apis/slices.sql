@@ -63,6 +63,7 @@ WHERE id = %(id)s;
 -- A pause keeps its position for the next run; after anything else, pages may have shifted. Void validators stay void.
 UPDATE crawl_slices
 SET state = %(state)s, reason = %(reason)s, sync_token = %(sync_token)s,
+    position = coalesce(%(position)s::jsonb, position),
     etag = CASE WHEN etag = '' THEN '' ELSE %(etag)s END,
     last_modified = CASE WHEN etag = '' THEN NULL ELSE %(last_modified)s END,
     resumable = resumable OR (%(state)s = 'paused' AND position IS NOT NULL)

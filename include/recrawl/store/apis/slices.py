@@ -13,6 +13,13 @@ SliceKind = Literal["incremental", "full", "tail", "backfill"]
 SliceState = Literal["pending", "done", "unchanged", "gone", "paused", "short", "expired", "cut", "failed"]
 
 
+class Length(NamedTuple):
+    """Of a listing, in its last reading."""
+
+    served: int
+    page_size: int
+
+
 class Slice(NamedTuple):
     """A row of crawl_slices, whose migration says what each column means."""
 
@@ -32,6 +39,12 @@ class Slice(NamedTuple):
     etag: str | None = None
     last_modified: str | None = None
     sync_token: str | None = None
+
+    @property
+    def length(self) -> Length | None:
+        """A slice that is done keeps this in place of its position."""
+        kept = (self.position or {}).get("length")
+        return Length(*kept) if kept else None
 
 
 class Advance(NamedTuple):
@@ -102,7 +115,9 @@ def advance(session: Session, to: Advance) -> None:
 
 
 def end(session: Session, ended: Slice) -> None:
-    session.execute("slices.end", **ended._asdict() | {"reason": storable(ended.reason or "")})
+    position = json.dumps(ended.position) if ended.state == "done" and ended.length else None
+    changed = {"reason": storable(ended.reason or ""), "position": position}
+    session.execute("slices.end", **ended._asdict() | changed)
 
 
 def watermarks(session: Session) -> dict[str, int]:
