@@ -69,6 +69,8 @@ class User:
         self.tell("the world is quiet")
         self.passes()
         if oracle.differences() or oracle.blames_parents:
+            if "deletes.grace" in world.settings:  # An unlinked page answers the pass, so that starts it.
+                world.now += timedelta(hours=1)
             # An alert that lasts outlives an ordinary run.
             self.run()
         if oracle.blames_parents:  # What a pass finds under unchanged parents is told a run later.

@@ -183,7 +183,10 @@ WHERE source = %(source)s AND state = 'blank' AND strikes > 1 AND changed_at IS 
 
 -- name: count_unlisted
 -- One miss for each run whose listings were whole; the count stops where it no longer matters.
-UPDATE crawl_urls SET unlisted_misses = unlisted_misses + 1
+-- A page that left with all others of its sitemap is in doubt only while some sitemap is empty.
+UPDATE crawl_urls
+SET unlisted_misses = unlisted_misses + 1,
+    in_doubt = in_doubt AND EXISTS (SELECT FROM crawl_listings WHERE source = %(source)s AND kind = 'sitemap' AND entry_count = 0)
 WHERE source = %(source)s AND unlisted_at IS NOT NULL AND NOT unlinked AND state IN ('live', 'blank')
   AND unlisted_misses < greatest(%(misses)s, 2);
 
