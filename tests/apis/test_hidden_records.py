@@ -360,3 +360,13 @@ def test_a_pass_of_several_runs_ends_with_the_alert(shelves, run, hidden):
     rows["s11"] = last
     report = run(source("total"))
     assert (report.mode, report.status, hidden(report)) == ("full", "succeeded", [(["1"],)])
+
+
+def test_a_lane_with_an_empty_listing_does_not_mind_a_key_that_another_has_typed(
+    shelves, make_source, server, run
+):
+    rows, _ = shelves
+    rows["s00"].clear()
+    keys = SINCE % "" + ", shelf: '${item}'" + PAGING["total"] + ", each: [s00, s01, s02]"
+    report = run(make_source(f"api: {{url: '{server.url}/things', {keys}}}\nkey: id\nworkers: 3"))
+    assert (report.status, report.rows["inserted"]) == ("succeeded", 4)

@@ -103,3 +103,13 @@ def test_verify_finds_a_cap_that_no_run_asked_about(search, run, database_url):
     assert run(source).status == "succeeded"
     with Database(database_url) as db:
         assert "`api.cap: 20`" in verify(db, source).error
+
+
+@pytest.mark.parametrize("size", [999, 1040])
+def test_without_a_range_a_run_can_only_point_to_the_number(search, api, run, notes, size):
+    search.cap, search.size = 1000, 500
+    search.grow_to(size)
+    report = run(
+        api("records: items, total: total, params: {at: '${page}'}, paginate: {counter: {step: records}}")
+    )
+    assert (report.status, "exactly 1,000 records" in notes(report, "info")) == ("succeeded", size > 1000)

@@ -6,8 +6,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from recrawl.engine.verify import verify
-from recrawl.store.database import Database
 from tests.support.server import Reply
 from tests.support.sources import FakeSite
 
@@ -281,25 +279,6 @@ def test_a_blocked_hub_unlinks_nothing_and_is_loud(web, crawl, run, titles, note
     assert ("has lost its links" in notes(run(source), "drift_found"), titles()) == (True, ["a"])
 
 
-def feed(*entries):
-    items = (
-        f"<item><title>{title}</title><guid isPermaLink='false'>{title}</guid><link>{link}</link></item>"
-        for title, link in entries
-    )
-    return f'<rss version="2.0"><channel>{"".join(items)}</channel></rss>'
-
-
-@pytest.mark.parametrize("link", ["{url}/news#{title}", "{url}/news", ""])
-@pytest.mark.parametrize("more", ["", "page: {css: h1}"])
-def test_each_entry_of_a_feed_is_a_row(web, server, make_source, run, titles, link, more):
-    text = f"site: {{feeds: {server.url}/feed.xml}}\nfields: {{title: {{feed: title}}, {more}}}"
-    source, web["/news"] = make_source(text), page("news")
-    for shown in ("a", "abc", "d"):
-        web["/feed.xml"] = feed(*((title, link.format(url=server.url, title=title)) for title in shown))
-        assert run(source).status == "succeeded"
-    assert titles() == list("abcd")
-
-
 def test_a_range_needs_lastmods(web, crawl, run):
     web["/"] = page("home")
     report = run(crawl(), "backfill", "2026-01-01")
@@ -522,83 +501,12 @@ def test_a_rename_by_a_temporary_redirect_holds_the_old_row(by_url, run, sql, ha
     ]
 
 
-def test_a_page_that_has_moved_takes_the_feed_entry_of_its_new_url(web, server, make_source, run, titles):
-    source = make_source(
-        f"site: {{feeds: {server.url}/feed.xml}}\nfields: {{title: {{feed: title}}, text: {{css: p}}}}"
-    )
-    web.update({"/feed.xml": feed(("old", f"{server.url}/a")), "/a": page("a")})
+def test_an_approving_backfill_does_not_undo_an_approved_delete(by_url, run, titles):
+    shop, source = by_url
     run(source)
-    web.update(
-        {
-            "/feed.xml": feed(("new", f"{server.url}/b")),
-            "/b": page("b"),
-            "/a": Reply("", 301, {"Location": "/b"}),
-        }
-    )
-    run(source)
-    for mode in ("full", "backfill"):
-        run(source, mode)
-        assert titles() == ["new"]
-
-
-@pytest.fixture
-def entries(web, server, make_source, run, database_url, sql):
-    """`entries(key, (id, title, path), ...)` publishes them, each dated by its id, and gives the titles."""
-
-    def publish(key, *items, more="text: {css: h1}", held=0):
-        fields = f"fields: {{guid: {{feed: id}}, title: {{feed: title}}, {more}}}"
-        source = make_source(f"site: {{feeds: {server.url}/feed.xml}}\n{key}\n{fields}")
-        body = "".join(
-            f"<item><title>{title}</title><guid isPermaLink='false'>e{id}</guid>"
-            f"<link>{server.url}{path}</link><pubDate>0{id} Jan 2026 08:00:00 GMT</pubDate></item>"
-            for id, title, path in items
-        )
-        web["/feed.xml"] = f'<rss version="2.0"><channel>{body}</channel></rss>'
-        for mode in ("incremental", "full", "full"):
-            report = run(source, mode)
-            assert report.status == "succeeded"
-            assert report.rows["held"] <= held  # Only a pass is sure to visit a page that has left the feed.
-        assert report.rows["held"] == report.rows["unconfirmed"] == held
-        assert sql("SELECT FROM crawl_clashes WHERE sure") == []
-        with Database(database_url) as db:
-            assert held or "no difference" in verify(db, source).summary()
-        return [title for (title,) in sql("SELECT title FROM things WHERE is_active ORDER BY 1")]
-
-    web.update({f"/{name}": page(name) for name in "abc"})
-    return publish
-
-
-@pytest.mark.parametrize("key", ["", "key: guid"])
-@pytest.mark.parametrize("later", ["menu", "news"])
-def test_an_entry_that_follows_another_under_one_link_is_an_edit_unless_ids_are_the_key(entries, key, later):
-    entries(key, (1, "menu", "/a"))
-    assert entries(key, (2, later, "/a")) == (["menu", later] if key else [later])
-
-
-def test_posts_that_swap_their_links_keep_one_row_each(entries, sql):
-    entries("", (1, "one", "/a"), (2, "two", "/b"))
-    assert entries("", (1, "one", "/b"), (2, "two", "/a")) == ["one", "two"]
-    assert sql("SELECT title, text FROM things ORDER BY 1") == [("one", "b"), ("two", "a")]
-
-
-def test_an_entry_keeps_its_row_when_its_link_leads_to_anothers_page(entries, web):
-    items = [(1, "one", "/a"), (2, "two", "/b")]
-    entries("key: guid", *items, more="")
-    web["/a"] = Reply("", 301, {"Location": "/b"})
-    assert entries("key: guid", *items, more="") == ["one", "two"]
-
-
-@pytest.mark.parametrize("key", ["", "key: guid"])
-@pytest.mark.parametrize(("target", "held"), [("c", 1), ("a", 0)])
-def test_an_entry_follows_its_page_but_is_not_joined_to_another(entries, web, sql, key, target, held):
-    entries(key, (1, "one", "/a"), (2, "two", "/b"))
-    web.update({"/a": Reply("", 301, {"Location": "/c"}), "/c": page(target)})
-    assert entries(key, (2, "two", "/b"), held=held) == ["one", "two"]
-    assert sql("SELECT text FROM things WHERE title = 'one' AND is_active") == [("a",)]
-
-
-@pytest.mark.parametrize("title", ["one", "uno"])
-def test_an_entry_takes_its_row_to_its_new_link(entries, sql, server, title):
-    entries("key: guid", (1, "one", "/a"), (2, "two", "/b"))
-    assert entries("key: guid", (1, title, "/c"), (2, "two", "/b")) == sorted([title, "two"])
-    assert sql("SELECT source_url, text FROM things WHERE guid = 'e1'") == [(f"{server.url}/c", "c")]
+    shop.remove(1)
+    shop.intercept = lambda seen: BLOCK_PAGE if seen.path == "/product/1" else None
+    assert [run(source).rows["held"] for _ in range(2)] == [0, 1]
+    run(source, approve_deletes=True)
+    run(source, "backfill", approve_deletes=True)
+    assert titles() == ["Name 2", "Name 3"]

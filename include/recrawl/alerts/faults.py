@@ -30,6 +30,7 @@ SEEN_BY_FULL_PASSES = (
     "deleted_if",
     "live and deleted",
     "hook",
+    "missing details",
 )
 
 

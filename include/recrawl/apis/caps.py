@@ -40,6 +40,17 @@ class Extent:
             self.oldest, self.newest = min(self.oldest, *versions), max(self.newest, *versions)
 
 
+def hint_of_cap(source: Source, ending: Ending) -> str:
+    """Where no range can be narrowed, only the number is a sign."""
+    api = source.api
+    if not api or api.cap or api.cursor or not api.paginate.style or ending.served not in (1_000, 10_000):
+        return ""
+    return (
+        f"The listing has exactly {ending.served:,} records. If the API gives no more for one query, as search "
+        "APIs often do, set `api.cap`, and narrow the listing with a `cursor` or `each`."
+    )
+
+
 def _may_be_cap(source: Source, extent: Extent, ending: Ending) -> bool:
     """A cap is a round number or fills the last page. Only the first is worth reading all pages again."""
     api, served = source.api, 0 if ending.is_split else ending.served

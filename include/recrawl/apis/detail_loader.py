@@ -12,8 +12,9 @@ from recrawl.records.batch import Batch, Identity, Key, Tombstone
 from recrawl.records.convert import Converter
 from recrawl.records.raw import freeze
 from recrawl.store.apis.details import DueDetail, listed_hashes
-from recrawl.store.apis.passes import table_is_empty
+from recrawl.store.apis.passes import last_known, table_is_empty
 from recrawl.store.apis.state import api_state
+from recrawl.store.findings import Fact, FindingKind
 from recrawl.store.passes import is_due
 from recrawl.store.session import Session
 from recrawl.store.writing.staging import Delivery, Origin
@@ -23,6 +24,7 @@ from recrawl.wording import count
 FAILURES_IN_A_ROW = 10
 # A detail may show its time less finely than the listing does.
 MICROSECONDS_OF_SLACK = 999_999
+MOST_REMEMBERED = 100  # of the records that a lane finds no detail for
 
 Deliver = Callable[[Batch, Origin, str | None], Delivery]
 
@@ -49,6 +51,25 @@ def _due_before(session: Session) -> datetime | None:
     return audit_began(session)
 
 
+def tell_of_missing_details(session: Session, keys: list[Key]) -> None:
+    """For a lane of a pass. Once, a record may have been deleted between its listing and its detail."""
+    before, lasting = last_known(session, Fact.NO_DETAIL), []
+    for key in (", ".join(key) for key in keys):
+        is_approved = key in before and (before[key] or session.run.approve_deletes)
+        session.remember(Fact.NO_DETAIL, key, "approved" if is_approved else "")
+        if key in before and not is_approved:
+            lasting.append(key)
+    if lasting:
+        session.tell(
+            FindingKind.DRIFT_FOUND,
+            "Records stay listed and have no row, as their detail answers 404 or 410. Check `detail.url`, or "
+            "store them without a detail by `rules: [{status: 404, then: empty}]`. If they are really gone, "
+            f"run `recrawl run {session.source.name} --mode full --approve-deletes`.",
+            subject="missing details",
+            samples=lasting,
+        )
+
+
 class Details:
     def __init__(self, session: Session, client: Client, converter: Converter, deliver: Deliver) -> None:
         self._session, self._client, self._converter, self._deliver = session, client, converter, deliver
@@ -57,6 +78,7 @@ class Details:
         self._slack = MICROSECONDS_OF_SLACK if cursor and cursor.type == "time" else 0
         self.failure: str | None = None
         self._in_a_row = self._found = self._not_found = 0
+        self.never_found: list[Key] = []  # some listed keys that have neither a row nor a detail
         self._rekeyed: dict[Key, Key] = {}  # listed keys, and the other key that their detail has
 
     def identify(self, chunk: Chunk, origin: Origin) -> list[Identity]:
@@ -97,6 +119,8 @@ class Details:
                 delivery = self._deliver(batch, origin, None if lags else record.digest)
             else:
                 lags = session.run.mode == "incremental"  # A new record's detail may not be there yet.
+                if record.key and place not in known and len(self.never_found) < MOST_REMEMBERED:
+                    self.never_found.append(record.key)
                 # With no version: the listing's may be older than the one that an earlier detail gave.
                 delivery = Delivery(origin, tombstones=[Tombstone(record.key, None)] if record.key else [])
             key = record.key if lags else None

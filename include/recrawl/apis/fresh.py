@@ -120,6 +120,7 @@ class FreshApi:
             if whole is not None:
                 self._comparison.add(self._converter.from_records([whole], url, item), url)
             elif listed.key:
+                self._comparison.without_detail += 1
                 self._comparison.add_gone(listed.key, url, "its detail is not found")
         return (listed.digest for listed in identities), [listed.version for listed in identities]
 

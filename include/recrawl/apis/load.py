@@ -7,6 +7,7 @@ from functools import cached_property
 
 from recrawl.apis import caps
 from recrawl.apis.credit import Credit
+from recrawl.apis.detail_loader import tell_of_missing_details
 from recrawl.apis.intake import Intake, Step
 from recrawl.apis.read.ahead import AheadReader
 from recrawl.apis.read.bounds import Bounds
@@ -77,10 +78,22 @@ class LaneLoader:
                 unanswered = unanswered + 1 if state in ("cut", "paused") and not answered else 0
                 if unanswered >= GIVE_UP_AFTER:
                     break
-        for key in self._intake.buried:
+        self._tell_what_was_met()
+
+    def _tell_what_was_met(self) -> None:
+        session, intake = self._session, self._intake
+        if (
+            session.run.mode == "full"
+            and intake.details
+            and intake.details.never_found
+            and not intake.is_second_look
+        ):
+            with session.fenced():
+                tell_of_missing_details(session, intake.details.never_found)
+        for key in intake.buried:
             with session.fenced():
                 session.remember(Fact.BURIED, ", ".join(key))
-        if samples := self._intake.left_behind:
+        if samples := intake.left_behind:
             with session.fenced():
                 session.tell(FindingKind.DRIFT_FOUND, _LEFT_BEHIND, subject="hook", samples=samples)
         if self._outside:
@@ -160,6 +173,9 @@ class LaneLoader:
             reason = f"{failure}; also, {reason}" if reason else failure
         if (part.kind, state) == ("full", "done"):
             part = part._replace(position={"length": Length(reader.ending.served, extent.page_size)})
+            if hint := caps.hint_of_cap(self._session.source, reader.ending):
+                with self._session.fenced():
+                    self._session.tell(FindingKind.INFO, hint, subject="cap")
         part = part._replace(sync_token=reader.ending.sync_token)
         ended = part._replace(state=state, reason=self._client.hide(reason), **kept._asdict())
         writer.put(Step(ended=ended, shares_keys=reader.ending.shares_keys))
@@ -179,7 +195,7 @@ class LaneLoader:
         with session.fenced():
             if session.source.deletes.misses == 1:
                 return session.state().last_full_at is not None
-            return bool(passes.items_at_stake(session, any_row=False))
+            return passes.has_misses(session)
 
     def _queue(self, part: Slice, item: str | None, chunk: Chunk, writer: GroupWriter[Step]) -> list[int]:
         """Returns the chunk's versions."""

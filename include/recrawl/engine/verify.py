@@ -76,6 +76,8 @@ class Verification:
             beyond: self._out_of_reach,
         }
         lines += (f"  not compared, as {cause}: {count:,}" for cause, count in left_out.items() if count)
+        if without := self._comparison.without_detail:
+            lines.append(f"  listed, but taken as deleted, as their detail is not found: {without:,}")
         if self.unchecked:
             lines.append(f"  not compared: {self.unchecked}")
         if names := self._comparison.unwritten:

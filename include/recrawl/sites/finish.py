@@ -1,5 +1,6 @@
 """A site's part of the commit: what was spared, what left the listings, and what the audit found."""
 
+from recrawl.sites.feed_rows import tell_of_entries_without_a_row
 from recrawl.sites.links import orphans, reach, withheld
 from recrawl.sites.links.paging import why_headless, why_unread
 from recrawl.sites.packing import unpack_lines
@@ -55,6 +56,7 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
                 details.drop_unused(session, detail.url)
     _conclude_audit(session, census, counts)
     _tell_of_blind_spots(session, census, seeds)
+    tell_of_entries_without_a_row(session)
     return verdict
 
 

@@ -275,7 +275,7 @@ class FreshSite:
         yields = scope.yields_records(address) and scope.yields_records(landed)
         join = FreshJoining(self._details, self.gaps) if self._details else None
         has_moved = self._needs_entry and address != page.url
-        there = self._comparison.feed_pages([address])[address].entry if has_moved else None
+        there = self._comparison.feed_pages([address])[address].own_entry if has_moved else None
         entry = entry_after_move(page.entry, there, by_id=self._by_id)
         batch = self._converter.from_page(document, entry, join) if yields else None
         if join and self._site.records:

@@ -3,6 +3,7 @@
 import re
 
 from recrawl.fetch.client import Client
+from recrawl.sites import feed_rows
 from recrawl.sites.details.reader import detail_reader
 from recrawl.sites.fetcher import page_fetcher
 from recrawl.sites.finish import finish
@@ -59,6 +60,7 @@ class SiteWork:
             self._read_listings(session, client)
         with session.fenced():
             self._tell_of_bad_seeds(session)
+            feed_rows.settle(session)
             session.record_plan(plan(session, self._seeds))
             session.count(named(client.take_usage()))
 
@@ -107,7 +109,8 @@ class SiteWork:
             # A page may have changed after its sitemap was read; then its lastmod has moved by now.
             self._read_listings(session, client)
         with session.fenced():
-            return orphans.settle(session, self._seeds) + evidence.queue_second_looks(session, is_no_copy) > 0
+            queued = feed_rows.settle(session) + orphans.settle(session, self._seeds)
+            return queued + evidence.queue_second_looks(session, is_no_copy) > 0
 
     def rows_listed(self, session: Session) -> int:
         """A page's loss is evidence as soon as it is read. One that cannot be read shows no record either."""

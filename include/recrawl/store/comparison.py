@@ -66,7 +66,7 @@ class Comparison:
         self._buffer = bytearray()
         self._reading = 0
         self.began = self.now()
-        self.keyless = 0
+        self.keyless = self.without_detail = 0
         self.unchecked = ""  # what lies outside the range, if the reading could not ask for that
         db.script("comparison.create", self._table.parts)
 
@@ -93,7 +93,7 @@ class Comparison:
 
     def begin_reading(self) -> None:
         self._reading += 1
-        self.keyless, self.unchecked = 0, ""
+        self.keyless, self.without_detail, self.unchecked = 0, 0, ""
         self._db.execute("comparison.forget_pages")
 
     def add(self, batch: Batch, url: str, note: str | None = None) -> None:

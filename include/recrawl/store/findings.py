@@ -37,6 +37,7 @@ class Fact(StrEnum):
     AUDITED_UP_TO = auto()  # the last value of `each` whose turn it was to be read without a range
     HIDES = auto()  # the range hides records under the value of `each` that the detail names
     BURIED = auto()  # one answer had the subject's key as live and as deleted, and the tombstone won
+    NO_DETAIL = auto()  # the subject is a listed key that has no row, as its detail is not found
     SPARED = auto()  # a pass has met the records of some rows only without a range
     GAP = auto()  # the subject was not read; the detail says why
     DISTRUST = auto()  # the subject is a signal that an audit caught lying

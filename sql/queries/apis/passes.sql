@@ -187,6 +187,10 @@ SET misses = greatest(d.misses, least(d.misses + excluded.misses, (TABLE most)))
     doubtful = excluded.doubtful, held = d.held AND d.doubtful = excluded.doubtful
 WHERE d.reason = 'absent';
 
+-- name: has_misses
+-- Asked by a lane, so it must not read the table, whose key another lane may have retyped.
+SELECT EXISTS (SELECT FROM crawl_deletes WHERE source = %(source)s AND reason = 'absent');
+
 -- name: has_first_misses
 -- Whether this pass is the first to miss some row.
 SELECT EXISTS (SELECT FROM crawl_deletes WHERE source = %(source)s AND reason = 'absent' AND evidence_at = %(began)s);

@@ -228,7 +228,7 @@ WHERE source = %(source)s AND state = 'gone' AND unlisted_at IS NULL AND changed
 -- A page that returns unannounced shows that its 404 was an outage, which others may have shared.
 UPDATE crawl_urls SET wanted = 'search', priority = 0, next_due = 'epoch'
 WHERE source = %(source)s AND state = 'gone' AND unlisted_at IS NULL AND visited_at < %(began)s
-  AND changed_at > now() - interval '7 days';
+  AND changed_at > now() - interval '7 days' AND (feed_entry ? 'superseded') IS NOT TRUE;
 
 -- name: doubt_gone
 -- When all that answers is 404, that is more likely an outage than a delete.

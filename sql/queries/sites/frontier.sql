@@ -69,6 +69,8 @@ WITH troubled AS (
             WHEN state IN ('live', 'blank')
              AND EXISTS (SELECT FROM crawl_pages p WHERE p.source = %(source)s AND p.url = u.url COLLATE "default")
             THEN 'reread' END
+        -- Its page is another entry's now.
+        WHEN feed_entry ? 'superseded' THEN CASE WHEN reread AND state = 'live' THEN 'reread' END
         WHEN %(mode)s = 'backfill' THEN CASE
             WHEN checked_at >= %(backfill_began)s THEN NULL
             WHEN %(since)s::timestamptz IS NULL AND %(until)s::timestamptz IS NULL THEN 'backfill'

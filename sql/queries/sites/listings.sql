@@ -104,12 +104,6 @@ WITH staged AS MATERIALIZED (
 INSERT INTO crawl_urls (source, url, host, listed_in, lastmod, wanted, priority)
 SELECT %(source)s, url, host, listed_in, lastmod, 'new', %(priority)s FROM staged WHERE place IS NULL;
 
--- name: relinked
--- Of the URLs that have left a feed, those whose entry has not scrolled off, but has another link now.
-SELECT url FROM unnest(%(urls)s::text[]) AS url
-WHERE (SELECT u.feed_entry ->> 'id' FROM crawl_urls u WHERE u.source = %(source)s AND u.url = url.url AND u.listed_in = '{}')
-      IN (SELECT feed_entry ->> 'id' FROM crawl_listed);
-
 -- name: remove_entries
 -- With its last sitemap a page loses its lastmod, and so comes due.
 UPDATE crawl_urls u

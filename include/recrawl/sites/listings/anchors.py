@@ -16,6 +16,7 @@ _LONGEST = 200
 
 def with_anchors(
     feed: ParsedListing,
+    feed_url: str,
     by_page: Mapping[str, Entry],
     scope: Scope,
     known: Mapping[str, FeedPage],
@@ -24,6 +25,7 @@ def with_anchors(
 ) -> dict[str, Entry]:
     """`by_page` has one entry for each wanted page. An entry that has a row under the page's URL keeps it.
 
+    `feed_url` is the one that was asked for, as a redirect may lead elsewhere each time.
     `by_id`: the source's key is the entry's id.
     """
     differ = partial(_differ, by_id=by_id)
@@ -33,7 +35,8 @@ def with_anchors(
             groups[url].append(entry)
     named: dict[str, Entry] = {}
     for url, entries in groups.items():
-        owner, has_anchors = known.get(url, FeedPage())
+        page = known.get(url, FeedPage())
+        owner, has_anchors = page.own_entry, page.has_anchors
         items = [entry.feed or {} for entry in entries]
         first = owner or items[0]
         # From one run to the next, a new id under the same link is an edit: many feeds put the date in it.
@@ -48,8 +51,8 @@ def with_anchors(
             is_owner = owner is not None and not differ(owner, item)
             anchor = _anchor(item, fragment if uses[fragment] == 1 else "")
             named.setdefault(url if is_owner else f"{url}#{anchor}", entry)
-    for entry in feed.without_link:
-        if (url := scope.normalise(entry.url)) and scope.yields_records(url):
+    if (url := scope.normalise(feed_url)) and scope.yields_records(url):
+        for entry in feed.without_link:
             named.setdefault(f"{url}#{_anchor(entry.feed or {}, '')}", entry)
     return named
 

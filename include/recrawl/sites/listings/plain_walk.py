@@ -70,17 +70,17 @@ class Entries:
                     if listing.kind == "index":
                         pending += (entry.url for entry in listing.entries)
                     elif listing.kind == "feed" and self._reads_feed:
-                        yield from self._of_feed(listing)
+                        yield from self._of_feed(listing, url)
                     else:
                         for link, lastmod, feed in listing.entries:
                             yield Listed(link, self.scope.normalise(link), lastmod, feed)
             except RecrawlError as error:
                 self.problems.append(str(error))
 
-    def _of_feed(self, feed: ParsedListing) -> Iterator[Listed]:
+    def _of_feed(self, feed: ParsedListing, feed_url: str) -> Iterator[Listed]:
         wanted = in_scope(feed, self.scope)[0]
         known = self._feed_pages(list(wanted))
-        named = with_anchors(feed, wanted, self.scope, known, by_id=self._by_id)
+        named = with_anchors(feed, feed_url, wanted, self.scope, known, by_id=self._by_id)
         for url, (link, lastmod, item) in named.items():
             yield Listed(link, url, lastmod, item)
         for link, lastmod, item in feed.entries:

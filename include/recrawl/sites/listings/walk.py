@@ -150,7 +150,7 @@ class ListingWalk:
         if listing.kind == "feed" and self._reader.source.reads_feed:
             known = listings.feed_pages(self._reader.db, self._reader.source.name, list(entries))
             entries = with_anchors(
-                listing, entries, self._scope, known, by_id=self._reader.source.is_keyed_by_entry
+                listing, url, entries, self._scope, known, by_id=self._reader.source.is_keyed_by_entry
             )
         elif listing.without_link:
             message = "A feed has entries without a link. They give rows only where a field reads `feed`."
@@ -223,6 +223,9 @@ class ListingWalk:
         for url in listings.urls(self._reader):
             if url not in self._reached and (stored := listings.get(self._reader, url)):
                 self._drop(stored)
+                if stored.kind == "feed":
+                    message = "A feed is no longer read. Its rows stay, unless you `exclude` their pages."
+                    self._tell(message, "former feed", [url])
 
     def _drop(self, stored: StoredListing) -> None:
         self._sweep()

@@ -87,12 +87,9 @@ def _doubted(visit: Visit, body: ParsedBody, terms: Terms) -> Visit | None:
         )
         finding = Finding(FindingKind.DRIFT_FOUND, "selectors", message)
         return _disbelieved(visit, body.misread).counting({}, finding)
-    if (
-        not last.landmarks
-        or page.stored
-        or terms.believes_all
-        or (body.batch is not None and body.batch.blank)
-    ):
+    # An approval must not bring back the row that an earlier one has flagged.
+    is_approved = terms.believes_all and (last.holds or not page.unlisted_at)
+    if not last.landmarks or page.stored or is_approved or (body.batch is not None and body.batch.blank):
         return None
     before, has_moved = decode_landmarks(last.landmarks), visit.state.address != last.address
     if why := why_other_columns(before, body.landmarks):

@@ -160,7 +160,7 @@ class Visitor:
         source = self._reading.source
         if address == page.url or not source.reads_feed:
             return page
-        entry = listings.feed_pages(self._reading.db, source.name, [address])[address].entry
+        entry = listings.feed_pages(self._reading.db, source.name, [address])[address].own_entry
         return page._replace(
             feed_entry=entry_after_move(page.feed_entry, entry, by_id=source.is_keyed_by_entry)
         )

@@ -139,6 +139,10 @@ def miss_unseen(session: Session, began: datetime) -> None:
     session.execute("passes.add_misses", began=began, kind="full", misses=session.source.deletes.misses)
 
 
+def has_misses(session: Session) -> bool:
+    return bool(session.value("passes.has_misses"))
+
+
 def has_first_misses(session: Session, began: datetime) -> bool:
     return bool(session.value("passes.has_first_misses", began=began))
 

@@ -7,7 +7,6 @@ from recrawl.store.counts import Count
 from recrawl.store.database import Database
 from recrawl.store.passes import validators_trusted_for
 from recrawl.store.session import Session
-from recrawl.store.sites import links
 from recrawl.store.sites.frontier import UNCHOSEN
 from recrawl.store.writing.staging import copy_column
 
@@ -50,6 +49,11 @@ class NewSitemap(NamedTuple):
 class FeedPage(NamedTuple):
     entry: dict[str, Any] | None = None  # the one that is kept under the page's own URL
     has_anchors: bool = False
+
+    @property
+    def own_entry(self) -> dict[str, Any] | None:
+        """Not that of a URL which redirects to the page."""
+        return None if self.entry is None or "borrowed" in self.entry else self.entry
 
 
 def feed_pages(db: Database, source: str, urls: list[str]) -> dict[str, FeedPage]:
@@ -95,9 +99,6 @@ class ListingWriter:
                     reads_feed=self._reads_feed,
                     priority=self._priority,
                 )
-            if kind == "feed" and rows and delta.removed and session.source.is_keyed_by_entry:
-                former = [url for (url,) in session.rows("listings.relinked", urls=delta.removed)]
-                links.unlink(session, former, is_given_up=True)
             if kind == "sitemap" and delta.removed:
                 session.execute(
                     "listings.remove_entries", id=listing_id, urls=delta.removed, is_evidence=is_evidence

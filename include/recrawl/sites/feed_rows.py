@@ -1,0 +1,40 @@
+"""Where a field reads `feed`, each entry has exactly one row, or the run says why not."""
+
+from recrawl.sites.listings.delta import url_of
+from recrawl.sites.packing import unpack_lines
+from recrawl.store.findings import FindingKind
+from recrawl.store.session import Session
+from recrawl.store.sites import entries
+from recrawl.wording import count
+
+
+def settle(session: Session) -> int:
+    """Before and after the pages are read. Returns the pages queued."""
+    if not (current := _current(session)):
+        return 0
+    entries.retire_overtaken(session, current)
+    return entries.lend(session, current)
+
+
+def tell_of_entries_without_a_row(session: Session) -> None:
+    if not (current := _current(session)):
+        return
+    for state, number, note, samples in entries.without_row(session, current):
+        message = (
+            f"{count(number, 'entry', 'entries')} of the feed never gave a row, as the page of such an "
+            f"entry cannot be read: {note}. To do without them, `exclude` the pages."
+        )
+        # A feed may still list a post that was deleted a moment ago.
+        kind = FindingKind.WARNING if state == "gone" else FindingKind.DRIFT_FOUND
+        session.tell(kind, message, subject="entries", samples=samples)
+    if addresses := entries.merged(session, current):
+        message = (
+            f"The links of several entries lead to {addresses[0]}, and the table keeps only one of them. "
+            "Put a field that reads `feed: id` in `key`, and set a new `table`."
+        )
+        session.tell(FindingKind.KEY_CLASH, message, subject="entries", samples=addresses)
+
+
+def _current(session: Session) -> list[str]:
+    feeds = entries.feeds(session) if session.source.reads_feed else []
+    return [url_of(line) for packed in feeds for line in unpack_lines(packed)]

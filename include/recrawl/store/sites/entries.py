@@ -1,0 +1,40 @@
+"""Feed entries and the pages that carry them. The caller holds the fence."""
+
+from typing import Literal, NamedTuple
+
+from recrawl.store.session import Session
+from recrawl.store.sites import links
+
+
+class WithoutRow(NamedTuple):
+    state: Literal["gone", "skipped"]
+    entries: int
+    note: str
+    samples: list[str]
+
+
+def feeds(session: Session) -> list[bytes]:
+    """The packed lines of each."""
+    return [packed for (packed,) in session.rows("entries.feeds")]
+
+
+def retire_overtaken(session: Session, current: list[str]) -> None:
+    found = session.rows("entries.overtaken", current=current, by_id=session.source.is_keyed_by_entry)
+    links.unlink(session, [url for url, fate in found if fate != "superseded"], is_given_up=True)
+    for query, wanted in (("entries.confirm_relinked", "relinked"), ("entries.supersede", "superseded")):
+        if urls := [url for url, fate in found if fate == wanted]:
+            session.execute(query, urls=urls)
+
+
+def lend(session: Session, current: list[str]) -> int:
+    """Returns how many pages are to be read again, with the entry of a URL that redirects to them."""
+    return session.execute("entries.lend", current=current)
+
+
+def without_row(session: Session, current: list[str]) -> list[WithoutRow]:
+    return session.select(WithoutRow, "entries.without_row", current=current)
+
+
+def merged(session: Session, current: list[str]) -> list[str]:
+    """Some of the addresses whose one row stands for several entries."""
+    return [address for (address,) in session.rows("entries.merged", current=current)]

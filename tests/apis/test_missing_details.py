@@ -1,0 +1,49 @@
+"""Records that are listed, though their detail is not found."""
+
+import pytest
+
+from recrawl.engine.engine import Engine
+from recrawl.engine.request import RunRequest
+from recrawl.engine.verify import verify
+from recrawl.store.database import Database
+
+
+@pytest.fixture
+def listed(server):
+    rows = [{"id": 1}, {"id": 2}]
+    server.route("/things", lambda seen: rows)
+    server.route("/things/1", lambda seen: {"id": 1})
+    return rows
+
+
+@pytest.fixture
+def source(api, server):
+    return api(f"detail: {{url: '{server.url}/things/${{record.id}}'}}")
+
+
+@pytest.fixture
+def told(sql):
+    query = "SELECT unnest(samples) FROM crawl_notes WHERE subject = 'missing details' AND run_id = %s"
+    return lambda report: [key for (key,) in sql(query, report.run_id)]
+
+
+def test_the_second_pass_tells_of_them_until_they_are_approved(
+    listed, source, run, told, active, database_url
+):
+    assert [told(run(source)) for _ in range(3)] == [[], ["2"], ["2"]]
+    with Engine(source, database_url) as engine:
+        assert told(engine.run(RunRequest.parse(source, "full", approve_deletes=True))) == []
+    listed.append({"id": 3})
+    assert ([told(run(source)) for _ in range(2)], active()) == ([[], ["3"]], [1])
+
+
+def test_a_record_that_is_deleted_just_after_its_listing_is_no_alert(listed, source, run, told):
+    run(source)
+    listed[1] = {"id": 3}
+    assert told(run(source)) == []
+
+
+def test_verify_counts_them(listed, source, run, database_url):
+    run(source)
+    with Database(database_url) as db:
+        assert "as their detail is not found: 1" in verify(db, source).summary()
