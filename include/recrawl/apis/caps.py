@@ -46,8 +46,8 @@ def hint_of_cap(source: Source, ending: Ending) -> str:
     if not api or api.cap or api.cursor or not api.paginate.style or ending.served not in (1_000, 10_000):
         return ""
     return (
-        f"The listing has exactly {ending.served:,} records. If the API gives no more for one query, as search "
-        "APIs often do, set `api.cap`, and narrow the listing with a `cursor` or `each`."
+        f"The listing has exactly {ending.served:,} records. If the API gives no more for one query, as "
+        "search APIs often do, set `api.cap`, and narrow the listing with a `cursor` or `each`."
     )
 
 
