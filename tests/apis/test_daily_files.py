@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import recrawl
+from recrawl.apis.read.bounds import file_periods, write_since
+from recrawl.source.versions import to_version
 from tests.support.commands import invoke
 from tests.support.server import Reply
 
@@ -91,3 +93,16 @@ def test_a_hook_that_drops_a_rows_newer_record_is_told_of(server, database_url, 
     for _ in range(2):
         report = recrawl.run(source, "full", database_url=database_url)
     assert (report.status, [alert["rule"] for alert in report.alerts]) == ("succeeded", alerts)
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin"])
+@pytest.mark.parametrize(
+    "spelling", ["%G-W%V", "%Y-W%W", "%Y-%U", "%Y/%m/w%V", "%G-%V-%u", "%Y-%j", "%y%m%d", "%b%Y", "%Y"]
+)
+def test_each_name_that_some_day_has_is_asked_for_once(api, spelling, zone):
+    keys = f"cursor: {{window: 7d, format: '{spelling}', timezone: {zone}}}"
+    cursor = api(keys, path="/${since}.json").api.cursor
+    days = [datetime(2021, 12, 20, 12, tzinfo=UTC) + timedelta(n) for n in range(800)]
+    periods = file_periods(cursor, to_version(days[0]), to_version(days[-1]))
+    names = dict.fromkeys(day.strftime(spelling) for day in days)
+    assert [write_since(cursor, start) for start, _ in periods] == list(names)

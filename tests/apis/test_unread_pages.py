@@ -109,3 +109,16 @@ def test_numbers_that_show_more(api, server, keys, envelope, headers, said):
     ending = read(api(f"records: items, {keys}")).ending
     assert ending.state == ("short" if said else "done")
     assert (said or "") in ending.reason
+
+
+def test_a_304_does_not_hide_that_a_listing_has_outgrown_its_page(server, api, run):
+    headers = {"ETag": '"1"'}
+    server.route(
+        "/things",
+        lambda seen: (
+            Reply("", 304, headers) if seen.headers.get("If-None-Match") else Reply([{"id": 1}], 200, headers)
+        ),
+    )
+    assert [run(api()).status for _ in range(2)] == ["succeeded"] * 2
+    headers["Link"] = '</things?page=2>; rel="next"'
+    assert "its Link header names a next page" in run(api()).error

@@ -113,3 +113,22 @@ def test_without_a_range_a_run_can_only_point_to_the_number(search, api, run, no
         api("records: items, total: total, params: {at: '${page}'}, paginate: {counter: {step: records}}")
     )
     assert (report.status, "exactly 1,000 records" in notes(report, "info")) == ("succeeded", size > 1000)
+
+
+@pytest.mark.parametrize("pages", [99, 2])
+def test_a_stated_cap_counts_the_records_that_a_filter_leaves_out(search, api, run, active, pages):
+    search.grow_to(30)
+    source = api(
+        "records: 'items[?id > `4` && id != `20`]', "
+        "params: {since: '${since}', until: '${until}', at: '${page}'}, "
+        f"paginate: {{counter: {{step: records}}, max_pages: {pages}}}, "
+        "cursor: {field: at, format: epoch}, cap: 20"
+    )
+    assert any(run(source).status == "succeeded" for _ in range(99))
+    assert active() == [n for n in range(5, 30) if n != 20]
+
+
+def test_a_total_at_a_stated_cap_asks_for_no_pass(search, run):
+    search.grow_to(30)
+    source = search.source("total: total, cap: 20")
+    assert [run(source).mode for _ in range(4)] == ["full", *["incremental"] * 3]

@@ -11,6 +11,7 @@ from recrawl.apis.read.errors import BadAnswer, Paused
 from recrawl.apis.read.paging import position_after
 from recrawl.apis.read.reader import Chunk, Ending, open_reader
 from recrawl.apis.read.templates import sent_placeholders
+from recrawl.apis.recount.policy import can_recount
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.records.convert import Converter
@@ -40,10 +41,12 @@ class Extent:
             self.oldest, self.newest = min(self.oldest, *versions), max(self.newest, *versions)
 
 
-def hint_of_cap(source: Source, ending: Ending) -> str:
-    """Where no range can be narrowed, only the number is a sign."""
+def hint_of_cap(source: Source, extent: Extent, ending: Ending) -> str:
+    """Where a run does not narrow the range, or cannot, only the number is a sign."""
     api = source.api
-    if not api or api.cap or api.cursor or not api.paginate.style or ending.served not in (1_000, 10_000):
+    if can_recount(source) and extent.oldest < extent.newest:
+        return ""
+    if not api or api.cap or not api.paginate.style or ending.served not in (1_000, 10_000):
         return ""
     return (
         f"The listing has exactly {ending.served:,} records. If the API gives no more for one query, as "

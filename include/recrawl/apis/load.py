@@ -173,7 +173,7 @@ class LaneLoader:
             reason = f"{failure}; also, {reason}" if reason else failure
         if (part.kind, state) == ("full", "done"):
             part = part._replace(position={"length": Length(reader.ending.served, extent.page_size)})
-            if hint := caps.hint_of_cap(self._session.source, reader.ending):
+            if hint := caps.hint_of_cap(self._session.source, extent, reader.ending):
                 with self._session.fenced():
                     self._session.tell(FindingKind.INFO, hint, subject="cap")
         part = part._replace(sync_token=reader.ending.sync_token)

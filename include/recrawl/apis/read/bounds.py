@@ -16,6 +16,7 @@ from recrawl.source.versions import to_time, to_version
 MICROSECOND = timedelta(microseconds=1)
 SECOND = timedelta(seconds=1)
 DAY = timedelta(days=1)
+WEEK = timedelta(days=7)
 MONTH = timedelta(days=31)
 YEAR = timedelta(days=366)
 EPOCH_UNITS = {"epoch": SECOND, "epoch_ms": timedelta(milliseconds=1)}
@@ -25,7 +26,8 @@ UNITS = (
     ("STsXcr", SECOND),
     ("MR", timedelta(minutes=1)),
     ("HIkl", timedelta(hours=1)),
-    ("dejFDx", DAY),
+    ("dejFDxuwaA", DAY),
+    ("UVW", WEEK),
     ("mbBh", MONTH),
 )
 
@@ -61,7 +63,7 @@ def edge_below(cursor: Cursor, version: int) -> int:
         return version - version % (unit // MICROSECOND if cursor.names_files else unit_of(cursor))
     moment = to_time(version).astimezone(zone_of(cursor))
     moment -= timedelta(seconds=_repeated_seconds(moment))
-    return to_version(_start_of_unit(moment, unit))
+    return to_version(_start_of_unit(moment, unit, cursor.format))
 
 
 def middle_of(cursor: Cursor, since: int, until: int) -> int | None:
@@ -73,11 +75,12 @@ def middle_of(cursor: Cursor, since: int, until: int) -> int | None:
 def file_periods(cursor: Cursor, since: int, until: int) -> Iterator[tuple[int, int]]:
     """The start and end of each day, or other period, that has a file of its own."""
     length = _file_period(cursor) // MICROSECOND
+    # Days and months differ in length, and a new year may cut a week down to one day.
+    steps = [halves / 14 for halves in range(1, 16)] if _file_period(cursor) == WEEK else [1.5]
     start = edge_below(cursor, since)
     while start <= until:
-        # Days and months differ in length.
-        end = edge_below(cursor, start + length * 3 // 2)
-        end = end if end > start else start + length
+        edges = (edge_below(cursor, start + int(length * step)) for step in steps)
+        end = next((edge for edge in edges if edge > start), start + length)
         yield start, min(end, until)
         start = end
 
@@ -133,7 +136,7 @@ def _write(version: int, spelling: str, zone: tzinfo, *, upward: bool) -> str | 
     if "%z" not in spelling and (repeated := _repeated_seconds(moment)):
         moment += timedelta(seconds=repeated if upward else -repeated)
     if upward and unit > SECOND:
-        moment = _start_of_unit(moment - MICROSECOND, unit) + unit
+        moment = _start_of_unit(moment - MICROSECOND, unit, spelling) + unit
     return moment.strftime(spelling)
 
 
@@ -151,8 +154,11 @@ def _unit(spelling: str) -> timedelta:
     return next((unit for directives, unit in UNITS if shown.intersection(directives)), YEAR)
 
 
-def _start_of_unit(moment: datetime, unit: timedelta) -> datetime:
+def _start_of_unit(moment: datetime, unit: timedelta, spelling: str) -> datetime:
     midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
     if unit <= DAY:
         return moment - (moment - midnight) % unit
+    if unit == WEEK:  # It begins on a Sunday or a Monday, or with a year or a month.
+        days = (midnight - back * DAY for back in range(7))
+        return min(day for day in days if day.strftime(spelling) == moment.strftime(spelling))
     return midnight.replace(day=1, month=moment.month if unit == MONTH else 1)

@@ -224,6 +224,9 @@ class Listing:
         with ask(self._source, self._client, request, streamed=self._api.format in STREAMED) as answer:
             response = answer.response
             if response.status == NOT_MODIFIED and self._validators:
+                if answer.next_link() and not self._api.paginate.one_page:
+                    self._validators = None  # The listing has outgrown its page, which only a body can tell.
+                    return None
                 return Ending("unchanged", "the file has not changed", self._validators)
             if absence := self._absence(answer):
                 return absence
@@ -269,7 +272,7 @@ class Listing:
     def _capped(self, end: Ending | None) -> Ending | None:
         """A cap may cut the `total` too, so a listing that only reaches it proves nothing."""
         at, cap = self._pager.position, self._api.cap
-        if cap and max(at.records, at.total or 0) >= cap:
+        if cap and max(self._pager.served, at.total or 0) >= cap:
             fix = "send ${since} and ${until}, so that its range can be split, or narrow it with `each`"
             return Ending("short", f"the listing reaches `cap` ({cap:,} records); {fix}", capped_at=cap)
         if self._fits and (at.total or 0) > self._fits and not (end and end.state == "done"):
@@ -316,7 +319,7 @@ class Listing:
         is_by_last = self._api.format == "json" and LAST in (paginate.token or "") and not self._api.total
         if is_by_last and count:
             self._pager.token_flaw = self._pager.token_flaw or why_token_skips(self._api, answer)
-        if paginate.counter or total or is_by_last:
+        if paginate.counter or total or is_by_last or self._api.cap:
             signs = self._with_counted(signs, answer)
         if paginate.style and not self._api.total:
             self._note_count(signs, answer)

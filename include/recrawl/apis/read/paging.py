@@ -45,6 +45,7 @@ class Position:
     page: Token | None = None
     pages: int = 0
     records: int = 0
+    filtered: int = 0  # as in `Signs`
     total: int | None = None  # the smallest seen
     last_total: int | None = None
     page_count: int | None = None
@@ -70,7 +71,6 @@ class Pager:
     _superseded: set[tuple[int, int]] = field(default_factory=set)  # in the reading before this one
     _fewest_served: int | None = None
     _most_elements: int = 0  # on a page that had records
-    _filtered: int = 0
     _lengths: list[int] = field(default_factory=list)  # of counted pages
     _digests: set[str | None] = field(default_factory=set)
     _visited: set[Token | None] = field(default_factory=set)
@@ -101,7 +101,7 @@ class Pager:
         self.position = Position(self.position.style, reread=reread)
         self.coverage.start_over()
         self._superseded, self.versions = self.versions.superseded(), Versions()
-        self._filtered, self.tally, self.landmarks = 0, Tally(), Landmarks()
+        self.tally, self.landmarks = Tally(), Landmarks()
         self._lengths.clear()
         self._digests.clear()
         self._visited.clear()
@@ -129,7 +129,7 @@ class Pager:
 
     @property
     def served(self) -> int:
-        return self.position.records + self._filtered
+        return self.position.records + self.position.filtered
 
     @property
     def first_length(self) -> int:
@@ -161,7 +161,7 @@ class Pager:
             at.trail.append([at.page, at.pages, at.records])
         at.pages += 1
         at.records += signs.records
-        self._filtered += signs.filtered
+        at.filtered += signs.filtered
         at.last_mark = signs.digest
         if signs.more is False or self._is_last_by_count(signs):
             return self._finish()

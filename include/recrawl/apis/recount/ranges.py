@@ -42,7 +42,7 @@ class Ranges:
         api = session.source.api
         assert api and api.cursor
         self._session, self._client, self._intake = session, client, intake
-        self._paginate, self._cursor = api.paginate, api.cursor
+        self._paginate, self._cursor, self._cap = api.paginate, api.cursor, api.cap
         self._item = item if api.each is not None else None
         self._has_until = "until" in sent_placeholders(session.source)
         self.head = head
@@ -69,6 +69,8 @@ class Ranges:
         """One request: how many records there are from this edge on, and the first of them."""
         reader = self._open(edge)
         page = next(iter(reader), None)
+        if page and self._cap and page.total == self._cap:
+            raise Unsettled("`total` is as high as `cap`, and may be cut there")
         if page and page.total is not None:
             self._first_page = self._first_page or page
             return page.total, page
