@@ -223,3 +223,45 @@ def test_a_feed_that_is_taken_out_of_the_file_is_told_of(web, server, make_sourc
         True,
         ["a", "b"],
     )
+
+
+@pytest.mark.parametrize("tail", ["?go", "?ref=rss"])
+@pytest.mark.parametrize("is_listed", [False, True])
+@pytest.mark.parametrize("from_the_start", [False, True])
+def test_an_entry_whose_link_only_leads_to_its_page(
+    web, server, make_source, run, sql, database_url, tail, is_listed, from_the_start
+):
+    def publish(title, tail):
+        dated = "<pubDate>01 Jan 2026 08:00:00 GMT</pubDate></item>"
+        web["/feed.xml"] = feed((title, f"{server.url}/a{tail}")).replace("</item>", dated)
+        assert run(source).records["clashed"] == 0
+        with Database(database_url) as db:
+            assert "no difference" in verify(db, source).summary()
+        return sql("SELECT title, text FROM things WHERE is_active")
+
+    sitemaps = f"sitemaps: {server.url}/map.txt" * is_listed
+    source = make_source(
+        f"site: {{feeds: {server.url}/feed.xml, {sitemaps}}}\n"
+        "fields: {title: {feed: title}, text: {css: h1}}"
+    )
+    web["/a"] = web["/a?ref=rss"] = "<link rel=canonical href=/a>" + page("post")
+    web.update({"/a?go": Reply("", 301, {"Location": "/a"}), "/map.txt": f"{server.url}/a\n"})
+    assert publish("one", tail * from_the_start) == [("one", "post")]
+    for title in ("two", "three"):
+        assert publish(title, tail) == [(title, "post")]
+
+
+def test_a_feeds_date_does_not_hide_that_a_sitemaps_lastmod_has_moved(web, server, make_source, run, sql):
+    source = make_source(
+        f"site: {{feeds: {server.url}/feed.xml, sitemaps: {server.url}/map.xml, audit: 0}}\n"
+        "fields: {text: {css: h1}}"
+    )
+    for text, lastmod, published in [("a", 2, 1), ("b", 3, 1), ("c", 4, 1), ("d", 4, 2)]:
+        dated = f"<pubDate>0{published} Jan 2026 08:00:00 GMT</pubDate></item>"
+        web["/feed.xml"] = feed((text, f"{server.url}/a")).replace("</item>", dated)
+        web["/map.xml"] = (
+            f"<urlset><url><loc>{server.url}/a</loc><lastmod>2026-01-0{lastmod}T08:00:00Z</lastmod></url></urlset>"
+        )
+        web["/a"] = page(text)
+        run(source)
+        assert sql("SELECT text FROM things") == [(text,)]

@@ -22,7 +22,7 @@ def tell_of_entries_without_a_row(session: Session) -> None:
     for state, number, note, samples in entries.without_row(session, current):
         message = (
             f"{count(number, 'entry', 'entries')} of the feed never gave a row, as the page of such an "
-            f"entry cannot be read: {note}. To do without them, `exclude` the pages."
+            f"entry gives none: {note}. To do without them, `exclude` the pages."
         )
         # A feed may still list a post that was deleted a moment ago.
         kind = FindingKind.WARNING if state == "gone" else FindingKind.DRIFT_FOUND

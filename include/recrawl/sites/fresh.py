@@ -183,7 +183,7 @@ class FreshSite:
             links = [*self._sessions.clean(found.links), *self._read_despite_nofollow(page.url, found)]
             self._comparison.add_pages(PageToRead(url, page.depth + 1) for url in links)
         if self.is_whole and found.outcome == "copy" and found.note:
-            self._comparison.add_pages([PageToRead(found.note, page.depth)])
+            self._comparison.add_pages([PageToRead(found.note, page.depth, page.entry)])
 
     def _note_next_page(self, found: FreshPage) -> None:
         if not (url := found.next_page):

@@ -8,7 +8,8 @@ SELECT entries FROM crawl_listings WHERE source = %(source)s AND kind = 'feed';
 -- Entries that have not simply scrolled off: they have another link now, or their link is another entry's.
 -- Some feeds number their entries by place, so an id alone names one only where it is the key.
 WITH entries AS MATERIALIZED (
-    SELECT url, feed_entry AS entry, feed_entry ->> 'id' AS id, holds, listed_in, url IN (SELECT unnest(%(current)s::text[])) AS is_current,
+    SELECT url, split_part(coalesce(address COLLATE "C", url), '#', 1) AS page, feed_entry AS entry,
+           feed_entry ->> 'id' AS id, holds, listed_in, url IN (SELECT unnest(%(current)s::text[])) AS is_current,
            state = 'blank' OR outcome IS NOT DISTINCT FROM 'failed' AS is_in_doubt
     FROM crawl_urls
     WHERE source = %(source)s AND state <> 'unlisted' AND feed_entry ->> 'id' IS NOT NULL AND NOT feed_entry ? 'borrowed'
@@ -21,16 +22,22 @@ WHERE now.is_current AND NOT former.is_current AND former.listed_in = '{}' AND (
 GROUP BY 1
 UNION
 SELECT former.url, CASE WHEN former.is_in_doubt THEN 'in doubt' ELSE 'superseded' END
-FROM entries former JOIN entries now ON split_part(now.url, '#', 1) = split_part(former.url, '#', 1) AND now.id <> former.id
-WHERE %(by_id)s AND now.is_current AND NOT former.is_current AND NOT former.entry ? 'superseded'
+FROM entries former CROSS JOIN unnest(ARRAY[former.page, split_part(former.url, '#', 1)]) AS known_as JOIN (
+    SELECT id, unnest(ARRAY[page, split_part(url, '#', 1), split_part(url, '?', 1)]) AS page FROM entries WHERE is_current
+) now ON now.page = known_as AND now.id <> former.id
+WHERE %(by_id)s AND NOT former.is_current AND NOT former.entry ? 'superseded'
   AND strpos(former.entry ->> 'link', '#') = 0;
 
 -- name: confirm_relinked
--- The entry has a row under its new link, so the old one needs no approval.
-UPDATE crawl_deletes SET doubtful = false
-WHERE source = %(source)s AND reason = 'dropped' AND page_id = ANY (ARRAY(
-    SELECT (SELECT id FROM crawl_urls WHERE source = %(source)s AND url = former) FROM unnest(%(urls)s::text[]) AS former
-));
+-- The entry has a row under its new link, so the old one needs no approval. A page that takes the old link is another.
+WITH pages AS (
+    UPDATE crawl_urls SET feed_entry = NULL
+    WHERE ctid = ANY (ARRAY(
+        SELECT (SELECT ctid FROM crawl_urls WHERE source = %(source)s AND url = former) FROM unnest(%(urls)s::text[]) AS former
+    ))
+    RETURNING id
+)
+UPDATE crawl_deletes SET doubtful = false WHERE source = %(source)s AND reason = 'dropped' AND page_id IN (TABLE pages);
 
 -- name: supersede
 -- The page is not asked for again on this entry's behalf, until the entry returns to its feed.
@@ -40,29 +47,48 @@ WHERE ctid = ANY (ARRAY(
 ));
 
 -- name: lend
--- A page that is read under its own URL too would empty the feed's fields, in the row that both write.
-UPDATE crawl_urls u SET feed_entry = moved.entry, reread = true, wanted = coalesce(u.wanted, 'reread'), priority = 0
-FROM (
-    SELECT DISTINCT ON (address) feed_entry || '{"borrowed": true}' AS entry,
-           (SELECT ctid FROM crawl_urls WHERE source = %(source)s AND url = o.address COLLATE "C") AS place
-    FROM crawl_urls o
-    WHERE source = %(source)s AND address <> url COLLATE "default" AND state = 'live' AND holds > 0
-      AND feed_entry IS NOT NULL AND NOT feed_entry ? 'superseded'
-    ORDER BY address, url IN (SELECT unnest(%(current)s::text[])) DESC, id DESC
-) moved
-WHERE u.ctid = moved.place AND u.state = 'live' AND (u.feed_entry IS NULL OR (u.feed_entry ? 'borrowed' AND u.feed_entry <> moved.entry));
+-- An entry belongs to the page that its link redirects to, or is a copy of. There it replaces its own former version,
+-- or any former entry if the link differs only by a query or a slash, and then both are read again. Not from a stored body, as two
+-- readings of one answer would clash. A link that has yet to be read for its entry may no longer lead there.
+WITH links AS (
+    SELECT DISTINCT ON (target) ctid AS place, url, target, feed_entry || '{"borrowed": true}' AS entry, is_current
+    FROM crawl_urls, LATERAL (
+        SELECT coalesce(nullif(copy_of, ''), CASE WHEN holds > 0 THEN address END) COLLATE "C" AS target,
+               url IN (SELECT unnest(%(current)s::text[])) AS is_current
+    ) led
+    WHERE source = %(source)s AND target <> url AND state = 'live' AND NOT reread
+      AND feed_entry IS NOT NULL AND NOT feed_entry ?| '{superseded,borrowed}'
+    ORDER BY target, is_current DESC, id DESC
+), lent AS (
+    SELECT l.place, l.entry, u.ctid AS borrower, NOT u.feed_entry ? 'borrowed' AS had_its_own
+    FROM links l, LATERAL (SELECT ctid, feed_entry FROM crawl_urls WHERE source = %(source)s AND url = l.target LIMIT 1) u
+    WHERE u.feed_entry IS NULL OR (u.feed_entry ? 'borrowed' AND u.feed_entry <> l.entry) OR (
+        l.is_current AND l.target NOT IN (SELECT unnest(%(current)s::text[])) AND NOT u.feed_entry ? 'borrowed'
+        AND (rtrim(split_part(l.url, '?', 1), '/') = rtrim(l.target, '/') OR EXISTS (
+            SELECT FROM unnest('{id,title,published}'::text[]) AS part WHERE l.entry ->> part = u.feed_entry ->> part
+        ))
+    )
+)
+UPDATE crawl_urls u
+SET feed_entry = coalesce(changed.entry, u.feed_entry), reread = u.state = 'live', priority = 0,
+    wanted = coalesce(u.wanted, CASE WHEN u.state = 'live' THEN 'search' END)
+FROM (SELECT borrower AS place, entry FROM lent UNION ALL SELECT place, NULL FROM lent WHERE had_its_own) changed
+WHERE u.ctid = changed.place;
 
 -- name: without_row
--- Pages that fail or are not believed have alerts of their own.
+-- Pages that fail, or have had rows, have alerts of their own. One that is not believed gets a second visit.
 SELECT state, count(*) AS entries, min(note) AS note, (array_agg(url::text ORDER BY url))[1:5] AS samples
 FROM crawl_urls
-WHERE source = %(source)s AND url IN (SELECT unnest(%(current)s::text[])) AND state IN ('gone', 'skipped') AND changed_at IS NULL
+WHERE source = %(source)s AND url IN (SELECT unnest(%(current)s::text[])) AND changed_at IS NULL AND holds = 0
+  AND (state IN ('gone', 'skipped') OR (state = 'blank' AND strikes > 1))
 GROUP BY 1;
 
 -- name: merged
 -- One address gives one row, so no clash shows between the entries whose links lead to it.
-SELECT h.address FROM crawl_urls u, LATERAL (SELECT key, address FROM crawl_holdings WHERE page_id = u.id OFFSET 0) h
-WHERE u.source = %(source)s AND u.url IN (SELECT unnest(%(current)s::text[]))
-GROUP BY h.key, h.address
+SELECT coalesce(h.address, u.copy_of) AS address FROM crawl_urls u LEFT JOIN LATERAL (
+    SELECT CASE WHEN %(has_key)s THEN key END AS key, address FROM crawl_holdings WHERE page_id = u.id OFFSET 0
+) h ON true
+WHERE u.source = %(source)s AND u.url IN (SELECT unnest(%(current)s::text[])) AND coalesce(h.address, u.copy_of) <> ''
+GROUP BY h.key, 1
 HAVING count(DISTINCT u.feed_entry ->> 'title') > 1 AND count(DISTINCT u.feed_entry ->> 'id') <> 1
 ORDER BY 1 LIMIT 5;

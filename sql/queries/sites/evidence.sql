@@ -33,7 +33,10 @@ WHERE EXISTS (TABLE others) AND source = %(source)s AND state = 'live'
 
 -- name: promote_copies
 -- A canonical link that leads to no row, being broken, forbidden or circular, does not cost a page its own.
-UPDATE crawl_urls c SET copy_of = '', reread = true, wanted = 'reread', priority = 0
+-- The copy of a page that has just been deleted has mostly gone with it, so its stored body will not do.
+UPDATE crawl_urls c SET copy_of = '', reread = true, priority = 0, wanted = CASE WHEN EXISTS (
+    SELECT FROM crawl_urls o WHERE o.source = c.source AND o.url = c.copy_of COLLATE "C" AND o.state = 'gone' AND o.changed_at IS NOT NULL
+) THEN 'search' ELSE 'reread' END
 WHERE c.source = %(source)s AND c.copy_of <> '' AND c.state = 'live' AND NOT EXISTS (
     SELECT FROM crawl_urls o
     WHERE o.source = c.source AND o.url = c.copy_of COLLATE "C"

@@ -54,15 +54,26 @@ COPY crawl_listed FROM STDIN;
 COPY crawl_urls (url, host, lastmod, feed_entry, source, listed_in, wanted, priority) FROM STDIN;
 
 -- name: add_entries
--- The stage holds only entries that are new or changed. A page that is listed again starts afresh.
+-- The stage holds only entries that are new or changed. A page that is listed again starts afresh, and
+-- under another entry it is not compared with what it was.
+-- A feed's date stands in for lastmod only where no sitemap lists the page. There, it makes the page due when it moves.
 WITH staged AS MATERIALIZED (
     SELECT (SELECT ctid FROM crawl_urls WHERE source = %(source)s AND url = s.url) AS place, * FROM crawl_listed s
 ), known AS (
     UPDATE crawl_urls u
     SET listed_in = CASE WHEN u.listed_in @> %(listed_in)s::integer[] THEN u.listed_in
                          ELSE u.listed_in || %(listed_in)s::integer[] END,
-        lastmod = CASE WHEN %(is_feed)s THEN coalesce(s.lastmod, u.lastmod) ELSE s.lastmod END,
+        lastmod = CASE WHEN NOT %(is_feed)s THEN s.lastmod WHEN u.listed_in = '{}' THEN coalesce(s.lastmod, u.lastmod) ELSE u.lastmod END,
+        (next_due, vouched) = (
+            SELECT CASE WHEN is_redated THEN 'epoch' ELSE u.next_due END, u.vouched AND is_redated IS NOT TRUE
+            FROM (SELECT u.listed_in <> '{}' AND coalesce(s.feed_entry ->> 'updated', s.feed_entry ->> 'published')
+                      <> coalesce(u.feed_entry ->> 'updated', u.feed_entry ->> 'published')) AS dates (is_redated)
+        ),
         feed_entry = coalesce(s.feed_entry, u.feed_entry),
+        (landmarks, changed_at) = (
+            SELECT u.landmarks, u.changed_at
+            WHERE (u.state IN ('gone', 'unlisted') AND s.feed_entry ->> 'id' <> coalesce(u.feed_entry ->> 'id', '')) IS NOT TRUE
+        ),
         reread = u.reread OR (%(reads_feed)s AND s.feed_entry IS NOT NULL AND s.feed_entry IS DISTINCT FROM u.feed_entry),
         unlisted_at = NULL, unlisted_misses = 0, unlinked = false, depth = 0,
         state = CASE WHEN u.state IN ('gone', 'unlisted') THEN 'new' ELSE u.state END,

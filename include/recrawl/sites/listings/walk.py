@@ -185,7 +185,7 @@ class ListingWalk:
         else:
             self._pages += len(lines)
         if listing.kind == "feed" and before and entries and not delta.overlap:
-            message = "A feed has scrolled past the last entry seen, so some may be missing: run more often."
+            message = "A feed has none of its former links. If it has scrolled past them, run more often."
             self._tell(message, "feed scrolled", [url])
         body, validators = (None, Validators()) if problem else (body_hash, response.validators)
         version = StoredListing(

@@ -7,7 +7,7 @@ from recrawl.store.sites import links
 
 
 class WithoutRow(NamedTuple):
-    state: Literal["gone", "skipped"]
+    state: Literal["gone", "skipped", "blank"]
     entries: int
     note: str
     samples: list[str]
@@ -27,7 +27,7 @@ def retire_overtaken(session: Session, current: list[str]) -> None:
 
 
 def lend(session: Session, current: list[str]) -> int:
-    """Returns how many pages are to be read again, with the entry of a URL that redirects to them."""
+    """Returns how many pages are to be read again, with the entry of a URL that leads to them."""
     return session.execute("entries.lend", current=current)
 
 
@@ -37,4 +37,5 @@ def without_row(session: Session, current: list[str]) -> list[WithoutRow]:
 
 def merged(session: Session, current: list[str]) -> list[str]:
     """Some of the addresses whose one row stands for several entries."""
-    return [address for (address,) in session.rows("entries.merged", current=current)]
+    rows = session.rows("entries.merged", current=current, has_key=bool(session.source.key_fields))
+    return [address for (address,) in rows]

@@ -52,7 +52,7 @@ class FeedPage(NamedTuple):
 
     @property
     def own_entry(self) -> dict[str, Any] | None:
-        """Not that of a URL which redirects to the page."""
+        """Not that of a URL which only leads to the page."""
         return None if self.entry is None or "borrowed" in self.entry else self.entry
 
 
