@@ -91,11 +91,11 @@ SELECT crawl_item AS item, crawl_version AS version FROM {table}
 WHERE is_active AND crawl_version IS NOT NULL ORDER BY random() LIMIT %(most)s;
 
 -- name: add_pages
--- A page that a sitemap and a feed both list has the feed's entry.
+-- A page that a sitemap and a feed both list has the feed's entry. Of two feeds the later counts, as in a run.
 INSERT INTO crawl_fresh_pages AS p (url, depth, entry)
 SELECT DISTINCT ON (url) url, depth, entry
-FROM jsonb_to_recordset(%(pages)s::jsonb) AS given (url text, depth integer, entry jsonb)
-ORDER BY url, depth, entry IS NULL
+FROM ROWS FROM (jsonb_to_recordset(%(pages)s::jsonb) AS (url text, depth integer, entry jsonb)) WITH ORDINALITY AS given
+ORDER BY url, depth, entry IS NULL, ordinality DESC
 ON CONFLICT (url) DO UPDATE SET entry = excluded.entry WHERE p.entry IS NULL AND excluded.entry IS NOT NULL;
 
 -- name: add_pages_of_rows

@@ -265,3 +265,51 @@ def test_a_feeds_date_does_not_hide_that_a_sitemaps_lastmod_has_moved(web, serve
         web["/a"] = page(text)
         run(source)
         assert sql("SELECT text FROM things") == [(text,)]
+
+
+@pytest.fixture
+def two_feeds(web, server, make_source, run, notes):
+    """Publishes two lists of `(id, title, path, day)`, and gives the run's clash."""
+
+    def publish(*feeds, key=""):
+        for name, items in zip(("one", "two"), feeds, strict=True):
+            body = "".join(
+                f"<item><title>{title}</title><guid isPermaLink='false'>{id}</guid>"
+                f"<link>{server.url}{path}</link><pubDate>0{day} Jan 2026 08:00:00 GMT</pubDate></item>"
+                for id, title, path, day in items
+            )
+            web[f"/{name}.xml"] = f'<rss version="2.0"><channel>{body}</channel></rss>'
+        publish.source = make_source(
+            f"site: {{feeds: [{server.url}/one.xml, {server.url}/two.xml]}}\n{key}\n"
+            "fields: {guid: {feed: id}, title: {feed: title}}"
+        )
+        return notes(run(publish.source), "key_clash")
+
+    web.update({f"/{name}": page(name) for name in "abc"})
+    return publish
+
+
+@pytest.mark.parametrize("translation", ["eins", "one"])
+def test_an_id_that_another_feed_has_too_is_another_entry(two_feeds, titles, translation):
+    two_feeds([(1, "one", "/a", 1)], [(1, translation, "/b", 1)])
+    two_feeds([(2, "two", "/c", 2)], [(1, translation, "/b", 1)])
+    assert titles() == [translation, "one", "two"]
+
+
+def test_different_entries_of_two_feeds_clash_on_one_link(two_feeds):
+    release = [(1, "release", "/a", 1)]
+    for title in ("advisory", "advisory", "edited"):
+        assert "several entries lead to" in two_feeds(release, [(2, title, "/a", 2)])
+    assert two_feeds([(3, "later", "/b", 3)], [(2, "edited", "/a", 2)]) == ""
+
+
+def test_with_ids_for_a_key_they_have_a_row_each(two_feeds, titles):
+    assert two_feeds([(1, "release", "/a", 1)], [(2, "advisory", "/a", 2)], key="key: guid") == ""
+    assert titles() == ["advisory", "release"]
+
+
+def test_two_feeds_of_the_same_posts_do_not_clash(two_feeds, titles, database_url):
+    for number, title, day in [(1, "post", 1), (1, "edited", 1), (2, "another", 2)]:
+        assert two_feeds([(f"rss{number}", title, "/a", day)], [(f"atom{number}", title, "/a", day)]) == ""
+        with Database(database_url) as db:
+            assert (titles(), verify(db, two_feeds.source).passed) == ([title], True)

@@ -1,5 +1,7 @@
 """Where a field reads `feed`, each entry has exactly one row, or the run says why not."""
 
+from collections import defaultdict
+
 from recrawl.sites.listings.delta import url_of
 from recrawl.sites.packing import unpack_lines
 from recrawl.store.findings import FindingKind
@@ -27,7 +29,7 @@ def tell_of_entries_without_a_row(session: Session) -> None:
         # A feed may still list a post that was deleted a moment ago.
         kind = FindingKind.WARNING if state == "gone" else FindingKind.DRIFT_FOUND
         session.tell(kind, message, subject="entries", samples=samples)
-    if addresses := entries.merged(session, current):
+    if addresses := entries.merged(session, current) + _shared_by_feeds(session, current):
         message = (
             f"The links of several entries lead to {addresses[0]}, and the table keeps only one of them. "
             "Put a field that reads `feed: id` in `key`, and set a new `table`."
@@ -35,6 +37,18 @@ def tell_of_entries_without_a_row(session: Session) -> None:
         session.tell(FindingKind.KEY_CLASH, message, subject="entries", samples=addresses)
 
 
+def _shared_by_feeds(session: Session, current: list[str]) -> list[str]:
+    """Within one feed, entries that share a link get anchors. Two feeds mostly mean the same entry by it."""
+    dates = defaultdict(set)
+    for url, date, *_ in map(str.split, _lines(session)):
+        dates[url].add(date)
+    return [url for url, date in entries.displaced(session, current) if {date} < dates[url]]
+
+
 def _current(session: Session) -> list[str]:
+    return list(map(url_of, _lines(session)))
+
+
+def _lines(session: Session) -> list[str]:
     feeds = entries.feeds(session) if session.source.reads_feed else []
-    return [url_of(line) for packed in feeds for line in unpack_lines(packed)]
+    return [line for packed in feeds for line in unpack_lines(packed)]

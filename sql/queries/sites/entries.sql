@@ -1,12 +1,26 @@
 -- Feed entries and the pages that carry them. `current` are the URLs of the entries that the feeds hold now.
+-- Beside its own parts, a stored entry may have these marks:
+--   relinked    its feed has given it another link
+--   superseded  it has scrolled off, and its link is another entry's
+--   borrowed    it is that of another URL, which leads to this page
+--   displaced   the date of a wholly different entry that it has replaced
 
 -- name: feeds
 -- Each line of `entries` begins with a URL.
 SELECT entries FROM crawl_listings WHERE source = %(source)s AND kind = 'feed';
 
+-- name: mark_relinked
+-- Only within one feed does an id name one entry. Some number theirs by place, so the id alone counts only as the key.
+UPDATE crawl_urls u SET feed_entry = u.feed_entry || '{"relinked": true}'
+FROM (SELECT (SELECT ctid FROM crawl_urls WHERE source = %(source)s AND url = former) AS place FROM unnest(%(urls)s::text[]) AS former) removed,
+     crawl_listed s
+WHERE u.ctid = removed.place AND u.feed_entry ->> 'id' = s.feed_entry ->> 'id' AND (
+    %(by_id)s OR u.feed_entry ->> 'title' = s.feed_entry ->> 'title' OR u.feed_entry ->> 'published' = s.feed_entry ->> 'published'
+);
+
 -- name: overtaken
 -- Entries that have not simply scrolled off: they have another link now, or their link is another entry's.
--- Some feeds number their entries by place, so an id alone names one only where it is the key.
+-- Those without a link are named after their feed, and so get another URL when the file gives that one.
 WITH entries AS MATERIALIZED (
     SELECT url, split_part(coalesce(address COLLATE "C", url), '#', 1) AS page, feed_entry AS entry,
            feed_entry ->> 'id' AS id, holds, listed_in, url IN (SELECT unnest(%(current)s::text[])) AS is_current,
@@ -16,9 +30,12 @@ WITH entries AS MATERIALIZED (
 )
 SELECT former.url, CASE WHEN bool_or(now.holds > 0) THEN 'relinked' ELSE 'in doubt' END AS fate
 FROM entries former JOIN entries now USING (id)
-WHERE now.is_current AND NOT former.is_current AND former.listed_in = '{}' AND (%(by_id)s OR (now.holds > 0 AND (
-    former.entry ->> 'title' = now.entry ->> 'title' OR former.entry ->> 'published' = now.entry ->> 'published'
-)))
+WHERE now.is_current AND NOT former.is_current AND former.listed_in = '{}' AND (%(by_id)s OR now.holds > 0) AND (
+    former.entry ? 'relinked' OR (
+        former.entry ->> 'link' IS NULL AND former.entry ->> 'title' = now.entry ->> 'title'
+        AND former.page NOT IN (SELECT url COLLATE "C" FROM crawl_listings WHERE source = %(source)s)
+    )
+)
 GROUP BY 1
 UNION
 SELECT former.url, CASE WHEN former.is_in_doubt THEN 'in doubt' ELSE 'superseded' END
@@ -51,7 +68,7 @@ WHERE ctid = ANY (ARRAY(
 -- or any former entry if the link differs only by a query or a slash, and then both are read again. Not from a stored body, as two
 -- readings of one answer would clash. A link that has yet to be read for its entry may no longer lead there.
 WITH links AS (
-    SELECT DISTINCT ON (target) ctid AS place, url, target, feed_entry || '{"borrowed": true}' AS entry, is_current
+    SELECT DISTINCT ON (target) ctid AS place, url, target, (feed_entry - 'relinked') || '{"borrowed": true}' AS entry, is_current
     FROM crawl_urls, LATERAL (
         SELECT coalesce(nullif(copy_of, ''), CASE WHEN holds > 0 THEN address END) COLLATE "C" AS target,
                url IN (SELECT unnest(%(current)s::text[])) AS is_current
@@ -92,3 +109,8 @@ WHERE u.source = %(source)s AND u.url IN (SELECT unnest(%(current)s::text[])) AN
 GROUP BY h.key, 1
 HAVING count(DISTINCT u.feed_entry ->> 'title') > 1 AND count(DISTINCT u.feed_entry ->> 'id') <> 1
 ORDER BY 1 LIMIT 5;
+
+-- name: displaced
+-- Another feed may still hold that entry.
+SELECT url, feed_entry ->> 'displaced' FROM crawl_urls
+WHERE source = %(source)s AND url IN (SELECT unnest(%(current)s::text[])) AND feed_entry ? 'displaced';

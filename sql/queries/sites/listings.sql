@@ -69,12 +69,16 @@ WITH staged AS MATERIALIZED (
             FROM (SELECT u.listed_in <> '{}' AND coalesce(s.feed_entry ->> 'updated', s.feed_entry ->> 'published')
                       <> coalesce(u.feed_entry ->> 'updated', u.feed_entry ->> 'published')) AS dates (is_redated)
         ),
-        feed_entry = coalesce(s.feed_entry, u.feed_entry),
+        feed_entry = coalesce(s.feed_entry || jsonb_strip_nulls(jsonb_build_object('displaced', CASE
+            WHEN (SELECT every((s.feed_entry ->> part <> u.feed_entry ->> part) IS TRUE) FROM unnest('{id,title}'::text[]) AS part)
+             AND s.feed_entry ->> 'published' IS DISTINCT FROM u.feed_entry ->> 'published'
+            THEN coalesce(u.feed_entry ->> 'updated', u.feed_entry ->> 'published') ELSE u.feed_entry ->> 'displaced' END
+        )), u.feed_entry),
         (landmarks, changed_at) = (
             SELECT u.landmarks, u.changed_at
             WHERE (u.state IN ('gone', 'unlisted') AND s.feed_entry ->> 'id' <> coalesce(u.feed_entry ->> 'id', '')) IS NOT TRUE
         ),
-        reread = u.reread OR (%(reads_feed)s AND s.feed_entry IS NOT NULL AND s.feed_entry IS DISTINCT FROM u.feed_entry),
+        reread = u.reread OR (%(reads_feed)s AND s.feed_entry IS NOT NULL AND s.feed_entry IS DISTINCT FROM u.feed_entry - 'displaced'),
         unlisted_at = NULL, unlisted_misses = 0, unlinked = false, depth = 0,
         state = CASE WHEN u.state IN ('gone', 'unlisted') THEN 'new' ELSE u.state END,
         checked_at = CASE WHEN u.state NOT IN ('gone', 'unlisted') AND (u.state <> 'skipped' OR u.unlisted_at IS NULL)

@@ -148,6 +148,7 @@ class ListingWalk:
         )
         entries, skipped = in_scope(listing, self._scope)
         if listing.kind == "feed" and self._reader.source.reads_feed:
+            self._writer.flush()  # An earlier feed may have the same links.
             known = listings.feed_pages(self._reader.db, self._reader.source.name, list(entries))
             entries = with_anchors(
                 listing, url, entries, self._scope, known, by_id=self._reader.source.is_keyed_by_entry

@@ -39,3 +39,8 @@ def merged(session: Session, current: list[str]) -> list[str]:
     """Some of the addresses whose one row stands for several entries."""
     rows = session.rows("entries.merged", current=current, has_key=bool(session.source.key_fields))
     return [address for (address,) in rows]
+
+
+def displaced(session: Session, current: list[str]) -> list[tuple[str, str]]:
+    """URLs, each with the date of an entry that has lost it to another."""
+    return session.rows("entries.displaced", current=current)
