@@ -325,3 +325,44 @@ def test_millions_of_empty_values_are_refused_unparsed(values, file_format, valu
 
 def test_a_declared_encoding_is_taken_at_its_word(values):
     assert values("id\nÃ©\n".encode("cp1252"), "format: csv, encoding: cp1252", "id: {}") == [["Ã©"]]
+
+
+@pytest.mark.parametrize("condition", ["gone", "gone == `true`"])
+def test_what_an_export_writes_for_no_is_no_tombstone(server, api, run, active, condition):
+    cells = [
+        "",
+        "0",
+        "0.0",
+        "-0.00",
+        "NULL",
+        "\\N",
+        "None",
+        "NaN",
+        "NaT",
+        "-",
+        "0000-00-00 00:00:00",
+        "0001-01-01T00:00:00Z",
+    ]
+    rows = "".join(f"{number},{cell}\n" for number, cell in enumerate([*cells, "1.0", "t", "Y"]))
+    server.route("/things", f"id,gone\n{rows}".encode())
+    run(api(f"format: csv, deleted_if: '{condition}'"))
+    assert active() == list(range(len(cells)))
+
+
+@pytest.mark.parametrize("repeats_at_first", [False, True])
+def test_learned_columns_keep_all_of_an_xml_element_that_repeats(
+    server, make_source, run, sql, repeats_at_first
+):
+    def publish(*lines):
+        body = "".join(f'<line sku="{sku}"><price cur="EUR">{price}</price></line>' for sku, price in lines)
+        server.route(
+            "/things",
+            f'<all><order id="1"><lines>{body}</lines><note>a <b>c</b></note></order></all>'.encode(),
+        )
+        assert run(source).status == "succeeded"
+
+    source = make_source(f"api: {{url: '{server.url}/things', format: xml, records: //order}}\nkey: id")
+    publish(*[("A", 1)] * (1 + repeats_at_first))
+    publish(("A", 1), ("B", 23))
+    rows = sql("SELECT line_sku, line_price, price_cur, note FROM things")
+    assert rows == [(["A", "B"], [1, 23], ["EUR", "EUR"], "a c")]

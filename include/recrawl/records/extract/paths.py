@@ -24,6 +24,10 @@ _DOTTED = re.compile(rf"(?:{_NAME})(?:\.(?:{_NAME}))*")
 _LITERAL = r"""(?P<literal>"[^"]*"|'[^']*')"""
 # Namespaces are gone from the records, but people copy dc:title as the document spells it.
 _PREFIX = re.compile(rf"{_LITERAL}|(?<![\w.-])[^\W\d][\w.-]*:(?=[\w*])")
+# How exports write a zero, a null, or the date of something that has not happened.
+_NOTHING = re.compile(
+    r"-?|-?0[-0.,:/ tz+]*|0001-01-01[0:. tz+]*|null|\\n|none|nil|na[nt]?|n/a|<na>|undefined"
+)
 _FROM_ROOT = re.compile(rf"{_LITERAL}|(?P<lead>^|[(|,]\s*)//")
 
 
@@ -47,7 +51,7 @@ def _says_the_same(one: Any, other: Any) -> bool:
     if isinstance(other, bool) or (isinstance(one, str) and not isinstance(other, str)):
         one, other = other, one
     if isinstance(one, bool):
-        return BOOLEANS.get(str(other).strip().lower()) == str(one).lower()
+        return BOOLEANS.get(re.sub(r"[.,]0+$", "", str(other).strip().lower())) == str(one).lower()
     if isinstance(one, int | float | Decimal) and isinstance(other, str | int | float | Decimal):
         try:
             return Decimal(str(one)) == Decimal(str(other))
@@ -216,7 +220,8 @@ def condition(expression: str, *, xml: bool) -> Callable[[Any], bool | Unreadabl
 
 def _is_true(value: Any) -> bool | Unreadable:
     if isinstance(value, str):
-        return bool(value.strip()) and BOOLEANS.get(value.strip().lower()) != "false"
+        text = value.strip().lower()
+        return BOOLEANS.get(text) != "false" and not _NOTHING.fullmatch(text)
     return value if isinstance(value, Unreadable) else bool(value)
 
 

@@ -6,11 +6,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 from recrawl.records.extract.paths import has_value
 from recrawl.source.checks.fields import MAX_COLUMN_BYTES, is_reserved
 
+DEEPEST_ELEMENT = 10  # of XML; one that lies deeper gives only its text
 MAX_COLUMNS = 500
 NAMING_KEYS = ("id", "login", "name", "title")
 _MOST_FLATTENED = 8
@@ -106,24 +108,38 @@ def of_arrays(records: list[Any], document: Any) -> Iterator[SampledColumn]:
         yield SampledColumn(name if isinstance(name, str) else f"column_{at + 1}", f"[{at}]", values)
 
 
-def of_elements(
-    elements: list[Any], label: str = "", path: str = "", depth: int = 0
-) -> Iterator[SampledColumn]:
-    present = [element for element in elements if element is not None]
-    for name in dict.fromkeys(name for element in present for name in element.attrib):
-        values = [None if element is None else element.get(name) for element in elements]
-        yield SampledColumn(f"{label}{name}", f"{path}@{name}", values)
-    for tag in dict.fromkeys(child.tag for element in present for child in element):
-        matches: list[list[Any]] = [[] if element is None else element.findall(tag) for element in elements]
-        texts = [["".join(match.itertext()).strip() for match in found] for found in matches]
-        if any(len(found) > 1 for found in matches):
-            yield SampledColumn(label + tag, path + tag, texts)
-            continue
-        if depth == 3 or not any(found and len(found[0]) for found in matches):
-            yield SampledColumn(label + tag, path + tag, [found[0] if found else None for found in texts])
-        if depth < 3:
-            firsts = [found[0] if found else None for found in matches]
-            yield from of_elements(firsts, f"{tag}_", f"{path}{tag}/", depth + 1)
+def of_elements(records: list[Any]) -> Iterator[SampledColumn]:
+    """One for each attribute and text. Those of an element that repeats are lists."""
+    return _within([[record] for record in records], "", "")
+
+
+def _within(groups: list[list[Any]], label: str, path: str) -> Iterator[SampledColumn]:
+    """`groups` has each record's elements at that path."""
+
+    def column(name: str, step: str, found: list[list[str]], is_list: bool) -> SampledColumn:
+        values = found if is_list else [next(iter(texts), None) for texts in found]
+        return SampledColumn(label + name, path + step, values)
+
+    repeats = any(len(group) > 1 for group in groups)
+    for name in dict.fromkeys(name for group in groups for element in group for name in element.attrib):
+        found = [[element.get(name) for element in group if name in element.attrib] for group in groups]
+        yield column(name, f"@{name}", found, repeats)
+    for tag in dict.fromkeys(child.tag for group in groups for element in group for child in element):
+        matches = [[child for element in group for child in element.findall(tag)] for group in groups]
+        present, is_deepest = list(chain.from_iterable(matches)), path.count("/") == DEEPEST_ELEMENT
+        if (
+            is_deepest
+            or any(map(_has_text, present))
+            or not any(len(each) or each.attrib for each in present)
+        ):
+            texts = [["".join(match.itertext()).strip() for match in found] for found in matches]
+            yield column(tag, tag, texts, any(len(found) > 1 for found in matches))
+        if not is_deepest:
+            yield from _within(matches, f"{tag}_", f"{path}{tag}/")
+
+
+def _has_text(element: Any) -> bool:
+    return any(text and text.strip() for text in (element.text, *(child.tail for child in element)))
 
 
 def guess_type(column: SampledColumn, *, textual: bool, nested: bool) -> None:
