@@ -6,6 +6,7 @@ from recrawl.engine.engine import Engine
 from recrawl.engine.request import RunRequest
 from recrawl.engine.verify import verify
 from recrawl.store.database import Database
+from tests.support.server import Reply
 
 
 @pytest.fixture
@@ -47,3 +48,14 @@ def test_verify_counts_them(listed, source, run, database_url):
     run(source)
     with Database(database_url) as db:
         assert "as their detail is not found: 1" in verify(db, source).summary()
+
+
+def test_a_304_does_not_keep_a_late_detail_from_being_asked_for(listed, source, run, server, active):
+    server.route(
+        "/things",
+        lambda seen: Reply(listed, 304 if seen.headers.get("If-None-Match") else 200, {"ETag": '"1"'}),
+    )
+    run(source)
+    server.route("/things/2", lambda seen: {"id": 2})
+    run(source)
+    assert (active(), run(source).requests) == ([1, 2], 1)

@@ -176,3 +176,16 @@ def test_a_sync_link_is_requested_as_given_and_a_missing_token_is_loud(api, serv
     assert server.log[-1].target == "/things?sync=3"
     ending = read(api(SYNCED + "sync: snyc, params: {at: '${page}'}")).ending
     assert (ending.state, ending.sync_token) == ("short", None)
+
+
+def test_a_sync_token_that_is_a_validator_is_the_first_pages(server, api, run):
+    def answer(seen):
+        page = int(seen.query.get("page", 1))
+        return Reply({"items": [{"id": page}], "next": "?page=2" * (page == 1)}, headers={"ETag": f"v{page}"})
+
+    server.route("/things", answer)
+    source = api(
+        "records: items, params: {since: '${sync}'}, paginate: {next: next}, sync: \"header('ETag')\""
+    )
+    run(source), run(source)
+    assert server.log[-2].query["since"] == "v1"

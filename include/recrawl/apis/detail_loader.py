@@ -135,6 +135,10 @@ class Details:
         own = [version for version in batch.versions if version is not None]
         return listed.version is not None and bool(own) and max(own) + self._slack < listed.version
 
+    def has_missed_any(self) -> bool:
+        """Since the last `take_failure`, among the records that have no row."""
+        return self._not_found > 0
+
     def take_failure(self) -> str | None:
         """Why a record was passed over since the last call, if one was."""
         failure, unexplained = self.failure, 0 if self._found else self._not_found

@@ -166,6 +166,8 @@ class LaneLoader:
             state, reason = "short", shortfall
         if state == "done" and (cap := self._why_capped(part, bounds, extent, reader.ending)):
             state, reason = "short", cap
+        if self._intake.details and self._intake.details.has_missed_any():
+            kept = Validators()  # A 304 would keep the next run from asking for those details again.
         if self._intake.details and (failure := self._intake.details.take_failure() or self._passed_over):
             if not (state == "paused" and self._passed_over):
                 # From its start again, to meet that record. A pause then no longer holds.

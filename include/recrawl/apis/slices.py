@@ -89,7 +89,9 @@ def reached(cursor: Cursor, watermark: int | None, finished: Iterable[Slice]) ->
 
 def is_paused(slices: Iterable[Slice]) -> bool:
     """Whether a run stopped in these on purpose, so that the next must go on and not start over."""
-    return any(each.state == "paused" or each.resumable for each in gaps_in(slices))
+    return any(
+        each.state == "paused" or (each.resumable and each.state != "short") for each in gaps_in(slices)
+    )
 
 
 def continue_from(

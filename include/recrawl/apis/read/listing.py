@@ -50,6 +50,7 @@ STEPS_OVER = (
     "The first page is shorter than `paginate.counter.step`, and further records follow it, so they were "
     "read too. If ${page} is an offset, set `step: records`."
 )
+_VALIDATOR = re.compile(r"header\('(?:etag|last-modified|date)'\)", re.IGNORECASE)
 PLAIN_PATH = re.compile(r"[\w./@-]+")
 
 
@@ -292,7 +293,9 @@ class Listing:
             return [], Signs(0, following=following)
         paginate = self._api.paginate
         following = self._following(answer)
-        if (sync_token := as_token(answer.value(self._api.sync), "sync")) is not None:
+        # A validator dates its answer, so a later page's would pass over the edits to an earlier one.
+        is_settled = self._sync_token is not None and _VALIDATOR.fullmatch(self._api.sync or "")
+        if not is_settled and (sync_token := as_token(answer.value(self._api.sync), "sync")) is not None:
             self._sync_token = sync_token
         total = as_count(answer.value(self._api.total), "total")
         page_count = as_count(answer.value(paginate.pages), "paginate.pages")
