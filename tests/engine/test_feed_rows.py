@@ -313,3 +313,15 @@ def test_two_feeds_of_the_same_posts_do_not_clash(two_feeds, titles, database_ur
         assert two_feeds([(f"rss{number}", title, "/a", day)], [(f"atom{number}", title, "/a", day)]) == ""
         with Database(database_url) as db:
             assert (titles(), verify(db, two_feeds.source).passed) == ([title], True)
+
+
+def test_a_crawl_without_its_last_feed_holds_the_rows_that_no_link_leads_to(
+    web, server, make_source, run, titles
+):
+    web.update({"/": page("home") + "<a href=/a>a</a>", "/a": page("a"), "/b": page("b")})
+    web["/feed.xml"] = feed(*((name, f"{server.url}/{name}") for name in "ab"))
+    text = f"site: {{seeds: {server.url}/, %s}}\nfields: {{title: {{css: h1}}}}"
+    run(make_source(text % f"feeds: {server.url}/feed.xml"))
+    assert run(make_source(text % "")).rows["held"] == 1
+    run(make_source(text % ""), approve_deletes=True)
+    assert titles() == ["a", "home"]

@@ -9,6 +9,12 @@
 -- Each line of `entries` begins with a URL.
 SELECT entries FROM crawl_listings WHERE source = %(source)s AND kind = 'feed';
 
+-- name: forget
+-- With the last feed gone, its pages are like former seeds: they stay if a link leads to them.
+UPDATE crawl_urls SET feed_entry = NULL
+WHERE source = %(source)s AND feed_entry IS NOT NULL
+  AND NOT EXISTS (SELECT FROM crawl_listings WHERE source = %(source)s AND kind = 'feed');
+
 -- name: mark_relinked
 -- Only within one feed does an id name one entry. Some number theirs by place, so the id alone counts only as the key.
 UPDATE crawl_urls u SET feed_entry = u.feed_entry || '{"relinked": true}'

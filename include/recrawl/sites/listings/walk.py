@@ -225,7 +225,9 @@ class ListingWalk:
             if url not in self._reached and (stored := listings.get(self._reader, url)):
                 self._drop(stored)
                 if stored.kind == "feed":
-                    message = "A feed is no longer read. Its rows stay, unless you `exclude` their pages."
+                    message = (
+                        "A feed is no longer read, which flags no row. To give up its pages, `exclude` them."
+                    )
                     self._tell(message, "former feed", [url])
 
     def _drop(self, stored: StoredListing) -> None:

@@ -140,3 +140,6 @@ class ListingWriter:
             listing_id = self._session.value("listings.remove", url=listing.url)
             if listing.kind == "sitemap":
                 self._session.execute("listings.remove_entries", id=listing_id, urls=urls, is_evidence=True)
+            site = self._session.source.site
+            if listing.kind == "feed" and site and site.seeds and not self._reads_feed:
+                self._session.execute("entries.forget")
