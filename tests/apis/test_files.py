@@ -1,7 +1,7 @@
 """Workbooks, Parquet, HTML, and sets of files."""
 
 import io
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -316,3 +316,10 @@ def test_a_hidden_sheet_counts_if_a_glob_names_it(api, server, glob, first):
     server.route("/things", workbook(hide, Q2=[HEADER, SALES[5]], Q1=SALES[:4]))
     records = read(api(f"format: xlsx, sheet: '{glob}'", fields=FIELDS)).records
     assert records == RECORDS[first:][::-1]
+
+
+def test_a_date_that_excel_cannot_show_is_no_time_of_day(server, api, run, sql):
+    rows = [["id", "at", "sum"], [1, datetime(1890, 1, 1), -5], [2, time(6, 30), -5]]
+    server.route("/things", workbook(People=[[None, *row] for row in rows]))
+    run(api("format: xlsx", fields="id: {}, at: {}, sum: {}"))
+    assert sql("SELECT at, sum FROM things ORDER BY id") == [("#BEFORE1900 -3650", "-5"), ("06:30:00", "-5")]

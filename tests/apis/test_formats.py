@@ -366,3 +366,27 @@ def test_learned_columns_keep_all_of_an_xml_element_that_repeats(
     publish(("A", 1), ("B", 23))
     rows = sql("SELECT line_sku, line_price, price_cur, note FROM things")
     assert rows == [(["A", "B"], [1, 23], ["EUR", "EUR"], "a c")]
+
+
+def test_learned_columns_keep_the_own_text_of_an_xml_record_and_of_an_item(server, make_source, run, sql):
+    server.route("/rates", b'<all><rate code="USD">1.08</rate></all>')
+    run(
+        make_source(
+            f"api: {{url: '{server.url}/rates', format: xml, records: //rate}}\nkey: code\ntable: rates",
+            "rates",
+        )
+    )
+    assert sql("SELECT code, value::text FROM rates") == [("USD", "1.08")]
+    server.route("/things", b'<all><thing id="1"><tags><tag>red</tag><tag>blue</tag></tags></thing></all>')
+    api = f"api: {{url: '{server.url}/things', format: xml, records: //thing}}"
+    run(make_source(f"{api}\nkey: id\nchildren: {{tags: {{records: tags/tag}}}}"))
+    assert sql("SELECT value FROM things_tags ORDER BY position") == [("red",), ("blue",)]
+
+
+@pytest.mark.parametrize(
+    "fields", ["", "fields: {id: {}, phone: {many: true}, phone_type: {path: phone/@type, many: true}}"]
+)
+def test_the_texts_of_an_xml_element_line_up_with_its_attributes(server, make_source, run, sql, fields):
+    server.route("/things", b'<all><p id="1"><phone>a</phone><phone type="fax">b</phone></p></all>')
+    run(make_source(f"api: {{url: '{server.url}/things', format: xml, records: //p}}\nkey: id\n{fields}"))
+    assert sql("SELECT phone, phone_type FROM things") == [(["a", "b"], [None, "fax"])]

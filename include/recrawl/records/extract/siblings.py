@@ -25,17 +25,27 @@ class Split(NamedTuple):
 
 def sibling_splits(fields: Mapping[str, Field], *, xml: bool = False) -> dict[str, Split]:
     """For each `many` field that starts as another does: the longest start they share, and the rest."""
-    splits = {}
+    splits: dict[str, list[tuple[tuple[str, str | None], Split]]] = {}
     for name, field in fields.items():
-        if field.many and not field.content and (origin := "path" if field.path else field.origin):
-            language = "xpath" if xml else origin
-            if language in _GRAMMARS:
-                kind = (language, field.css if field.path else None)
-                splits[name] = [(kind, split) for split in _splits(getattr(field, origin), language)]
+        origin = "path" if field.path else field.origin
+        if field.many and xml:
+            splits[name] = [
+                (("xml", None), split) for split in _xml_splits(field.xpath or field.path or name)
+            ]
+        elif field.many and not field.content and origin and origin in _GRAMMARS:
+            kind = (origin, field.css if field.path else None)
+            splits[name] = [(kind, split) for split in _splits(getattr(field, origin), origin)]
     uses = Counter((kind, split.items) for found in splits.values() for kind, split in found)
     return {
         name: split for name, found in splits.items() for kind, split in found if uses[kind, split.items] > 1
     }
+
+
+def _xml_splits(expression: str) -> Iterator[Split]:
+    """An element's text lines up with its attributes."""
+    yield from _splits(expression, "xpath")
+    if re.fullmatch(r"(?:[^|\s]*/)?[\w.:-]+", expression):
+        yield Split(expression, ".")
 
 
 def _splits(expression: str, language: str) -> Iterator[Split]:

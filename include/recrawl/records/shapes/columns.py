@@ -110,7 +110,9 @@ def of_arrays(records: list[Any], document: Any) -> Iterator[SampledColumn]:
 
 def of_elements(records: list[Any]) -> Iterator[SampledColumn]:
     """One for each attribute and text. Those of an element that repeats are lists."""
-    return _within([[record] for record in records], "", "")
+    yield from _within([[record] for record in records], "", "")
+    if any(map(_has_text, records)):
+        yield SampledColumn("value", ".", ["".join(record.itertext()).strip() for record in records])
 
 
 def _within(groups: list[list[Any]], label: str, path: str) -> Iterator[SampledColumn]:

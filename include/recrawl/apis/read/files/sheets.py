@@ -3,11 +3,11 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date, time, timedelta
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import IO, Any, NamedTuple
 
 from lxml import etree
@@ -17,6 +17,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 MAX_AREA = 10_000_000
 MAX_UNPACKED = 512 * 1024 * 1024
 NO_RESULT = "#UNCALCULATED"
+BEFORE_1900 = "#BEFORE1900"
 _BLOCK, _OVERLAP = 1024 * 1024, 16 * 1024
 _OLE = b"\xd0\xcf\x11\xe0"
 _CELL = rb"""<(?:\w+:)?c\s(?=[^<>]*?\br=["']([A-Za-z]{1,9})(\d{1,12})["'])"""
@@ -24,6 +25,7 @@ _FORMULA = rb"<f\b[^<]*(?:</f>)?"
 _FILLED = re.compile(_CELL + rb"[^<>]*(?<!/)>")
 _ERROR = re.compile(_CELL + rb'[^<>]*\bt="e"[^<>]*>(?:' + _FORMULA + rb")?<v>([^<]+)<")
 _UNCALCULATED = re.compile(_CELL + rb'(?![^<>]*\bt="str")[^<>]*>' + _FORMULA + rb"(?:<v\s*/>|<v></v>)?()</c>")
+_NEGATIVE = re.compile(_CELL + rb"[^<>]*>(?:" + _FORMULA + rb")?<v>(-[^<]+)<")
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, etree.XMLSyntaxError)
 
 Errors = dict[int, dict[int, str]]  # by row and column, from 0
@@ -38,8 +40,10 @@ class Span(NamedTuple):
 
 
 class Sheet:
-    def __init__(self, book: CalamineWorkbook, name: str, errors: Errors) -> None:
-        self.name, self._errors = name, errors
+    def __init__(
+        self, book: CalamineWorkbook, name: str, errors: Errors, negatives: Callable[[], Errors]
+    ) -> None:
+        self.name, self._errors, self._negatives = name, errors, cache(negatives)
         self._cells = book.get_sheet_by_name(name)
         self.width, self.area = self._cells.width, self._cells.height * self._cells.width
         self._left = self._cells.start[1] if self._cells.start else 0
@@ -66,6 +70,10 @@ class Sheet:
         reaching: list[tuple[int, int, Any]] = []
         for number, cells in enumerate(sheet.iter_rows()):
             row = list(map(_value, cells[-sheet.width :]))
+            # The library makes a time of day of any date that Excel cannot show.
+            for column, text in self._negatives().get(number, {}).items() if time in map(type, cells) else ():
+                if isinstance(cells[column - left - sheet.width], time):
+                    row[column - left] = f"{BEFORE_1900} {text}"
             for column, text in self._errors.get(number, {}).items():
                 if 0 <= column - left < len(row):
                     row[column - left] = text
@@ -95,24 +103,34 @@ class Workbook:
 
     def sheet(self, name: str) -> Sheet:
         """Looked over first, as the library hides errors, and aborts on a stray cell far out."""
-        height, columns, rest = 0, {b"A"}, b""
+        height, columns = 0, {b"A"}
         errors: Errors = {}
-        with self._archive.open(self._member_of(name)) as part:
-            while block := part.read(_BLOCK):
-                if cells := _FILLED.findall(text := rest + block):
-                    letters, numbers = zip(*cells, strict=True)
-                    columns.update(letters)
-                    height = max(height, *map(int, numbers))
-                for pattern in (_ERROR, _UNCALCULATED) if b't="e"' in text or b"<f" in text else ():
-                    for column, row, said in pattern.findall(text):
-                        errors.setdefault(int(row) - 1, {})[_number(column) - 1] = said.decode() or NO_RESULT
-                rest = text[-_OVERLAP:]
+        for text in self._blocks(name):
+            if cells := _FILLED.findall(text):
+                letters, numbers = zip(*cells, strict=True)
+                columns.update(letters)
+                height = max(height, *map(int, numbers))
+            for pattern in (_ERROR, _UNCALCULATED) if b't="e"' in text or b"<f" in text else ():
+                _note(errors, pattern, text)
         if height * (width := max(map(_number, columns))) > MAX_AREA:
             raise ValueError(
                 f"the sheet {name} reaches to row {height:,} and column {width:,}, which is over "
                 f"{MAX_AREA:,} cells; ask for CSV or Parquet"
             )
-        return Sheet(self._book, name, errors)
+        return Sheet(self._book, name, errors, partial(self._negatives, name))
+
+    def _negatives(self, name: str) -> Errors:
+        found: Errors = {}
+        for text in self._blocks(name):
+            _note(found, _NEGATIVE, text)
+        return found
+
+    def _blocks(self, name: str) -> Iterator[bytes]:
+        rest = b""
+        with self._archive.open(self._member_of(name)) as part:
+            while block := part.read(_BLOCK):
+                yield (text := rest + block)
+                rest = text[-_OVERLAP:]
 
     def _member_of(self, name: str) -> str:
         parser = etree.XMLParser(resolve_entities=False)
@@ -136,6 +154,11 @@ def opened(file: IO[bytes]) -> Iterator[Workbook]:
         yield Workbook(file)
     except (*_DAMAGE, KeyError, RuntimeError) as error:
         raise ValueError(f"it is not an .xlsx workbook, or is cut off or damaged ({error})") from None
+
+
+def _note(found: Errors, pattern: re.Pattern[bytes], text: bytes) -> None:
+    for column, row, said in pattern.findall(text):
+        found.setdefault(int(row) - 1, {})[_number(column) - 1] = said.decode() or NO_RESULT
 
 
 def _value(cell: Any) -> Any:
