@@ -158,6 +158,8 @@ def test_a_link_that_is_used_again_leaves_the_earlier_entrys_row_as_it_is(entrie
     entries("key: guid", (3, "three", "/a"), (2, "two", "/b"))
     rows = sql("SELECT title, text, is_active FROM things ORDER BY guid")
     assert rows == [("one", "a", not was_deleted), ("two", "b", True), ("three", "again", True)]
+    del web["/a"]
+    assert entries("key: guid", (2, "two", "/b")) == ["two"]
 
 
 def test_entries_whose_links_lead_to_one_page_clash(web, server, make_source, run, notes):

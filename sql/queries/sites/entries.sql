@@ -69,6 +69,14 @@ WHERE ctid = ANY (ARRAY(
     SELECT (SELECT ctid FROM crawl_urls WHERE source = %(source)s AND url = former) FROM unnest(%(urls)s::text[]) AS former
 ));
 
+-- name: reopen_superseded
+-- The later entry has gone with the page, so the earlier one may ask for it, and find it gone too.
+UPDATE crawl_urls SET feed_entry = feed_entry - 'superseded', next_due = 'epoch', vouched = false
+WHERE source = %(source)s AND feed_entry ? 'superseded' AND state = 'live' AND split_part(url, '#', 1) IN (
+    SELECT split_part(url, '#', 1) FROM crawl_urls WHERE source = %(source)s AND state = 'gone' AND NOT feed_entry ? 'superseded'
+    EXCEPT SELECT split_part(unnest(%(current)s::text[]), '#', 1) COLLATE "C"
+);
+
 -- name: lend
 -- An entry belongs to the page that its link redirects to, or is a copy of. There it replaces its own former version,
 -- or any former entry if the link differs only by a query or a slash, and then both are read again. Not from a stored body, as two

@@ -24,6 +24,8 @@ def retire_overtaken(session: Session, current: list[str]) -> None:
     for query, wanted in (("entries.confirm_relinked", "relinked"), ("entries.supersede", "superseded")):
         if urls := [url for url, fate in found if fate == wanted]:
             session.execute(query, urls=urls)
+    if session.source.is_keyed_by_entry:
+        session.execute("entries.reopen_superseded", current=current)
 
 
 def lend(session: Session, current: list[str]) -> int:
