@@ -319,7 +319,7 @@ def test_a_hidden_sheet_counts_if_a_glob_names_it(api, server, glob, first):
 
 
 def test_a_date_that_excel_cannot_show_is_no_time_of_day(server, api, run, sql):
-    rows = [["id", "at", "sum"], [1, datetime(1890, 1, 1), -5], [2, time(6, 30), -5]]
+    rows = [["id", "at", "sum"], [1, date(1890, 1, 1), -5], [2, time(6, 30), -5]]
     server.route("/things", workbook(People=[[None, *row] for row in rows]))
     run(api("format: xlsx", fields="id: {}, at: {}, sum: {}"))
     assert sql("SELECT at, sum FROM things ORDER BY id") == [("#BEFORE1900 -3650", "-5"), ("06:30:00", "-5")]

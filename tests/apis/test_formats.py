@@ -390,3 +390,18 @@ def test_the_texts_of_an_xml_element_line_up_with_its_attributes(server, make_so
     server.route("/things", b'<all><p id="1"><phone>a</phone><phone type="fax">b</phone></p></all>')
     run(make_source(f"api: {{url: '{server.url}/things', format: xml, records: //p}}\nkey: id\n{fields}"))
     assert sql("SELECT phone, phone_type FROM things") == [(["a", "b"], [None, "fax"])]
+
+
+def test_an_optional_part_of_a_repeated_xml_element_says_whose_it_is(server, make_source, run, sql):
+    authors = "<by><name>Ann</name></by><by><name>Bob</name><mail>b</mail></by>"
+    server.route("/things", f'<all><p id="1">{authors}</p></all>'.encode())
+    run(make_source(f"api: {{url: '{server.url}/things', format: xml, records: //p}}\nkey: id"))
+    assert sql("SELECT by_name, by_mail FROM things") == [(["Ann", "Bob"], [None, "b"])]
+
+
+def test_xml_attributes_that_differ_only_in_their_prefix_are_both_kept(server, make_source, run, sql):
+    server.route(
+        "/things", b'<all xmlns:xsi="urn:x"><p id="1" xsi:type="a" type="b" xml:lang="c" lang="d"/></all>'
+    )
+    run(make_source(f"api: {{url: '{server.url}/things', format: xml, records: //p}}\nkey: id"))
+    assert sql("SELECT xsi_type, type, xml_lang, lang FROM things") == [("a", "b", "c", "d")]

@@ -33,9 +33,11 @@ class XmlDocument:
                 raise ValueError(f"it uses the XML entity {element.text}, and entities are not expanded")
             element.tag = element.tag.rpartition("}")[2]
             for name in [name for name in element.attrib if name[0] == "{"]:
-                local, value = name.rpartition("}")[2], element.attrib.pop(name)
-                if local not in element.attrib:
-                    element.set(local, value)
+                (space, _, local), value = name[1:].rpartition("}"), element.attrib.pop(name)
+                while local in element.attrib:
+                    prefixes = (prefix for prefix, uri in element.nsmap.items() if prefix and uri == space)
+                    local = f"{next(prefixes, 'xml')}_{local}"
+                element.set(local, value)
         etree.cleanup_namespaces(self.root)
 
     def value(self, path: str) -> Any:

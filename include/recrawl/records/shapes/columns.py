@@ -135,7 +135,7 @@ def _within(groups: list[list[Any]], label: str, path: str) -> Iterator[SampledC
             or not any(len(each) or each.attrib for each in present)
         ):
             texts = [["".join(match.itertext()).strip() for match in found] for found in matches]
-            yield column(tag, tag, texts, any(len(found) > 1 for found in matches))
+            yield column(tag, tag, texts, repeats or any(len(found) > 1 for found in matches))
         if not is_deepest:
             yield from _within(matches, f"{tag}_", f"{path}{tag}/")
 
