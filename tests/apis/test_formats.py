@@ -405,3 +405,32 @@ def test_xml_attributes_that_differ_only_in_their_prefix_are_both_kept(server, m
     )
     run(make_source(f"api: {{url: '{server.url}/things', format: xml, records: //p}}\nkey: id"))
     assert sql("SELECT xsi_type, type, xml_lang, lang FROM things") == [("a", "b", "c", "d")]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_xml_namesakes_are_told_apart_by_their_prefix(server, api, run, sql, order):
+    parts = ["<m:title>caption</m:title>", '<m:link href="h"/>', "<title>real</title>", "<link>l</link>"]
+    server.route("/things", f'<all xmlns:m="urn:m"><p id="1">{"".join(parts[::order])}</p></all>'.encode())
+    fields = "id: {}, title: {}, link: {}, caption: {path: 'm:title'}, "
+    fields += "href: {path: link/@href}, other: {path: 'x:title'}"
+    run(api("format: xml, records: //p", fields=fields))
+    assert sql("SELECT title, link, caption, href, other FROM things") == [
+        ("real", "l", "caption", "h", "real")
+    ]
+
+
+def test_the_numbers_in_an_xml_element_do_not_run_together(server, api, run, sql):
+    prices = ["<net>10</net><tax>2</tax>", "<amount>10</amount><note/>"]
+    body = "".join(f'<p id="{number}"><price>{price}</price></p>' for number, price in enumerate(prices))
+    server.route("/things", f"<all>{body}</all>".encode())
+    run(api("format: xml, records: //p", fields="id: {}, price: {type: integer}"))
+    assert sql("SELECT id, price FROM things") == [("1", 10)]
+    assert "holds several elements" in sql("SELECT reason FROM crawl_quarantine")[0][0]
+
+
+def test_a_column_whose_number_differs_by_a_point_is_another(server, make_source, run, sql):
+    source = make_source(f"api: {{url: '{server.url}/things', format: csv}}\nkey: id")
+    for body in (b"id,price 15 kg\n1,90\n", b"id,price 1.5 kg\n2,12\n"):
+        server.route("/things", body)
+        run(source)
+    assert sql("SELECT id FROM things WHERE price_15_kg IS NOT NULL") == [(1,)]

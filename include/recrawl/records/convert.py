@@ -323,7 +323,12 @@ class Converter:
     def _path(self, name: str, field: Field) -> JsonPath | XmlPath:
         if self._format == "xml":
             return XmlPath(
-                name, field.xpath or field.path, field.attr, many=field.many, split=self._splits.get(name)
+                name,
+                field.xpath or field.path,
+                field.attr,
+                many=field.many,
+                split=self._splits.get(name),
+                is_number=field.type in ("integer", "decimal", "float") and not field.extract,
             )
         if (learned := self._source.layout.learned.get(name)) and learned.besides is not None:
             return RestOfObject(learned.path or "@", learned.besides)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from jmespath.exceptions import JMESPathError
 
 from recrawl.apis.read.documents import names_in
-from recrawl.records.shapes.spellings import fold
+from recrawl.records.shapes.spellings import fold, meaning
 from recrawl.source import Source
 from recrawl.source.sections.api import Api
 
@@ -145,7 +145,7 @@ def _likeliest(candidates: list[_Candidate], wanted: Wanted, other_cures: str) -
     best = max(candidates, key=fit)
     last = max(at for at, cell in enumerate(best.cells) if cell)
     titles = [cell or untitled(at) for at, cell in enumerate(best.cells[: last + 1])]
-    names = _respell(_numbered(titles) if wanted.keeps_all else titles, wanted.names)
+    names = _respell(_numbered(titles) if wanted.keeps_all else titles, wanted)
     missing = wanted.needed.difference(names)
     if not (matches(best) or wanted.optional_header):
         missing = wanted.names
@@ -217,12 +217,13 @@ def refuse_reordered(cells: list[Any], titles: list[Any], number: int) -> None:
         raise ValueError(f"row {number} is a second header, with the columns in another order")
 
 
-def _respell(cells: list[str], wanted: frozenset[str]) -> list[str]:
+def _respell(cells: list[str], wanted: Wanted) -> list[str]:
     """The header, with the source file's spelling for each column that it asks for."""
     names = list(cells)
-    for name in sorted(wanted):
+    for name in sorted(wanted.names):
+        spell = meaning if wanted.keeps_all and name not in wanted.declared else fold
         same = [at for at, cell in enumerate(cells) if cell == name] or [
-            at for at, cell in enumerate(cells) if fold(cell) == fold(name) and cell not in wanted
+            at for at, cell in enumerate(cells) if spell(cell) == spell(name) and cell not in wanted.names
         ]
         if len(same) > 1:
             twins = " and ".join(repr(cells[at]) for at in same)

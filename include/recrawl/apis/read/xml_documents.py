@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ from lxml import etree
 from w3lib.encoding import http_content_type_encoding
 
 from recrawl.apis.read.documents import is_true
+from recrawl.records.extract.paths import PREFIX
 
 LAST_STEP = re.compile(r"(?P<parent>.*?)(?P<slashes>/*)(?P<name>[\w.*-]+)(?P<filter>(\[[^]]*\])*)")
 BY_POSITION = re.compile(r"position\(|last\(|\[\s*\d+\s*\]")
@@ -27,6 +29,8 @@ class XmlDocument:
                 self.root = _parse(body.decode(charset or "utf-8").encode(), "utf-8")
             except (etree.XMLSyntaxError, UnicodeError):
                 raise ValueError(f"it is not well-formed XML ({error.msg})") from None
+        if b"xmlns:" in body:
+            _mark_namesakes(self.root)
         elements: Iterator[Any] = self.root.iter()
         for element in elements:
             if element.tag is etree.Entity:
@@ -121,6 +125,18 @@ def _parse(body: bytes, encoding: str | None) -> Any:
         encoding=encoding, resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
     )
     return etree.fromstring(body.lstrip(), parser)
+
+
+def _mark_namesakes(root: Any) -> None:
+    """Such as `media:title` beside `title`."""
+    tags = {element.tag for element in root.iter(etree.Element)}
+    names = Counter(tag.rpartition("}")[2] for tag in tags)
+    for name in [name for name, spaces in names.items() if spaces > 1]:
+        for parent in {element.getparent() for element in root.iterdescendants("{*}" + name)}:
+            namesakes = parent.findall("{*}" + name)
+            for element in namesakes if len({each.tag for each in namesakes}) > 1 else ():
+                if element.prefix not in (None, parent.prefix):
+                    element.set(PREFIX, element.prefix)
 
 
 def _holds_only_counts(container: Any) -> bool:

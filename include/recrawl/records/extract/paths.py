@@ -28,6 +28,11 @@ _PREFIX = re.compile(rf"{_LITERAL}|(?<![\w.-])[^\W\d][\w.-]*:(?=[\w*])")
 _NOTHING = re.compile(
     r"-?|-?0[-0.,:/ tz+]*|0001-01-01[0:. tz+]*|null|\\n|none|nil|na[nt]?|n/a|<na>|undefined"
 )
+# An element that shares its name with a sibling of another namespace keeps its prefix in this attribute.
+PREFIX = "xml_prefix"
+_PREFIXED_STEP = re.compile(
+    rf"{_LITERAL}|(?<![\w.@-])(?P<prefix>[^\W\d][\w.-]*+):(?P<name>[^\W\d][\w.-]*+)(?!\()"
+)
 _FROM_ROOT = re.compile(rf"{_LITERAL}|(?P<lead>^|[(|,]\s*)//")
 
 
@@ -175,19 +180,30 @@ class XmlPath:
     """A field of an XML record. A hook may have turned the element into a mapping by field name."""
 
     def __init__(
-        self, name: str, expression: str | None, attr: str | None, *, many: bool, split: Split | None = None
+        self,
+        name: str,
+        expression: str | None,
+        attr: str | None,
+        *,
+        many: bool,
+        split: Split | None = None,
+        is_number: bool = False,
     ) -> None:
         self._halves = split and (XPath(split.items, in_record=True), XPath(split.value, in_record=True))
         self._by_name = JsonPath(name, literal=True)
         own = "." if expression == "@" or (attr and not expression) else expression
+        own = own and _PREFIXED_STEP.sub(_by_prefix, own)
         self._xpath = XPath(own or f"*[name()='{name}'] | @*[name()='{name}']", in_record=True)
         self._attr = attr
-        self._many = many
+        self._many, self._is_number = many, is_number
 
     def find(self, raw: Any) -> Any:
         if not is_element(raw):
             return self._by_name.find(raw)
-        found = [self._value(match) for match in self._xpath.matches(raw)[: None if self._many else 1]]
+        matches = self._xpath.matches(raw)
+        if len(matches) > 1 and not self._many:
+            matches = [min(matches, key=self._is_foreign)]
+        found = list(map(self._value, matches))
         if self._halves:
             items, inner = filter(is_element, self._halves[0].matches(raw)), self._halves[1]
             return lined_up(found, [list(map(self._value, inner.matches(item))) for item in items])
@@ -196,10 +212,25 @@ class XmlPath:
     def find_all(self, raws: list[Any]) -> list[Any]:
         return list(map(self.find, raws))
 
+    def _is_foreign(self, match: Any) -> bool:
+        return not self._attr and is_element(match) and PREFIX in match.attrib
+
     def _value(self, match: Any) -> Any:
         if not is_element(match):
             return match
+        if self._is_number and not self._attr and len(match) > 1 and _holds_several_numbers(match):
+            return Unreadable("holds several elements, not one number; name one of them in the path")
         return match.get(self._attr) if self._attr else match.xpath("string()", smart_strings=False)
+
+
+def _by_prefix(step: re.Match[str]) -> str:
+    test = f"@{PREFIX}='{step['prefix']}'"
+    return step["literal"] or f"{step['name']}[{test} or not(../{step['name']}[{test}])]"
+
+
+def _holds_several_numbers(element: Any) -> bool:
+    """Their texts would run together into another."""
+    return sum(any(map(str.isdigit, "".join(child.itertext()))) for child in element) > 1
 
 
 def condition(expression: str, *, xml: bool) -> Callable[[Any], bool | Unreadable]:

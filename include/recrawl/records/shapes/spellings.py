@@ -13,14 +13,19 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def meaning(name: str) -> tuple[str, ...]:
+    """1.5 kg is not 15 kg."""
+    return fold(name), *re.findall(r"\d+", name)
+
+
 def as_learned(source: Source, records: list[Any]) -> list[Any]:
     """A file's records, with each column spelled as in the file that it was learned from."""
     if not (source.api and source.api.format in ("csv", "xlsx") and source.layout.learned):
         return records
     known = {step for each in source.layout.learned.values() for step in steps_of(each.path or "")[:1]}
     keys = set().union(*(record for record in records if isinstance(record, dict)))
-    absent = {fold(name): name for name in sorted(known - keys)}
-    new = {key: fold(key) for key in keys - known if isinstance(key, str)}
+    absent = {meaning(name): name for name in sorted(known - keys)}
+    new = {key: meaning(key) for key in keys - known if isinstance(key, str)}
     times = Counter(new.values())
     names = {key: absent[folded] for key, folded in new.items() if folded in absent and times[folded] == 1}
     if not names:

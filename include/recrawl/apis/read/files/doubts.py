@@ -35,7 +35,7 @@ def refuse_total(last: dict[str, Any], wanted: Wanted) -> None:
         if _TOTAL.fullmatch(label := str(last.get(name)).strip()):
             raise ValueError(
                 f"its row with the {name} `{label}` looks like a total; to leave that out, set "
-                f"`api.ignore_rows: '^{label}'`, and if it is a record, name `{name}` in `fields`"
+                f"`api.ignore_rows: '^{label}(?!\\w)'`, and if it is a record, name `{name}` in `fields`"
             )
 
 
