@@ -419,6 +419,26 @@ def test_xml_namesakes_are_told_apart_by_their_prefix(server, api, run, sql, ord
     ]
 
 
+def test_an_xml_namesake_does_not_stand_in_for_one_that_a_record_lacks(server, api, run, sql):
+    body = '<p id="1"><m:title>caption</m:title></p><p id="2"><title>real</title></p>'
+    server.route("/things", f'<all xmlns:m="urn:m">{body}</all>'.encode())
+    run(api("format: xml, records: //p", fields="id: {}, title: {}, caption: {path: 'm:title'}"))
+    assert sql("SELECT title, caption FROM things ORDER BY id") == [(None, "caption"), ("real", None)]
+
+
+def test_a_learned_xml_column_keeps_both_namesakes(server, make_source, run, sql):
+    body = '<p id="1"><m:title>caption</m:title></p><p id="2"><title>real</title></p>'
+    server.route("/things", f'<all xmlns:m="urn:m">{body}</all>'.encode())
+    run(make_source(f"api: {{url: '{server.url}/things', format: xml, records: //p}}\nkey: id"))
+    assert sql("SELECT title, title_xml_prefix FROM things ORDER BY id") == [("caption", "m"), ("real", None)]
+
+
+def test_a_learned_field_is_kept_beside_its_twin_in_gmt(server, make_source, run, sql):
+    server.route("/things", lambda seen: [{"id": 1, "zone": "Europe/Paris", "zone_gmt": "+01:00"}])
+    run(make_source(f"api: {{url: '{server.url}/things'}}\nkey: id"))
+    assert sql("SELECT zone, zone_gmt FROM things") == [("Europe/Paris", "+01:00")]
+
+
 def test_the_numbers_in_an_xml_element_do_not_run_together(server, api, run, sql):
     prices = ["<net>10</net><tax>2</tax>", "<amount>10</amount><note/>"]
     body = "".join(f'<p id="{number}"><price>{price}</price></p>' for number, price in enumerate(prices))

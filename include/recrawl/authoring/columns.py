@@ -46,7 +46,8 @@ def _of_objects(records: list[Any], label: str, path: str, depth: int) -> Iterat
         # Another record, embedded: its other values change without this one being updated.
         keys = dict.fromkeys(key for key in NAMING_KEYS if key in keys)
     for key in keys:
-        if not is_data(key, keys) or "${" in key:
+        # A zone-less local time is of no use beside its twin in GMT.
+        if not is_data(key) or f"{key}_gmt" in keys or "${" in key:
             continue
         values = [record.get(key) if isinstance(record, dict) else None for record in records]
         name, at = label_of(label, key), f"{path}.{step(key)}" if path else step(key)

@@ -328,6 +328,7 @@ class Converter:
                 field.attr,
                 many=field.many,
                 split=self._splits.get(name),
+                beside=(other.xpath or other.path or "" for other in self._source.fields.values()),
                 is_number=field.type in ("integer", "decimal", "float") and not field.extract,
             )
         if (learned := self._source.layout.learned.get(name)) and learned.besides is not None:

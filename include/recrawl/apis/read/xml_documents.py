@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +10,7 @@ from lxml import etree
 from w3lib.encoding import http_content_type_encoding
 
 from recrawl.apis.read.documents import is_true
-from recrawl.records.extract.paths import PREFIX
+from recrawl.records.extract.paths import FOREIGN, PREFIX, PREFIXES
 
 LAST_STEP = re.compile(r"(?P<parent>.*?)(?P<slashes>/*)(?P<name>[\w.*-]+)(?P<filter>(\[[^]]*\])*)")
 BY_POSITION = re.compile(r"position\(|last\(|\[\s*\d+\s*\]")
@@ -132,11 +132,18 @@ def _mark_namesakes(root: Any) -> None:
     tags = {element.tag for element in root.iter(etree.Element)}
     names = Counter(tag.rpartition("}")[2] for tag in tags)
     for name in [name for name, spaces in names.items() if spaces > 1]:
-        for parent in {element.getparent() for element in root.iterdescendants("{*}" + name)}:
-            namesakes = parent.findall("{*}" + name)
-            for element in namesakes if len({each.tag for each in namesakes}) > 1 else ():
-                if element.prefix not in (None, parent.prefix):
-                    element.set(PREFIX, element.prefix)
+        by_place = defaultdict(list)
+        for element in root.iterdescendants("{*}" + name):
+            parent = element.getparent()
+            by_place[parent.tag].append(
+                (element, None if element.prefix == parent.prefix else element.prefix)
+            )
+        for namesakes in by_place.values():
+            if len(prefixes := {prefix for _, prefix in namesakes}) > 1:
+                for element, prefix in namesakes:
+                    element.set(PREFIXES, f" {' '.join(sorted(filter(None, prefixes)))} ")
+                    if prefix:
+                        element.attrib.update({PREFIX: prefix} | ({FOREIGN: ""} if None in prefixes else {}))
 
 
 def _holds_only_counts(container: Any) -> bool:

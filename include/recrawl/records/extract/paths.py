@@ -3,7 +3,7 @@
 import json
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 from itertools import repeat
@@ -28,8 +28,9 @@ _PREFIX = re.compile(rf"{_LITERAL}|(?<![\w.-])[^\W\d][\w.-]*:(?=[\w*])")
 _NOTHING = re.compile(
     r"-?|-?0[-0.,:/ tz+]*|0001-01-01[0:. tz+]*|null|\\n|none|nil|na[nt]?|n/a|<na>|undefined"
 )
-# An element that shares its name with a sibling of another namespace keeps its prefix in this attribute.
-PREFIX = "xml_prefix"
+# Attributes for elements whose name a document uses in several namespaces, in one place: a foreign element's
+# prefix, all prefixes that foreign ones have, and a flag on those that a name without a prefix does not mean.
+PREFIX, PREFIXES, FOREIGN = "xml_prefix", "xml_prefixes", "xml_foreign"
 _PREFIXED_STEP = re.compile(
     rf"{_LITERAL}|(?<![\w.@-])(?P<prefix>[^\W\d][\w.-]*+):(?P<name>[^\W\d][\w.-]*+)(?!\()"
 )
@@ -188,10 +189,14 @@ class XmlPath:
         many: bool,
         split: Split | None = None,
         is_number: bool = False,
+        beside: Iterable[str] = (),
     ) -> None:
         self._halves = split and (XPath(split.items, in_record=True), XPath(split.value, in_record=True))
         self._by_name = JsonPath(name, literal=True)
         own = "." if expression == "@" or (attr and not expression) else expression
+        last = (own or name).rpartition("/")[2]
+        # Where another field names the namesake by its prefix, it does not stand in for this one.
+        self._wants_own = any(path.endswith(f":{last}") for path in beside)
         own = own and _PREFIXED_STEP.sub(_by_prefix, own)
         self._xpath = XPath(own or f"*[name()='{name}'] | @*[name()='{name}']", in_record=True)
         self._attr = attr
@@ -201,8 +206,9 @@ class XmlPath:
         if not is_element(raw):
             return self._by_name.find(raw)
         matches = self._xpath.matches(raw)
-        if len(matches) > 1 and not self._many:
-            matches = [min(matches, key=self._is_foreign)]
+        if self._wants_own or (len(matches) > 1 and not self._many):
+            own = [match for match in matches if not self._is_foreign(match)]
+            matches = (own if own or self._wants_own else matches)[: None if self._many else 1]
         found = list(map(self._value, matches))
         if self._halves:
             items, inner = filter(is_element, self._halves[0].matches(raw)), self._halves[1]
@@ -213,7 +219,7 @@ class XmlPath:
         return list(map(self.find, raws))
 
     def _is_foreign(self, match: Any) -> bool:
-        return not self._attr and is_element(match) and PREFIX in match.attrib
+        return not self._attr and is_element(match) and FOREIGN in match.attrib
 
     def _value(self, match: Any) -> Any:
         if not is_element(match):
@@ -224,8 +230,9 @@ class XmlPath:
 
 
 def _by_prefix(step: re.Match[str]) -> str:
-    test = f"@{PREFIX}='{step['prefix']}'"
-    return step["literal"] or f"{step['name']}[{test} or not(../{step['name']}[{test}])]"
+    prefix = step["prefix"]
+    test = f"@{PREFIX}='{prefix}' or not(@{FOREIGN} or contains(@{PREFIXES}, ' {prefix} '))"
+    return step["literal"] or f"{step['name']}[{test}]"
 
 
 def _holds_several_numbers(element: Any) -> bool:

@@ -9,7 +9,7 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any
 
-from recrawl.records.extract.paths import has_value
+from recrawl.records.extract.paths import FOREIGN, PREFIXES, has_value
 from recrawl.source.checks.fields import MAX_COLUMN_BYTES, is_reserved
 
 DEEPEST_ELEMENT = 10  # of XML; one that lies deeper gives only its text
@@ -65,9 +65,8 @@ def label_of(outer: str, key: str) -> str:
     return key if not outer else outer if key == "rendered" else f"{outer}_{key}"
 
 
-def is_data(key: object, keys: Collection[object]) -> bool:
-    """Links are no data, and a zone-less local time is of no use beside its twin in GMT."""
-    return isinstance(key, str) and key != "_links" and f"{key}_gmt" not in keys
+def is_data(key: object) -> bool:
+    return isinstance(key, str) and key != "_links"
 
 
 def is_id(key: str) -> bool:
@@ -123,7 +122,8 @@ def _within(groups: list[list[Any]], label: str, path: str) -> Iterator[SampledC
         return SampledColumn(label + name, path + step, values)
 
     repeats = any(len(group) > 1 for group in groups)
-    for name in dict.fromkeys(name for group in groups for element in group for name in element.attrib):
+    names = (name for group in groups for element in group for name in element.attrib)
+    for name in dict.fromkeys(name for name in names if name not in (FOREIGN, PREFIXES)):
         found = [[element.get(name) for element in group if name in element.attrib] for group in groups]
         yield column(name, f"@{name}", found, repeats)
     for tag in dict.fromkeys(child.tag for group in groups for element in group for child in element):

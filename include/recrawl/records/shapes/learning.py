@@ -125,7 +125,7 @@ class _Survey:
     def _object(self, values: list[Any], label: str, path: str, depth: int, *, embedded: bool) -> None:
         objects = _objects(values)
         keys = dict.fromkeys(chain.from_iterable(objects))
-        paths = {key: _joined(path, key) for key in keys if columns.is_data(key, keys)}
+        paths = {key: _joined(path, key) for key in keys if columns.is_data(key)}
         new = [key for key, at in paths.items() if at not in self._paths and at not in self._opened]
         is_closed = (path or WHOLE) in self._rests
         welcome = set() if is_closed else self._welcome(new, path, is_record="id" in keys or not depth)
