@@ -3,7 +3,6 @@
 import json
 import time
 from datetime import timedelta
-from functools import cached_property
 
 from recrawl.apis import caps
 from recrawl.apis.credit import Credit
@@ -43,6 +42,12 @@ _LEFT_BEHIND = (
 )
 
 
+def _may_flag(session: Session) -> bool:
+    if session.source.deletes.misses == 1:
+        return session.state().last_full_at is not None
+    return passes.has_misses(session)
+
+
 class LaneLoader:
     def __init__(self, session: Session, client: Client, intake: Intake) -> None:
         api = session.source.api
@@ -55,6 +60,7 @@ class LaneLoader:
         self._outside = 0
         self._passed_over: str | None = None
         self._credit = Credit(session)
+        self._may_flag = run.mode == "full" and api.cursor is not None and _may_flag(session.reader)
 
     def load(self) -> None:
         session = self._session
@@ -187,17 +193,9 @@ class LaneLoader:
         """Only a source that is recounted pays for this question while no row is at stake."""
         source = self._session.source
         is_routine = part.kind != "tail" and can_recount(source) and ending.served in caps.USUAL_CAPS
-        if is_routine or (part.kind == "full" and self._api.cursor and self._may_flag):
+        if is_routine or (part.kind == "full" and self._may_flag):
             return caps.why_capped(source, self._client, bounds, extent, ending)
         return ""
-
-    @cached_property
-    def _may_flag(self) -> bool:
-        session = self._session
-        with session.fenced():
-            if session.source.deletes.misses == 1:
-                return session.state().last_full_at is not None
-            return passes.has_misses(session)
 
     def _queue(self, part: Slice, item: str | None, chunk: Chunk, writer: GroupWriter[Step]) -> list[int]:
         """Returns the chunk's versions."""
