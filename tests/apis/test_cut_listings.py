@@ -4,6 +4,8 @@ import pytest
 
 from recrawl.engine.engine import Engine
 from recrawl.engine.request import RunRequest
+from recrawl.engine.verify import verify
+from recrawl.store.database import Database
 from tests.support.reading import numbered
 from tests.support.server import Reply
 
@@ -91,3 +93,16 @@ def test_a_count_that_has_come_to_mean_more(things, run, active, database_url, w
     else:
         source = things.source(more=", params: {state: open}")
     assert (run(source).status, active()) == ("succeeded", list(range(12)))
+
+
+def test_verify_does_not_pass_pages_that_repeat_records(server, api, run, database_url):
+    pages = {"0": ([1, 2, 3], 1), "1": ([4, 1, 5], None)}
+
+    def answer(seen):
+        ids, after = pages[seen.query.get("at", "0")]
+        return {"items": [{"id": id} for id in ids], "next": after and f"/things?at={after}"}
+
+    server.route("/things", answer)
+    run(source := api(f"records: items, {PAGING['next']}"))
+    with Database(database_url) as db:
+        assert "may skip others" in verify(db, source).error

@@ -106,6 +106,8 @@ class FreshApi:
             raise Paused(reader.ending.reason)
         if reader.ending.state not in ("done", "gone"):
             self._note_gap(bounds, reader.ending.reason)
+        elif reader.ending.doubt:
+            self._note_gap(bounds, reader.ending.doubt)
 
     def _take(self, chunk: Chunk, item: str | None) -> tuple[Iterable[Hashable], list[int | None]]:
         """Returns what tells the records apart, and their versions."""
