@@ -77,9 +77,9 @@ def why_capped(source: Source, client: Client, bounds: Bounds, extent: Extent, e
         start = position_after(api.paginate, served - 1, extent.page_size)
         reader, last = open_reader(source, client, asked._replace(is_verifying=False), start), None
         for chunk in reader:
-            if chunk.records:
-                last = Converter(source).identify(chunk.records[-1], chunk.url, asked.item)[:2]
-        return reader.ending.served, last
+            last = chunk if chunk.records else last
+        known_as = last and Converter(source).identify(last.records[-1], last.url, asked.item)[:2]
+        return reader.ending.served, known_as
 
     try:
         if extent.total == served:

@@ -12,15 +12,16 @@ from recrawl.wording import count
 
 def settle(session: Session) -> int:
     """Before and after the pages are read. Returns the pages queued."""
-    if not (current := _current(session)):
+    if not (current := list(map(url_of, _lines(session)))):
         return 0
     entries.retire_overtaken(session, current)
     return entries.lend(session, current)
 
 
 def tell_of_entries_without_a_row(session: Session) -> None:
-    if not (current := _current(session)):
+    if not (lines := _lines(session)):
         return
+    current = list(map(url_of, lines))
     for state, number, note, samples in entries.without_row(session, current):
         message = (
             f"{count(number, 'entry', 'entries')} of the feed never gave a row, as the page of such an "
@@ -29,7 +30,7 @@ def tell_of_entries_without_a_row(session: Session) -> None:
         # A feed may still list a post that was deleted a moment ago.
         kind = FindingKind.WARNING if state == "gone" else FindingKind.DRIFT_FOUND
         session.tell(kind, message, subject="entries", samples=samples)
-    if addresses := entries.merged(session, current) + _shared_by_feeds(session, current):
+    if addresses := entries.merged(session, current) + _shared_by_feeds(session, current, lines):
         message = (
             f"The links of several entries lead to {addresses[0]}, and the table keeps only one of them. "
             "Put a field that reads `feed: id` in `key`, and set a new `table`."
@@ -37,16 +38,12 @@ def tell_of_entries_without_a_row(session: Session) -> None:
         session.tell(FindingKind.KEY_CLASH, message, subject="entries", samples=addresses)
 
 
-def _shared_by_feeds(session: Session, current: list[str]) -> list[str]:
+def _shared_by_feeds(session: Session, current: list[str], lines: list[str]) -> list[str]:
     """Within one feed, entries that share a link get anchors. Two feeds mostly mean the same entry by it."""
     dates = defaultdict(set)
-    for url, date, *_ in map(str.split, _lines(session)):
+    for url, date, *_ in map(str.split, lines):
         dates[url].add(date)
     return [url for url, date in entries.displaced(session, current) if {date} < dates[url]]
-
-
-def _current(session: Session) -> list[str]:
-    return list(map(url_of, _lines(session)))
 
 
 def _lines(session: Session) -> list[str]:
