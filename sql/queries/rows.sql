@@ -68,6 +68,12 @@ SELECT * FROM crawl_stage
 -- One statement may write a row only once.
 SELECT DISTINCT ON ({key}) * FROM crawl_stage ORDER BY {key}, crawl_version DESC NULLS LAST, fetched_at DESC, ctid DESC
 
+-- name: listed
+-- Each key of a batch with its value of `each`, whether or not it brings a row.
+SELECT {staged_key_array} AS key, s.crawl_item AS item FROM crawl_stage s
+UNION ALL
+SELECT {spelled_key}, k.item FROM jsonb_to_recordset(%(unstaged)s::jsonb) AS k (key text[], item text)
+
 -- name: merge
 -- Each staged row gets one verdict, and only changed rows are rewritten: ON CONFLICT would lock and log
 -- them all. The LIMIT keeps the lookup on the index, so that the cost follows the batch and not the table.

@@ -1,6 +1,7 @@
 """Makes a process's threads take turns in an order that a seed picks, and wait by the episode's clock.
 
 Conditions, events, queues and futures are all built on locks, so to replace the lock is to replace them all.
+Locks that were made at import stay real, and hang a second thread. Python 3.11's `cached_property` has one.
 """
 
 import _thread

@@ -6,14 +6,16 @@ import recrawl
 from tests.support.service import FakeService
 
 NOTES = "customers/1/orders/10/notes"
+ORDER_ID = 'order_id: {value: "${item.id}", type: integer}'
 
 
 @pytest.fixture
 def shop(server, make_source, tmp_path, database_url, sql):
     service = FakeService(server)
 
-    def start(each=""):
-        (tmp_path / "sources" / "shop.yml").write_text(service.yaml().replace("id]}", f"id]{each}}}"))
+    def start(each="", without=""):
+        text = service.yaml().replace("id]}", f"id]{each}}}").replace(without, "")
+        (tmp_path / "sources" / "shop.yml").write_text(text)
         assert run().status == "succeeded"
 
     def run(name="shop", mode="incremental"):
@@ -182,3 +184,39 @@ def test_a_file_of_streams_is_no_table_and_names_its_own(shop, database_url, cal
     shop.start()
     with pytest.raises(recrawl.RecrawlError, match="shop_customers"):
         call("shop", database_url=database_url)
+
+
+@pytest.mark.parametrize("order", [10, 11])
+@pytest.mark.parametrize("is_deleted", [True, False], ids=["parent deleted", "taken from the parent"])
+@pytest.mark.parametrize("is_shared_at_first", [True, False])
+def test_a_record_stays_while_any_parent_lists_it(shop, order, is_deleted, is_shared_at_first):
+    orders, notes = shop.listings["customers/1/orders"], "customers/1/orders/{}/notes".format
+    shop.listings[notes(21 - order)][7] = "shared"
+    if not is_shared_at_first:
+        shop.start(", changed: true", without=ORDER_ID)
+    orders[order], shop.listings[notes(order)][7] = "linked", "shared"
+    if is_shared_at_first:
+        shop.start(", changed: true", without=ORDER_ID)
+    shop.run()
+    orders[order], shop.listings[notes(order)] = "emptied", {8: "new"}
+    if is_deleted:
+        del orders[order], shop.listings[notes(order)]
+    for _ in range(4):
+        assert not shop.run().alerts
+        assert (7, "shared") in shop.notes()
+    assert (shop.run("shop_notes").rows["unconfirmed"] > 0, shop.read()) == (True, [])
+    assert not shop.run("shop_notes", "full").alerts
+    assert shop.notes() == shop.truth("notes")
+
+
+def test_a_move_delays_deletes_only_until_the_next_pass(shop):
+    shop.start(", changed: true")
+    orders = shop.listings["customers/1/orders"]
+    orders.update({10: "emptied", 11: "merged"})
+    shop.listings["customers/1/orders/11/notes"][100] = shop.listings[NOTES].pop(100)
+    shop.run()
+    shop.run(mode="full")
+    del orders[11], shop.listings["customers/1/orders/11/notes"]
+    for _ in range(2):
+        shop.run()
+    assert shop.notes() == shop.truth("notes") == [(200, "note")]

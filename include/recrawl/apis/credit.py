@@ -3,8 +3,6 @@
 Until then it may be an estimate, or count more than this listing.
 """
 
-from functools import cached_property
-
 from recrawl.apis.read.coverage import Tally
 from recrawl.source import fingerprints
 from recrawl.store.apis import passes
@@ -19,8 +17,7 @@ class Credit:
         self._session, self._listing = session, fingerprints.listing(session.source)
         self._noted: set[str] = set()
 
-    @cached_property
-    def _page_size(self) -> int | None:
+    def _trusted_page_size(self) -> int | None:
         """None unless the count was exact in every slice of the last pass."""
         with self._session.fenced():
             known = passes.last_known(self._session, Fact.COUNTED)
@@ -32,7 +29,8 @@ class Credit:
         """For a slice of a pass. If it is not short, later passes learn from it."""
         session = self._session
         ended = f"ended after {tally.served:,} records, but its answers count {tally.least:,}"
-        if not tally.is_exact and self._page_size is not None and tally.looks_cut(self._page_size):
+        page_size = None if tally.is_exact else self._trusted_page_size()
+        if page_size is not None and tally.looks_cut(page_size):
             return (
                 f"the listing {ended}. That count was exact before, and the last page is full, so pages may "
                 "be missing. If the API caps its results, set `total` and a `cursor.window`; if the count "

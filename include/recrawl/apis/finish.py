@@ -55,6 +55,7 @@ def finish(session: Session, api: Api) -> Verdict:
     for each in [each for each in read if each.state == "done" and each.reason][:1]:
         session.tell(FindingKind.DRIFT_FOUND, f"In the listing, {each.reason}.", subject="pages")
     if found.completes_pass:
+        verdict.searched_until = session.state().pass_began
         _complete_pass(session, api, [each for each in read if each.kind == "full"])
         if found.tail_gap:
             _tell_of_unread_tail(session, found.tail_gap)
@@ -237,6 +238,7 @@ def _remember_pass(session: Session, began: datetime, vetoed: int) -> None:
     counts, state = session.counts(), api_state(session)
     state = state._replace(
         details_at=audit_began(session) or state.details_at or began,
+        shared_at=state.shared_at if state.shared_at and state.shared_at >= began else None,
         vetoed_rows=vetoed,
         vetoed_passes=state.vetoed_passes + 1 if vetoed else 0,
     )

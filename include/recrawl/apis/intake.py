@@ -16,7 +16,7 @@ from recrawl.records.convert import Converter
 from recrawl.records.raw import as_json
 from recrawl.records.shapes.learning import Proposal
 from recrawl.source import Source
-from recrawl.store.apis import details, files, passes, recount, slices
+from recrawl.store.apis import details, files, parents, passes, recount, slices
 from recrawl.store.apis.details import DueDetail
 from recrawl.store.apis.recount import ListedTombstone
 from recrawl.store.apis.slices import Advance, Slice
@@ -73,6 +73,7 @@ class Intake:
         self._losses = LossFinder(reader, self._converter)
         self._dated = source.api.cursor is not None and source.api.cursor.type == "time"
         self._is_conditional = is_single_file(source)
+        self._has_parent = source.api.parent is not None
         self._keeps_tombstones = can_recount(source)
         self.details = Details(reader, client, self._converter, self._deliver) if source.api.detail else None
         self.is_second_look = False  # at records that the run has counted already
@@ -187,11 +188,15 @@ class Intake:
     def _write(self, steps: list[Step], replacing: Sequence[str]) -> None:
         session = self._writing
         bodies = [(each, step.validator) for step in steps for each in step.deliveries]
-        with self._rows.batch(
-            [each for each, _ in bodies],
-            replacing=replacing,
-            before_merge=lambda: files.void_validators(session, bodies if self._is_conditional else []),
-        ) as counts:
+        deliveries = [each for each, _ in bodies]
+
+        def before_merge() -> None:
+            if self._is_conditional:
+                files.void_validators(session, bodies)
+            if self._has_parent and deliveries:
+                parents.note_sharing(session, deliveries)
+
+        with self._rows.batch(deliveries, replacing=replacing, before_merge=before_merge) as counts:
             _add_outcomes(counts)
             counts.update(named(self._client.take_usage()))
             counts[Count.VERSIONED] = sum(step.versioned for step in steps)

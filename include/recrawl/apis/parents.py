@@ -28,8 +28,10 @@ def plan_to_follow(session: Session, parent_run_id: int | None) -> None:
 
 def due_items(session: Session, api: Api, each: EachRows, leftovers: list[Slice]) -> set[str]:
     """For `each.changed`: those whose parent has changed, and those that an earlier run left open."""
-    changed = parents.items(session.db, each, after_run=api_state(session).parent_run_id)
-    missed = parents.items_with_misses(session)
+    state = api_state(session)
+    changed = parents.items(session.db, each, after_run=state.parent_run_id)
+    # A shared record may be listed elsewhere, so no further miss here would settle it.
+    missed = [] if state.shared_at else parents.items_with_misses(session)
     due = {*changed, *missed, *(left.item for left in leftovers)}
     return due.union(parents.witness(session, missed)) if missed and api.cursor is None else due
 
@@ -47,7 +49,7 @@ def follow(
         whole = [part.item for part in read if part.state in FINISHED and not part.resumable]
         if whole and not (session.is_repeat() or passes.keyless(session).records):
             deletes.cancel_returned(session)
-            parents.miss_unseen(session, whole)
+            parents.miss_unseen(session, whole, may_flag=not state.shared_at)
             clashes.drop_unmet(session, whole)
     if verdict.status != "succeeded":
         return
@@ -57,6 +59,8 @@ def follow(
     if each.changed:
         _conclude_audit(session, api, each, state, flagged)
     verdict.reasons.append("orphaned")
+    if not state.shared_at:  # Else another parent may list them, which only a pass shows.
+        verdict.searched_until = session.now()
     keep_api_state(session, state._replace(parent_run_id=state.planned_parent_run_id))
 
 

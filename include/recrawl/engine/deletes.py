@@ -41,12 +41,12 @@ def is_complete(evidence: Evidence, verdict: Verdict) -> bool:
     # Doubtful evidence is only ever held, and held evidence was complete before.
     searched = evidence.searched or evidence.doubtful or evidence.held
     match evidence.reason:
-        case "tombstone" | "orphaned":
+        case "tombstone":
             return True
         case "absent":
             missed = evidence.missed_enough or evidence.doubtful
             return missed and waited and (verdict.rejudges_held or not evidence.held)
-        case "gone":
+        case "gone" | "orphaned":
             return searched
         case "dropped":
             return searched and waited

@@ -19,7 +19,7 @@ class Evidence(NamedTuple):
     held: bool = False
     approved: bool = False  # shown as held before this run's approval was given
     missed_enough: bool = False  # absent from `deletes.misses` passes
-    searched: bool = False  # looked for on the site's other pages
+    searched: bool = False  # looked for on the site's other pages, or under the other parents
     past_grace: bool = False  # last seen at least `deletes.grace` ago
     kind: str = ""  # names these rows to the database
     rows: int = 1

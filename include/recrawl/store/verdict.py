@@ -28,6 +28,6 @@ class Verdict:
     absent_as_of: datetime | None = None
     # Whether rows that are held for absence face the guard again, which takes a new pass's word on them.
     rejudges_held: bool = True
-    # Records that left their page by this time have been looked for on all the others.
+    # Records that lost their page or parent by this time have been looked for on all the others.
     searched_until: datetime | None = None
     unconfirmed: list[Unconfirmed] = field(default_factory=list)

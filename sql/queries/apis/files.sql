@@ -10,11 +10,7 @@ WHERE (c.source, c.item) = (%(source)s, body.item) AND coalesce(c.etag, c.last_m
 -- name: void_displaced
 -- A row names one file only. One that loses a row to another must be read, to tell whether it still has the record.
 -- Returns the files that the open pass has found to share a key.
-WITH listed AS (
-    SELECT {staged_key_array} AS key, s.crawl_item AS item FROM crawl_stage s
-    UNION ALL
-    SELECT {spelled_key}, k.item FROM jsonb_to_recordset(%(unstaged)s::jsonb) AS k (key text[], item text)
-), taken AS (
+WITH listed AS ({listed}), taken AS (
     SELECT k.item, t.crawl_item AS loser, t.last_seen_at FROM listed k, LATERAL (
         SELECT crawl_item, last_seen_at FROM {table} t WHERE {key_match} AND t.is_active LIMIT 1
     ) t WHERE t.crawl_item <> k.item

@@ -22,6 +22,12 @@ SELECT t.crawl_item FROM {table} t
 WHERE t.is_active AND NOT EXISTS (SELECT FROM crawl_deletes k WHERE k.source = %(source)s AND {key_match})
 ORDER BY t.crawl_item IN (SELECT unnest(%(read)s::text[])) DESC, 1 LIMIT 1;
 
+-- name: changes_hands
+-- Whether a batch has a record that was last met under another parent, or has one under two.
+WITH listed AS ({listed})
+SELECT EXISTS (SELECT FROM listed k WHERE (SELECT t.is_active AND t.crawl_item <> k.item FROM {table} t WHERE {key_match}))
+    OR EXISTS (SELECT FROM listed GROUP BY key HAVING min(item) <> max(item));
+
 -- name: orphan
 -- A record that this run has seen has moved to another parent, and says so in crawl_item.
 INSERT INTO crawl_deletes AS d (source, key, reason, evidence_at)

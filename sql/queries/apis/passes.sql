@@ -174,7 +174,7 @@ WITH listings AS (
     SELECT item, sum(records) = 0 AND bool_and(state IN ('done', 'gone')) AS is_empty
     FROM crawl_slices WHERE source = %(source)s AND kind = %(kind)s GROUP BY 1
 ), most AS (
-    SELECT CASE WHEN bool_and(is_empty) THEN %(misses)s::integer - 1 END AS misses FROM listings
+    SELECT CASE WHEN bool_and(is_empty) OR NOT %(may_flag)s THEN %(misses)s::integer - 1 END AS misses FROM listings
 ), judged AS (
     SELECT u.key, (%(kind)s = 'full' AND coalesce((SELECT bool_and(is_empty) FROM listings), true))
                   OR (l.is_empty IS TRUE AND count(*) OVER (PARTITION BY u.item) > 10) AS doubtful

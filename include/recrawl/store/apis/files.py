@@ -1,9 +1,9 @@
 """Voiding the validators that no longer speak for a file's rows. The caller holds the fence."""
 
-import json
 from collections.abc import Sequence
 
 from recrawl.store.session import Session
+from recrawl.store.writing.rows import ask_of_batch
 from recrawl.store.writing.staging import Delivery
 
 
@@ -16,17 +16,8 @@ def void_validators(session: Session, bodies: Sequence[tuple[Delivery, str | Non
     # A pass that has paused may have read these files already.
     unsettled = [] if session.run.mode == "full" else items
     if any(items):
-        unstaged = [
-            {"key": key, "item": delivery.origin.item}
-            for delivery, _ in bodies
-            for key in (
-                *delivery.unchanged,
-                *(each.key for each in delivery.rejected if each.key),
-                *(each.key for each in delivery.tombstones),
-            )
-        ]
-        began = session.state().pass_started_at
-        sharing = session.rows("files.void_displaced", unstaged=json.dumps(unstaged), began=began)
+        deliveries, began = [delivery for delivery, _ in bodies], session.state().pass_started_at
+        sharing = ask_of_batch(session, "files.void_displaced", deliveries, began=began)
         unsettled += [item for (item,) in sharing]
     if unsettled:
         session.execute("files.void_in_pass", items=unsettled)

@@ -1,16 +1,19 @@
 """The rows of the source from which `each` takes its values, and what they mean for the child's."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from recrawl.errors import RecrawlError
 from recrawl.records.shapes.columns import column_name
 from recrawl.source.sections.api import EachRows
+from recrawl.store.apis.state import api_state, keep_api_state
 from recrawl.store.database import Database
 from recrawl.store.findings import Fact
 from recrawl.store.queries import quote
 from recrawl.store.session import Session
 from recrawl.store.source_state import state_of
+from recrawl.store.writing.rows import ask_of_batch
+from recrawl.store.writing.staging import Delivery
 
 
 def items(
@@ -62,6 +65,13 @@ def witness(session: Session, read: Collection[str]) -> list[str]:
     return [item for (item,) in session.rows("parents.witness", read=list(read))]
 
 
+def note_sharing(session: Session, deliveries: Sequence[Delivery]) -> None:
+    """Before the merge, which makes each row name the parent under which it was met last."""
+    [(is_shared,)] = ask_of_batch(session, "parents.changes_hands", deliveries)
+    if is_shared:
+        keep_api_state(session, api_state(session)._replace(shared_at=session.run.started_at))
+
+
 def orphan(session: Session, flagged: Collection[str], active: Collection[str]) -> None:
     """Keep evidence against the rows of the flagged items, and none against those of the active ones."""
     if active:
@@ -70,13 +80,13 @@ def orphan(session: Session, flagged: Collection[str], active: Collection[str]) 
         session.execute("parents.orphan", items=list(flagged))
 
 
-def miss_unseen(session: Session, read: Collection[str]) -> None:
+def miss_unseen(session: Session, read: Collection[str], *, may_flag: bool) -> None:
     """Count a miss for each row that the whole listing of its item lacked."""
-    began = session.run.started_at
+    began, misses = session.run.started_at, session.source.deletes.misses
     session.execute("passes.create_unseen")
     if session.execute("parents.survey", items=list(read), began=began):
         session.execute(
-            "passes.add_misses", began=began, kind="incremental", misses=session.source.deletes.misses
+            "passes.add_misses", began=began, kind="incremental", misses=misses, may_flag=may_flag
         )
 
 

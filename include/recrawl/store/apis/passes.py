@@ -136,7 +136,8 @@ def keyless(session: Session) -> Sampled:
 
 
 def miss_unseen(session: Session, began: datetime) -> None:
-    session.execute("passes.add_misses", began=began, kind="full", misses=session.source.deletes.misses)
+    misses = session.source.deletes.misses
+    session.execute("passes.add_misses", began=began, kind="full", misses=misses, may_flag=True)
 
 
 def has_misses(session: Session) -> bool:

@@ -24,6 +24,7 @@ class ApiState(NamedTuple):
     wants_pass: bool = False
     parent_run_id: int | None = None
     planned_parent_run_id: int | None = None
+    shared_at: datetime | None = None
 
 
 def api_state(session: Session) -> ApiState:

@@ -61,6 +61,21 @@ def _hashes_since(session: Session) -> datetime:
     return _NEVER if session.run.mode == "backfill" else session.value("rows.last_edit") or _ALWAYS
 
 
+def ask_of_batch(session: Session, name: str, deliveries: Sequence[Delivery], **params: Any) -> list[Any]:
+    """Between staging and merging, run a query that reads the batch's keys from `{listed}`."""
+    unstaged = [
+        {"key": key, "item": delivery.origin.item}
+        for delivery in deliveries
+        for key in (
+            *delivery.unchanged,
+            *(each.key for each in delivery.rejected if each.key),
+            *(each.key for each in delivery.tombstones),
+        )
+    ]
+    parts = {**session.table.parts, "listed": Subquery(query("rows.listed", session.table.parts))}
+    return session.db.rows(name, parts, source=session.source.name, unstaged=json.dumps(unstaged), **params)
+
+
 class RowWriter:
     def __init__(self, session: Session) -> None:
         self._session = copy(session)  # Its shape stays, whatever the lane learns meanwhile.
