@@ -7,6 +7,7 @@ from recrawl.engine.request import RunRequest
 from recrawl.engine.verify import verify
 from recrawl.store.database import Database
 from tests.support.server import Reply
+from tests.support.sources import FakeApi
 
 
 @pytest.fixture
@@ -59,3 +60,24 @@ def test_a_304_does_not_keep_a_late_detail_from_being_asked_for(listed, source, 
     server.route("/things/2", lambda seen: {"id": 2})
     run(source)
     assert (active(), run(source).requests) == ([1, 2], 1)
+
+
+@pytest.mark.parametrize("returns", [True, False])
+def test_a_detail_that_a_pass_does_not_find_is_asked_for_again_a_few_times(
+    server, make_source, run, active, returns
+):
+    api, away = FakeApi(server, 5), set()
+    server.fallback = lambda seen: Reply("", 404) if (id := int(seen.path[3:])) in away else api.records[id]
+    source = make_source(api.yaml(f"detail: {{url: '{server.url}/d/${{record.id}}'}}"), name="things")
+    run(source)
+    away.add(2)
+    run(source, "full")
+    assert active() == [1, 3, 4, 5]
+    away -= {2} if returns else set()
+    for _ in range(5):
+        run(source)
+    assert (2 in active()) == returns
+    run(source, "full")
+    server.log.clear()
+    run(source)
+    assert [seen.path for seen in server.log] == ["/items"]

@@ -118,7 +118,8 @@ class Details:
                 lags = self._lags(batch, record)
                 delivery = self._deliver(batch, origin, None if lags else record.digest)
             else:
-                lags = session.run.mode == "incremental"  # A new record's detail may not be there yet.
+                # A new record's detail may not be there yet, and that of an active row may be back soon.
+                lags = session.run.mode == "incremental" or known.get(place) is not None
                 if record.key and place not in known and len(self.never_found) < MOST_REMEMBERED:
                     self.never_found.append(record.key)
                 # With no version: the listing's may be older than the one that an earlier detail gave.

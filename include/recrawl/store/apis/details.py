@@ -25,7 +25,10 @@ class DueDetail(NamedTuple):
 def listed_hashes(
     session: Session, keys: Sequence[Key | None], seen_since: datetime | None
 ) -> dict[int, str | None]:
-    """By place in `keys`, for those that are stored: the listed record's digest, if it still counts."""
+    """By place in `keys`, for those that have a row: None if it is flagged, else the listed record's digest.
+
+    That is empty where it no longer counts.
+    """
     asked = [{"place": place, "key": key} for place, key in enumerate(keys) if key]
     if not asked:
         return {}
