@@ -180,3 +180,12 @@ def test_a_time_without_a_zone_gets_one_only_from_its_name_or_the_cursor(server,
     assert sql("SELECT paid_at, sent_gmt, updated_at FROM things") == [
         (noon, datetime(2026, 1, 1, 12, tzinfo=UTC), datetime(2026, 1, 1, 11, tzinfo=UTC))
     ]
+
+
+@pytest.mark.parametrize("first", [["7"], ["3.1"]])
+def test_a_key_that_comes_as_text_keeps_its_spelling(server, make_source, run, sql, first):
+    source = make_source(f"api: {{url: '{server.url}/codes', format: csv}}\nkey: [section]", name="things")
+    for sections in (first, [*first, "38.9"], codes := [*first, "38.9", "038.9", "3.10"]):
+        server.route("/codes", "section,title\n" + "".join(f"{each},a\n" for each in sections))
+        assert run(source).status == "succeeded"
+    assert sorted(each for (each,) in sql("SELECT section FROM things WHERE is_active")) == sorted(codes)

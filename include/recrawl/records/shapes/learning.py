@@ -194,8 +194,11 @@ class _Survey:
             new = {} if new.get("many") or new.get("type") == "json" else new
         else:
             new = widened(known.name, old, values, textual=self._textual, has_zone=has_zone)
+        if known.name in self._source.key_fields and new != old:
+            if new.get("type") == "decimal" and any(isinstance(value, str) for value in values):
+                new = {}  # 3.1 and 3.10 are two codes.
             # Stored rows could not be matched with a key that is spelled anew. Its record is rejected.
-            if known.name in self._source.key_fields and (new.get("many") or not keeps_spelling(old, new)):
+            if old is not None and (new.get("many") or not keeps_spelling(old, new)):
                 new = old
         self._learned[known.name] = known._replace(settings=new)
 
