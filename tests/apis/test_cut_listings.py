@@ -106,3 +106,18 @@ def test_verify_does_not_pass_pages_that_repeat_records(server, api, run, databa
     run(source := api(f"records: items, {PAGING['next']}"))
     with Database(database_url) as db:
         assert "may skip others" in verify(db, source).error
+
+
+def test_pages_that_may_skip_records_flag_no_row(server, api, run, active):
+    pages = {"0": ([1, 2, 3], 1), "1": ([4, 5, 6], None)}
+
+    def answer(seen):
+        ids, after = pages[seen.query.get("at", "0")]
+        return {"items": [{"id": id} for id in ids], "next": after and f"/things?at={after}"}
+
+    server.route("/things", answer)
+    run(source := api(f"records: items, {PAGING['next']}"))
+    pages["1"] = ([4, 1, 5], None)
+    assert ([run(source).rows["held"] for _ in range(3)], active()) == ([1] * 3, [1, 2, 3, 4, 5, 6])
+    pages["1"] = ([4, 5], None)
+    assert ([run(source).rows["held"] for _ in range(2)], active()) == ([0] * 2, [1, 2, 3, 4, 5])

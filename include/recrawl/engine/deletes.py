@@ -22,8 +22,8 @@ _CAUSES = {
     "unlisted": "are on pages that left the sitemap, or that no link leads to",
 }
 _DOUBTFUL = (
-    "may be gone, but the evidence is weak: their listing or page came back empty, leads elsewhere, failed "
-    "along with all others, or is no longer part of the source"
+    "may be gone, but the evidence is weak: their listing or page came back empty, may skip records, leads "
+    "elsewhere, failed along with all others, or is no longer part of the source"
 )
 _WAITING = "Later runs flag or hold them, unless they return"
 _STUCK = "Full passes have not settled whether they are gone: `recrawl why` says what each one waits for"

@@ -170,14 +170,16 @@ FROM crawl_outdated k JOIN {table} t ON {key_match} WHERE k.source = %(source)s 
 -- name: add_misses
 -- An empty listing is no evidence, so it counts no miss and its deletes need approval. One value of `each`
 -- may well run empty, if it had few rows. But a run that found every listing empty never counts the last miss.
+-- Pages that may skip records are no evidence either.
 WITH listings AS (
-    SELECT item, sum(records) = 0 AND bool_and(state IN ('done', 'gone')) AS is_empty
+    SELECT item, sum(records) = 0 AND bool_and(state IN ('done', 'gone')) AS is_empty,
+           bool_or(state = 'done' AND reason <> '') AS may_skip
     FROM crawl_slices WHERE source = %(source)s AND kind = %(kind)s GROUP BY 1
 ), most AS (
     SELECT CASE WHEN bool_and(is_empty) OR NOT %(may_flag)s THEN %(misses)s::integer - 1 END AS misses FROM listings
 ), judged AS (
     SELECT u.key, (%(kind)s = 'full' AND coalesce((SELECT bool_and(is_empty) FROM listings), true))
-                  OR (l.is_empty IS TRUE AND count(*) OVER (PARTITION BY u.item) > 10) AS doubtful
+                  OR l.may_skip IS TRUE OR (l.is_empty IS TRUE AND count(*) OVER (PARTITION BY u.item) > 10) AS doubtful
     FROM crawl_unseen u LEFT JOIN listings l USING (item)
 )
 INSERT INTO crawl_deletes AS d (source, key, reason, evidence_at, misses, doubtful)
