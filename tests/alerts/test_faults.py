@@ -95,3 +95,9 @@ def test_drift_that_a_full_pass_found_is_not_cleared_by_an_incremental_run(subje
     problem = ("drift_found", subject)
     assert verdicts_on(case({}, open={problem: {}}))[1] == []
     assert verdicts_on(case({}, open={problem: {}}, mode="full"))[1] == [problem]
+
+
+def test_invalid_items_are_not_counted_as_records():
+    counts = {"records_read": 40, "updated": 40, "quarantined": 55}
+    (alert,) = verdicts_on(case(counts, rejections=waiting(40)))[0]
+    assert alert.message.startswith("55 items or records in 40 records failed validation")

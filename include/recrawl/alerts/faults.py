@@ -68,8 +68,16 @@ def invalid_share_high(case: Case) -> Verdicts:
         # One bad record among a quiet run's three is no trend, unless such runs add up.
         adds_up = table_suffers and not _may_be_a_blip(case, read, waiting)
         if invalid >= FEW or adds_up or (invalid == read and waiting > HANDFUL):
+            # An invalid item of a child table counts beside its record, which is stored.
+            records = counts[Count.RECORDS_READ]
+            has_items = records and invalid > counts[Count.RECORDS_QUARANTINED]
+            among = (
+                f"{count(invalid, 'item or record', 'items or records')} in {count(records, 'record')}"
+                if has_items
+                else f"{invalid:,} of {count(read, 'record')} ({percent(invalid / read)})"
+            )
             message = (
-                f"{invalid:,} of {count(read, 'record')} ({percent(invalid / read)}) failed validation; "
+                f"{among} failed validation; "
                 f"alerts.max_invalid is {percent(case.max_invalid)}. {in_quarantine(case)}"
             )
             samples = rejected_urls(case)
