@@ -51,15 +51,35 @@ def test_verify_counts_them(listed, source, run, database_url):
         assert "as their detail is not found: 1" in verify(db, source).summary()
 
 
-def test_a_304_does_not_keep_a_late_detail_from_being_asked_for(listed, source, run, server, active):
-    server.route(
-        "/things",
-        lambda seen: Reply(listed, 304 if seen.headers.get("If-None-Match") else 200, {"ETag": '"1"'}),
-    )
+@pytest.fixture
+def tagged(listed, server):
+    def answer(seen):
+        tag = f'"{hash(str(listed))}"'
+        return Reply(listed, 304 if seen.headers.get("If-None-Match") == tag else 200, {"ETag": tag})
+
+    server.route("/things", answer)
+
+
+@pytest.mark.parametrize("had_a_row", [False, True])
+def test_a_304_does_not_keep_a_late_detail_from_being_asked_for(
+    tagged, source, run, server, active, had_a_row
+):
+    if had_a_row:
+        server.route("/things/2", lambda seen: {"id": 2})
+        run(source)
+        server.route("/things/2", lambda seen: Reply("", 404))
+    run(source, "full")
     run(source)
     server.route("/things/2", lambda seen: {"id": 2})
     run(source)
     assert (active(), run(source).requests) == ([1, 2], 1)
+
+
+def test_a_304_does_not_use_up_the_refresh_of_the_details(tagged, source, run, server, sql):
+    server.route("/things/2", lambda seen: {"id": 2})
+    run(source)
+    sql("UPDATE crawl_apis SET details_at = details_at - interval '8 days'")
+    assert [run(source).requests for _ in range(2)] == [3, 1]
 
 
 @pytest.mark.parametrize("returns", [True, False])

@@ -78,6 +78,7 @@ class Details:
         self._slack = MICROSECONDS_OF_SLACK if cursor and cursor.type == "time" else 0
         self.failure: str | None = None
         self._in_a_row = self._found = self._not_found = 0
+        self.has_missed_any = False  # since the last `take_failure`
         self.never_found: list[Key] = []  # some listed keys that have neither a row nor a detail
         self._rekeyed: dict[Key, Key] = {}  # listed keys, and the other key that their detail has
 
@@ -118,6 +119,7 @@ class Details:
                 lags = self._lags(batch, record)
                 delivery = self._deliver(batch, origin, None if lags else record.digest)
             else:
+                self.has_missed_any = True
                 # A new record's detail may not be there yet, and that of an active row may be back soon.
                 lags = session.run.mode == "incremental" or known.get(place) is not None
                 if record.key and place not in known and len(self.never_found) < MOST_REMEMBERED:
@@ -136,16 +138,12 @@ class Details:
         own = [version for version in batch.versions if version is not None]
         return listed.version is not None and bool(own) and max(own) + self._slack < listed.version
 
-    def has_missed_any(self) -> bool:
-        """Since the last `take_failure`, among the records that have no row."""
-        return self._not_found > 0
-
     def take_failure(self) -> str | None:
         """Why a record was passed over since the last call, if one was."""
         failure, unexplained = self.failure, 0 if self._found else self._not_found
         listed, stored, found = len(self._rekeyed), len(set(self._rekeyed.values())), self._found
         self.failure, self._in_a_row, self._found, self._not_found = None, 0, 0, 0
-        self._rekeyed = {}
+        self._rekeyed, self.has_missed_any = {}, False
         # A few records may have been merged into others, whose details they then answer with.
         if listed - stored >= max(FAILURES_IN_A_ROW, found / 2):
             return (

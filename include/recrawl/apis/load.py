@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from recrawl.apis import caps
 from recrawl.apis.credit import Credit
-from recrawl.apis.detail_loader import tell_of_missing_details
+from recrawl.apis.detail_loader import audit_began, tell_of_missing_details
 from recrawl.apis.intake import Intake, Step
 from recrawl.apis.read.ahead import AheadReader
 from recrawl.apis.read.bounds import Bounds
@@ -64,9 +64,9 @@ class LaneLoader:
 
     def load(self) -> None:
         session = self._session
-        # A pass that someone asked for takes no 304.
-        is_asked_for = session.run.mode == "full" and session.state().pass_by_hand
-        trusted_for = timedelta(0) if is_asked_for else validators_trusted_for(session.source)
+        # A pass takes no 304 if someone asked for it, or if it owes the details of what is listed.
+        is_whole = session.run.mode == "full" and (session.state().pass_by_hand or audit_began(session))
+        trusted_for = timedelta(0) if is_whole else validators_trusted_for(session.source)
         pending = slices.pending(session, trusted_for)
         if is_single_file(session.source) and (audited := slices.audited_files(session, trusted_for)):
             with session.fenced():
@@ -172,7 +172,7 @@ class LaneLoader:
             state, reason = "short", shortfall
         if state == "done" and (cap := self._why_capped(part, bounds, extent, reader.ending)):
             state, reason = "short", cap
-        if self._intake.details and self._intake.details.has_missed_any():
+        if self._intake.details and self._intake.details.has_missed_any:
             kept = Validators()  # A 304 would keep the next run from asking for those details again.
         if self._intake.details and (failure := self._intake.details.take_failure() or self._passed_over):
             if not (state == "paused" and self._passed_over):
