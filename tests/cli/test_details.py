@@ -166,6 +166,21 @@ def test_a_redesigned_detail_is_repaired(shop, load, run, rows, recrawl):
     assert (run()[0]["alerts"], rows()) == ([], shop.truth())
 
 
+@pytest.mark.parametrize("photo", [True, False])
+def test_a_selector_that_is_corrected_by_hand_reads_no_detail_from_before_the_redesign(
+    shop, load, run, rows, photo
+):
+    source = load("[{match: /p/, every: 7d}, 0s]")
+    shop.mark = "story"
+    for n in (1, 2, 3):
+        shop.prices[n] += 1
+        shop.broken |= {} if photo else {n: Reply(f'<title>Thing</title><p class="story">About {n}</p>')}
+    assert run()[0]["alerts"]
+    shop.broken.clear()
+    source.path.write_text(source.path.read_text().replace(".text", ".story"))
+    assert (run()[0]["alerts"], rows()) == ([], shop.truth())
+
+
 def test_preview_joins_the_detail(shop, server, make_source, recrawl):
     make_source(SOURCE.replace("URL", server.url).replace("REVISIT", "auto"))
     assert "About 3" in recrawl("preview", "things", "--fresh").out

@@ -35,12 +35,13 @@ def prepare(session: Session, work: Work) -> None:
         watches.begin(session, is_edited=is_emptied or bool(reason))
         if reason:
             session.tell(FindingKind.INFO, but_for_older_rows(source, reason), subject="changed file")
+        work.forget(session, edits.outdated)  # It may look at the records that are still parked.
+        if reason:
             session.remember(Fact.REREAD)
             quarantine.drop_parked_rows(session)
             clashes.forget(session)
         elif state.last_full_at is None:
             session.remember(Fact.FIRST)
-        work.forget(session, edits.outdated)
         if edits.keys and source.site:
             sources.forget_answers(session)
         if source.history and not state.keeps_history:

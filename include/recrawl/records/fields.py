@@ -23,7 +23,7 @@ from recrawl.source.sections.fields import NUMBER_TYPES, TIME_TYPES
 _JSON_TYPES = {str, int, Decimal, bool, dict, list, type(None)}
 # One odd value sends this many to the careful reader.
 _BLOCK = 25
-_REQUIRED = "is required, but nothing was found"
+REQUIRED = "is required, but nothing was found"
 _NULLS_ADVICE = "if it stands for no value, list it in nulls"
 
 Value = str | list[str | None] | None
@@ -184,7 +184,7 @@ class FieldReader:
         if value is None and self._field.many and found == [] and not (self._in_text or self._required):
             return [], False, None
         if not value:
-            return value, blank, _REQUIRED if self._required else None
+            return value, blank, REQUIRED if self._required else None
         return (
             value,
             blank,

@@ -20,7 +20,7 @@ from recrawl.store import deletes
 from recrawl.store.counts import Count, Counts, named
 from recrawl.store.findings import FindingKind
 from recrawl.store.session import Session
-from recrawl.store.sites import evidence, frontier, listings
+from recrawl.store.sites import evidence, frontier, listings, redesign
 from recrawl.store.verdict import Verdict
 from recrawl.wording import count
 
@@ -54,6 +54,11 @@ class SiteWork:
             listings.forget_validators(session)
         if "revisits" in changes:
             reschedule(session, self._site)
+        if "extraction" in changes and redesign.ask_again_if_suspected(session):
+            message = (
+                "Records were held back as after a redesign, so pages from before it are requested again."
+            )
+            session.tell(FindingKind.INFO, message, subject="redesign")
 
     def plan(self, session: Session, client: Client) -> None:
         if session.run.mode != "replay":

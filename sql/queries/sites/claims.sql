@@ -26,7 +26,7 @@ WITH claimed AS (
     RETURNING u.*
 )
 SELECT id, url, wanted, audit, depth, listed_in <> '{}' AS is_listed, lastmod, feed_entry, unlisted_at, unlinked, run_id,
-       p.*, {state}
+       (SELECT true FROM crawl_quarantine WHERE page_id = c.id LIMIT 1) IS NOT NULL AS has_quarantined, p.*, {state}
 FROM claimed c LEFT JOIN LATERAL (
     SELECT fetched_at, content_type, body FROM crawl_pages p
     WHERE (c.wanted = 'reread' OR (c.landmarks IS NULL AND c.state = 'live'))

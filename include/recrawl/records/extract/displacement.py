@@ -1,7 +1,7 @@
 """Whether a selector with several matches has come to read another of them, as when a theme adds a cart."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from recrawl.records.extract.finders import element_value
@@ -92,7 +92,10 @@ class Displacement:
         is_markup = self._records or not source.site.records
         self.fields = {name: field for name, field in source.fields.items() if is_markup and _picks(field)}
 
-    def why(self, before: Page, now: Page) -> str | None:
+    def why(
+        self, before: Page, now: Page, was_read: Callable[[str, Any], bool] = lambda name, value: True
+    ) -> str | None:
+        """`was_read`: a field had that value. An edited selector may find another in the earlier body."""
         if not (self.fields and before.is_html and now.is_html):
             return None
         old, new = _Body(before, self._records), _Body(now, self._records)
@@ -105,7 +108,12 @@ class Displacement:
                 ):
                     continue
                 was, matches = old.matches(former, field), new.matches(record, field)
-                if was and matches and (why := why_another_match(was, matches)):
+                if (
+                    was
+                    and matches
+                    and was_read(name, former_raw[name])
+                    and (why := why_another_match(was, matches))
+                ):
                     return f"the selector of `{name}` {why}"
         return None
 

@@ -27,7 +27,10 @@ def revalidated_sample(share: float, revalidated: int, run_id: int) -> int:
 
 
 def examine(visit: Visit, response: Response, distrusted: Collection[str], *, is_damaged: bool) -> Visit:
-    """Compare what a page that was read before has done with what its lastmod and validators said."""
+    """Compare what a page that was read before has done with what its lastmod and validators said.
+
+    `is_damaged`: this reading or the last one failed in part, so they may differ by a redesign alone.
+    """
     page, last, changed = visit.page, visit.page.last, visit.state.outcome == Count.FETCHED
     moved = page.lastmod is not None and page.lastmod != last.read_lastmod
     if moved:

@@ -165,6 +165,12 @@ def are_two_records(page: Landmarks, other: Landmarks) -> bool:
     return any(differs.values()) and (has_other_name or all(differs.values()))
 
 
+def may_have_had(encoded: str | None, name: str, value: object) -> bool:
+    """Under whichever selector the field then had. Only a page that is one record can rule a value out."""
+    values = decode_landmarks(encoded).values if encoded else {}
+    return all(had == _checksum(value) for label, had in values.items() if _name(label) == name)
+
+
 def why_other_columns(before: Landmarks, now: Landmarks) -> str | None:
     for selector, was in before.headings.items():
         heading = now.headings.get(selector, was)

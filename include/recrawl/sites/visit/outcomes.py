@@ -226,7 +226,7 @@ def _answered(visit: Visit, receipt: Receipt, body: ParsedBody | None, terms: Te
         visit = visit._replace(state=state._replace(history=history))
         if changed and body and body.has_other_details:
             return visit
-        return examine(visit, response, terms.distrusted, is_damaged=is_damaged)
+        return examine(visit, response, terms.distrusted, is_damaged=is_damaged or page.has_quarantined)
     return visit._replace(state=state)
 
 

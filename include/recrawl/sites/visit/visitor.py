@@ -22,6 +22,7 @@ from recrawl.sites.scope import Scope, without_parameters
 from recrawl.sites.visit import echoes, outcomes
 from recrawl.sites.visit.body import BodyParser, ParsedBody
 from recrawl.sites.visit.holdings import Terms
+from recrawl.sites.visit.landmarks import may_have_had
 from recrawl.source.patterns import PatternTooSlow
 from recrawl.store.counts import Count
 from recrawl.store.database import DatabaseError
@@ -29,6 +30,7 @@ from recrawl.store.findings import Finding, FindingKind
 from recrawl.store.runs import storable
 from recrawl.store.session import Session
 from recrawl.store.sites import links, listings
+from recrawl.store.sites.evidence import NEVER
 from recrawl.store.sites.visits import ClaimedPage, StoredBody, Visit, stored_body
 from recrawl.store.writing.fill import fills, watched_fields
 from recrawl.store.writing.losses import LossFinder
@@ -219,7 +221,8 @@ class Visitor:
         if not (would_change and self._displacement.fields) or self._terms.believes_all:
             return None
         stored = stored_body(self._reading, page.url) if self._terms.site.store_pages else None
-        return stored and self._displacement.why(_stored(page._replace(stored=stored)), document)
+        was_read = partial(may_have_had, page.last.landmarks)
+        return stored and self._displacement.why(_stored(page._replace(stored=stored)), document, was_read)
 
     def _minding_echoes(self, page: ClaimedPage, receipt: outcomes.Receipt, body: ParsedBody) -> ParsedBody:
         is_unknown = page.depth > 0 and not page.last.records_hash
@@ -258,6 +261,7 @@ class Visitor:
             page.wanted in ("new", "due", "full")
             and page.lastmod == page.last.read_lastmod
             and page.last.state in ("new", "live")
+            and page.last.next_due != NEVER  # It was made due on purpose.
             and not (
                 page.audit or page.last.strikes or page.last.rechecks or self._skips_cache or self._details
             )

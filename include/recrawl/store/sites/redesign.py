@@ -1,11 +1,13 @@
-"""Stored pages with the rows that they gave before, for `repair`."""
+"""After a redesign: stored pages and their former rows for `repair`, and asking for the pages again."""
 
 from typing import Any, NamedTuple
 
 from recrawl.records import json
+from recrawl.records.fields import REQUIRED
 from recrawl.source import Source
 from recrawl.store.database import Database
 from recrawl.store.queries import quote
+from recrawl.store.session import Session
 from recrawl.store.source_state import state_of
 from recrawl.store.tables.table import Table
 
@@ -48,6 +50,13 @@ def ask_again(db: Database, source: Source) -> None:
     with db.transaction():
         db.execute("runs.lock", source=source.name)
         db.execute("redesign.ask_again", source=source.name)
+
+
+def ask_again_if_suspected(session: Session) -> bool:
+    """For an edit of the fields, which is then likely to be meant for pages that are not stored yet."""
+    if is_suspected := bool(session.value("redesign.is_suspected", not_found=REQUIRED)):
+        session.execute("redesign.ask_again")
+    return is_suspected
 
 
 def _parts(source: Source, link: str | None) -> dict[str, str]:

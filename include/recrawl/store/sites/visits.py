@@ -90,6 +90,7 @@ class ClaimedPage(NamedTuple):
     unlisted_at: datetime | None = None
     unlinked: bool = False
     run_id: int | None = None
+    has_quarantined: bool = False  # some record, at its last reading
     stored: StoredBody | None = None  # where it is to be read again, or its landmarks are not known
     last: PageState = PageState()
 
