@@ -146,6 +146,30 @@ def test_a_new_page_that_is_blocked_gives_no_row_and_is_loud(by_url, run, titles
     assert (notes(run(source), "drift_found"), titles()[-1]) == ("", "Name 7")
 
 
+@pytest.mark.parametrize("body", [BLOCK_PAGE, '<meta name="robots" content="noindex">'])
+@pytest.mark.parametrize("past", ["", "404", "unlisted", "/product/2", "/about"])
+def test_a_listed_page_that_once_had_a_row_is_not_blocked_in_silence(by_url, run, titles, notes, past, body):
+    shop, source = by_url
+    run(source)
+    if past == "unlisted":
+        shop.remove(1)
+    elif past:
+        shop.put(1, 1)
+        answer = Reply("", 404) if past == "404" else Reply("", 301, {"Location": past})
+        shop.intercept = lambda seen: {"/product/1": answer, "/about": "<p>About us</p>"}.get(seen.path)
+    run(source)
+    assert notes(run(source, approve_deletes=True), "drift_found") == ""
+    assert ("Name 1" in titles()) == (not past)
+    shop.put(1, 100)
+    shop.intercept = lambda seen: seen.path == "/product/1" and body
+    run(source)
+    for _ in range(2):
+        report = run(source)
+        assert notes(report, "drift_found") or notes(report, "rows_unconfirmed")
+    shop.intercept = lambda seen: None
+    assert (notes(run(source), "drift_found"), titles()) == ("", ["Name 1", "Name 2", "Name 3"])
+
+
 def test_a_row_behind_an_unreadable_key_is_unconfirmed(web, crawl, run, notes):
     web["/"] = "<li>1</li><li>2</li>"
     source = crawl(site="records: li", rest="key: n\nfields: {n: {xpath: ., type: integer}}")

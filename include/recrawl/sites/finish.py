@@ -125,6 +125,12 @@ def _tell_of_blind_spots(session: Session, census: evidence.Census, seeds: list[
             f"({next(iter(hubs.values()))}). If that is right, `exclude` them."
         )
         session.tell(FindingKind.DRIFT_FOUND, message, subject="links", samples=hubs)
+    if census.gone_blank and (pages := evidence.listed_without_former_row(session)):
+        message = (
+            f"Pages that once had a row are listed and answer, but give none ({next(iter(pages.values()))}). "
+            "If they are gone for good, `exclude` them."
+        )
+        session.tell(FindingKind.DRIFT_FOUND, message, subject="former rows", samples=pages)
     if seeds and (names := ", ".join(_session_ids(session))):
         message = (
             f"Links carry a session id in {names}, so pages were read under several URLs, and may have a "

@@ -138,7 +138,8 @@ SELECT count(*) FILTER (WHERE NOT visited AND wanted IS NULL AND is_read) AS not
        count(*) FILTER (WHERE NOT visited AND state = 'live' AND next_due IS NOT NULL AND NOT (vouched AND %(trusts_lastmod)s)
                           AND (links IS NOT NULL OR holds = 0)) AS unread_hubs,
        count(*) FILTER (WHERE outcome = 'failed' AND strikes < 3 AND state <> 'blank') AS failing,
-       count(*) FILTER (WHERE withholds_news) AS withholding
+       count(*) FILTER (WHERE withholds_news) AS withholding,
+       count(*) FILTER (WHERE state = 'blank' AND changed_at IS NOT NULL) AS gone_blank
 FROM (
     SELECT *, coalesce(visited_at >= %(began)s OR run_id = %(run_id)s, false) AS visited, state IN ('live', 'blank') AS is_read
     FROM crawl_urls WHERE source = %(source)s
@@ -183,6 +184,13 @@ DELETE FROM crawl_robots WHERE origin IN (
 SELECT url, note FROM crawl_urls
 WHERE source = %(source)s AND state = 'blank' AND strikes > 1 AND changed_at IS NULL AND landmarks IS NOT NULL
   AND links IS NOT NULL AND unlisted_at IS NULL LIMIT 5;
+
+-- name: listed_without_former_row
+-- It has no row of its own to be unconfirmed, and yet a sitemap says that it is there. One that has moved was held for approval.
+SELECT url, note FROM crawl_urls u
+WHERE source = %(source)s AND state = 'blank' AND changed_at IS NOT NULL AND strikes > 1 AND listed_in <> '{}' AND address IS NULL
+  AND (SELECT true FROM crawl_holdings h WHERE h.page_id = u.id AND h.address = u.url COLLATE "default" LIMIT 1) IS NULL
+LIMIT 5;
 
 -- name: count_unlisted
 -- One miss for each run whose listings were whole; the count stops where it no longer matters.

@@ -121,9 +121,10 @@ def _why_no_first_body(page: ClaimedPage, body: ParsedBody, terms: Terms) -> str
 
 
 def _met_block_page(visit: Visit, why: str, terms: Terms) -> Visit:
-    if visit.page.unlisted_at or visit.page.last.changed_at:  # It was removed, and has no row to lose.
-        return skipped(visit, why, terms)
-    message = f"New pages give no row ({why}). If they are right, set `may_vanish`, or `exclude` them."
+    page = visit.page
+    if page.unlisted_at or (page.last.changed_at and not page.is_listed):
+        return skipped(visit, why, terms)  # It was removed, and nothing says that it is back.
+    message = f"Pages give no row ({why}). If they are right, set `may_vanish`, or `exclude` them."
     visit = failed(visit, "what looks like a block page or a soft 404", why, terms)
     return visit.counting({}, Finding(FindingKind.DRIFT_FOUND, "block pages", message))
 

@@ -36,6 +36,7 @@ class Census(NamedTuple):
     unread_hubs: int  # may have gained links that this run has not seen
     failing: int  # have only just begun to fail
     withholding: int  # say nofollow, and may link to pages that are not known
+    gone_blank: int  # have had rows, and now answer with a body that is not believed
 
 
 class Doubt(NamedTuple):
@@ -65,6 +66,12 @@ def forget_robots(session: Session) -> None:
 def lost_hubs(session: Session) -> dict[str, str]:
     """Some of them, each with what is wrong."""
     return dict(session.rows("evidence.lost_hubs"))
+
+
+def listed_without_former_row(session: Session) -> dict[str, str]:
+    """Some such pages, each with what is wrong. A list may rightly have lost all of its records."""
+    is_one_a_page = session.source.site and not session.source.site.records
+    return dict(session.rows("evidence.listed_without_former_row")) if is_one_a_page else {}
 
 
 def latest_drop(session: Session) -> datetime | None:
