@@ -41,9 +41,12 @@ UPDATE crawl_urls SET lane = NULL WHERE source = %(source)s AND lane = %(lane)s;
 -- name: add_links
 -- Returns how many joined the queue, and some that lie too deep.
 WITH links AS (
-    SELECT l.*, known.ctid AS place, known.depth AS known_depth, known.unlinked
+    SELECT l.*, known.ctid AS place, known.depth AS known_depth, known.unlinked, known.is_from_feed
     FROM unnest(%(urls)s::text[], %(depths)s::integer[], %(found_on)s::integer[]) AS l (url, depth, found_on)
-    LEFT JOIN LATERAL (SELECT ctid, depth, unlinked FROM crawl_urls WHERE source = %(source)s AND url = l.url LIMIT 1) known ON true
+    LEFT JOIN LATERAL (
+        SELECT ctid, depth, unlinked, found_on IS NULL AND (depth > 0 OR feed_entry IS NOT NULL) AS is_from_feed
+        FROM crawl_urls WHERE source = %(source)s AND url = l.url LIMIT 1
+    ) known ON true
 ), added AS (
     INSERT INTO crawl_urls (source, url, host, depth, priority, wanted, found_on)
     SELECT %(source)s, url, split_part(url, '/', 3), depth, depth, %(wanted)s, found_on FROM links
@@ -54,10 +57,14 @@ WITH links AS (
     SET depth = l.depth,
         wanted = CASE WHEN %(depth_matters)s AND u.state = 'live' THEN coalesce(u.wanted, 'reread') ELSE u.wanted END
     FROM links l WHERE l.depth < l.known_depth AND NOT l.unlinked AND u.ctid = l.place
+), linked_too AS (
+    UPDATE crawl_urls u SET found_on = l.found_on
+    FROM links l WHERE l.is_from_feed AND l.found_on IS NOT NULL AND NOT l.unlinked
+      AND l.depth BETWEEN l.known_depth AND %(max_depth)s AND u.ctid = l.place
 ), linked_again AS (
     UPDATE crawl_urls u
     SET unlinked = false, unlisted_at = NULL, unlisted_misses = 0, depth = l.depth, priority = l.depth, reread = true,
-        checked_at = NULL, wanted = coalesce(u.wanted, %(wanted)s), found_on = l.found_on,
+        checked_at = NULL, wanted = coalesce(u.wanted, %(wanted)s), found_on = coalesce(l.found_on, u.found_on),
         state = CASE WHEN u.state = 'unlisted' THEN 'new' ELSE u.state END
     FROM links l WHERE l.unlinked AND u.ctid = l.place
     RETURNING 1

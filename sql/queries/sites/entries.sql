@@ -15,6 +15,14 @@ UPDATE crawl_urls SET feed_entry = NULL
 WHERE source = %(source)s AND feed_entry IS NOT NULL
   AND NOT EXISTS (SELECT FROM crawl_listings WHERE source = %(source)s AND kind = 'feed');
 
+-- name: leave_to_links
+-- A feed stands in for a link only while it holds the entry. A page to which no link ever led has none to lose.
+UPDATE crawl_urls u SET depth = 1
+WHERE source = %(source)s AND depth = 0 AND feed_entry IS NOT NULL AND listed_in = '{}' AND unlisted_at IS NULL AND NOT is_seed
+  AND url NOT IN (SELECT unnest(%(current)s::text[])) AND coalesce(found_on, (
+      SELECT found_on FROM crawl_urls WHERE source = %(source)s AND url = coalesce(nullif(u.copy_of, ''), u.address) COLLATE "C"
+  )) IS NOT NULL;
+
 -- name: mark_relinked
 -- Only within one feed does an id name one entry. Some number theirs by place, so the id alone counts only as the key.
 UPDATE crawl_urls u SET feed_entry = u.feed_entry || '{"relinked": true}'

@@ -44,6 +44,7 @@ class Discovery:
         self._fruitless: Counter[str] = Counter()
         self._marks: set[str] = set()
         self._links: dict[str, claims.Found] = {}
+        self._own_names: dict[str, claims.Found] = {}
         self._revived: set[str] = set()
         self._trapped: list[str] = []
 
@@ -61,7 +62,7 @@ class Discovery:
             content = () if self._records_hold_urls else tuple(visit.record_hashes)
             self._new_sessions += self._sessions.read(visit.page.url, content, visit.links)
         prefix = f"{depth} " if self.depth_matters else ""
-        marks = [prefix + url for url in self._sessions.clean(visit.links)]
+        marks = [prefix + url for url in self._sessions.clean(visit.links) if url != visit.page.url]
         fresh = [mark.removeprefix(prefix) for mark in self._unseen(marks)]
         if not self.depth_matters:
             self._count_fruit(visit, shape, fresh)
@@ -69,6 +70,11 @@ class Discovery:
                 trapped = {url for url in fresh if self._fruitless[shape_of(url)] >= FRUITLESS}
                 self._trapped += trapped
                 fresh = [url for url in fresh if url not in trapped]
+        if visit.page.feed_entry:
+            # What it says of its own address is no link that leads to it, and must not hide one.
+            own = (visit.state.address, visit.state.copy_of)
+            self._own_names |= {url: (depth, None) for url in fresh if url in own}
+            fresh = [url for url in fresh if url not in own]
         self._marks.update(prefix + url for url in fresh)
         found = (depth, visit.page.id)
         for url in fresh:
@@ -91,10 +97,11 @@ class Discovery:
     def write(self) -> int:
         """Returns how many pages joined the queue."""
         session, queued = self._session, 0
-        if self._links:
-            queued, too_deep = claims.add_links(
-                session, self._links, self._wanted, self._site.max_depth, self.depth_matters
+        for found in filter(None, (self._own_names, self._links)):
+            added, too_deep = claims.add_links(
+                session, found, self._wanted, self._site.max_depth, self.depth_matters
             )
+            queued += added
             if too_deep and not self.depth_matters:
                 message = f"The crawl reached `max_depth` ({self._site.max_depth:,}), and went no deeper."
                 session.tell(FindingKind.WARNING, message, subject="depth", samples=too_deep)
@@ -117,4 +124,4 @@ class Discovery:
         if self._marks:
             self._seen.add(list(self._marks))
         self._marks, self._links, self._revived, self._trapped = set(), {}, set(), []
-        self._new_sessions = []
+        self._new_sessions, self._own_names = [], {}

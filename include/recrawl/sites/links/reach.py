@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Container, Iterable
 
+from recrawl.sites.listings.delta import url_of
 from recrawl.sites.packing import unpack_lines
 from recrawl.sites.scope import without_parameters
 from recrawl.store.session import Session
-from recrawl.store.sites import evidence, links
+from recrawl.store.sites import entries, evidence, links
 
 _AT_ONCE = 1_000
 
@@ -46,8 +47,11 @@ def _with_their_finds(session: Session, given_up: set[str], reached: Container[s
 
 def count_unlinked(session: Session, seeds: list[str]) -> None:
     """After a whole crawl. Unless `deletes.unlisted` is `gone`, only a page that is in doubt needs a link."""
+    if needs_link := session.source.deletes.unlisted == "gone":
+        current = [url_of(line) for packed in entries.feeds(session) for line in unpack_lines(packed)]
+        entries.leave_to_links(session, current)
     reached = reachable(session, seeds)
-    pages = links.found_by_link(session, only_in_doubt=session.source.deletes.unlisted != "gone")
+    pages = links.found_by_link(session, only_in_doubt=not needs_link)
     links.unlink(session, [url for url in pages if url not in reached], is_given_up=False)
 
 

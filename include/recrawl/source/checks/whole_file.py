@@ -37,6 +37,13 @@ def warnings_of(source: Source) -> Iterator[Problem]:
         yield Problem("nobody is told when this source breaks; add `alerts: {email: [you@example.com]}`")
     if source.api:
         yield from api_warnings(source)
+    elif (
+        source.site and source.deletes.unlisted == "gone" and not (source.site.sitemaps or source.site.seeds)
+    ):
+        advice = (
+            "has no effect with feeds alone: an entry that scrolls off is not deleted, until its page is gone"
+        )
+        yield Problem(advice, "deletes", "unlisted")
 
 
 def _table_problems(source: Source) -> Iterator[Problem]:

@@ -8,7 +8,7 @@ from recrawl.store.sites.visits import STATE_COLUMNS, ClaimedPage, DueReason, Pa
 
 _OWN = ClaimedPage._fields.index("stored")
 
-Found = tuple[int, int]  # a link's depth, and the id of the page that it is on
+Found = tuple[int, int | None]  # a link's depth, and the id of the page that it is on, if that is another
 
 
 def waiting_hosts(session: Session) -> list[str]:

@@ -28,6 +28,10 @@ def retire_overtaken(session: Session, current: list[str]) -> None:
         session.execute("entries.reopen_superseded", current=current)
 
 
+def leave_to_links(session: Session, current: list[str]) -> None:
+    session.execute("entries.leave_to_links", current=current)
+
+
 def lend(session: Session, current: list[str]) -> int:
     """Returns how many pages are to be read again, with the entry of a URL that leads to them."""
     return session.execute("entries.lend", current=current)
