@@ -9,14 +9,17 @@ from recrawl.store import deletes, quarantine, sources
 from recrawl.store.counts import Count, Missing
 from recrawl.store.findings import Fact, FindingKind
 from recrawl.store.session import Session
+from recrawl.store.sites import entries
 from recrawl.store.tables import children
 from recrawl.store.writing.fill import (
+    ENTRY,
     LEAST_SEEN,
     Emptiness,
     Fill,
     after_approval,
     after_run,
     fills,
+    reads_entry,
     records_with,
     watchable,
 )
@@ -37,19 +40,21 @@ def judge_parked(session: Session, work: Work) -> None:
             found = Emptiness(counts[Count.RECORDS], missing, waiting.records, losing=missing)
             judged[name] = _judge_marker(session, tested[name], before, found, readable)
             continue
+        table, field = owners[name]
+        records, rows = records_with(counts, table.branch), readable
+        if reads_entry(source, name):
+            records, rows = records - counts[Missing.of(ENTRY)], min(rows, entries.in_feeds(session) or rows)
         waits = counts[Count.RECORDS_QUARANTINED]
         if before.lingers and _is_approved(session, before):
             shown, waiting = waiting, quarantine.let_go(session, name)
-            before = after_approval(before, shown.rows - waiting.rows, readable)
+            before = after_approval(before, shown.rows - waiting.rows, rows)
             waits -= shown.read_now - waiting.read_now
         place = quarantine.new_place(session, name, is_prose=before.watched) if waiting.rows else None
-        table, field = owners[name]
-        records = records_with(counts, table.branch)
         settled = max(missing - waits, 0)
         found = Emptiness(
             records, missing, waiting.records, waiting.rows, bool(place), settled, is_from_store
         )
-        fill = after_run(before, found, readable + waiting.moved, session.run_id)
+        fill = after_run(before, found, rows + waiting.moved, session.run_id)
         if _is_approved(session, fill):
             fill = Fill(seen=1)  # Known to be empty, which is no sign of a mistyped path.
         elif fill.vanished_in and table.branch and not children.would_lose(session, table, field):

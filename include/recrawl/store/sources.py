@@ -9,7 +9,7 @@ from recrawl.source import Source
 from recrawl.store.database import Database
 from recrawl.store.session import Session
 from recrawl.store.tables.table import Table
-from recrawl.store.writing.fill import Fill
+from recrawl.store.writing.fill import RECOUNTED, Fill
 
 # Among the settings, what comes before the name of a column whose number is kept.
 COLUMN = "column "
@@ -52,7 +52,7 @@ def forget_answers(session: Session) -> None:
 
 
 def keep_fills(session: Session, fills: dict[str, Fill]) -> None:
-    session.execute("sources.set_fill", fill=json.dumps(fills))
+    session.execute("sources.set_fill", fill=json.dumps(fills | {RECOUNTED: Fill()}))
 
 
 def forget(db: Database, source: Source, *, with_versions: bool) -> None:

@@ -9,6 +9,10 @@
 -- Each line of `entries` begins with a URL.
 SELECT entries FROM crawl_listings WHERE source = %(source)s AND kind = 'feed';
 
+-- name: in_feeds
+-- Only so many rows can lose a value that the feeds drop.
+SELECT coalesce(sum(entry_count), 0) FROM crawl_listings WHERE source = %(source)s AND kind = 'feed';
+
 -- name: forget
 -- With the last feed gone, its pages are like former seeds: they stay if a link leads to them.
 UPDATE crawl_urls SET feed_entry = NULL

@@ -16,6 +16,7 @@ from recrawl.sites.visit.logins import is_login
 from recrawl.source import Source
 from recrawl.store.findings import Finding, FindingKind
 from recrawl.store.sites.visits import ClaimedPage
+from recrawl.store.writing.fill import leave_out_entry
 
 GARBLED = Finding(
     FindingKind.WARNING,
@@ -42,6 +43,13 @@ class ParsedBody(NamedTuple):
     misread: str | None = None  # how a selector has come to read another element
     borrows_entry: bool = False  # its feed fields are from the entry of a URL that redirects to it
     withheld: list[str] | None = None  # see `PageLinks`
+
+
+def _has_fresh_entry(page: ClaimedPage) -> bool:
+    """An entry that its row has taken already may have scrolled off long ago, and so shows the past."""
+    last = page.last
+    is_taken = last.state == "live" and last.records_hash and not (last.reread or page.has_quarantined)
+    return bool(page.feed_entry) and not is_taken
 
 
 class BodyParser:
@@ -71,6 +79,8 @@ class BodyParser:
             if scope.yields_records(address)
             else None
         )
+        if batch is not None and self._source.reads_feed and not _has_fresh_entry(page):
+            leave_out_entry(batch)
         landmarks = self._surveyor.survey(document, batch, links)
         canonical = None if "#" in page.url else canonical
         body = ParsedBody(landed, batch, links, canonical, landmarks, login, withheld=withheld)

@@ -18,6 +18,7 @@ from recrawl.store.findings import Finding, FindingKind
 from recrawl.store.runs import storable
 from recrawl.store.sites.frontier import Due
 from recrawl.store.sites.visits import ClaimedPage, PageState, Release, Visit
+from recrawl.store.writing.fill import ENTRY, reads_entry
 
 # How many runs ask a blank page again, with no validators: if it never held records, and if it did.
 BLANK_RETRIES = (2, 20)
@@ -115,6 +116,8 @@ def _why_no_first_body(page: ClaimedPage, body: ParsedBody, terms: Terms) -> str
         what, usual = "a block page: it says noindex", terms.watched
     else:
         return None
+    if ENTRY in body.batch.missing:
+        usual = [name for name in usual if not reads_entry(body.batch.source, name)]
     lacking = [f"`{name}`" for name in sorted(usual) if body.batch.missing.get(name)]
     is_bare = lacking and 2 * len(lacking) >= len(usual)
     return f"it looks like {what} and lacks {', '.join(lacking)}" if is_bare else None

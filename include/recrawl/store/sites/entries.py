@@ -18,6 +18,10 @@ def feeds(session: Session) -> list[bytes]:
     return [packed for (packed,) in session.rows("entries.feeds")]
 
 
+def in_feeds(session: Session) -> int:
+    return int(session.value("entries.in_feeds"))
+
+
 def retire_overtaken(session: Session, current: list[str]) -> None:
     found = session.rows("entries.overtaken", current=current, by_id=session.source.is_keyed_by_entry)
     links.unlink(session, [url for url, fate in found if fate != "superseded"], is_given_up=True)

@@ -1,7 +1,9 @@
 """How often each field has a value, and whether that has collapsed. The decisions are pure."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
+from recrawl.records.batch import Batch
 from recrawl.records.children import in_branch
 from recrawl.records.markers import markers
 from recrawl.source import Source
@@ -14,6 +16,10 @@ HANDFUL = 10
 # Fewer records than this say nothing of what new ones are like.
 LEAST_SEEN = 5
 MEMORY = 10_000
+# Is counted like a field: what a record lacks unless it has just been given a feed's entry.
+ENTRY = "(entry)"
+# Is among the stored fills, unless an earlier release has counted them.
+RECOUNTED = "(recounted)"
 
 
 class Fill(NamedTuple):
@@ -51,7 +57,30 @@ def watchable(source: Source) -> dict[str, tuple[Source, str]]:
 
 
 def fills(source: Source, stored: dict[str, Any]) -> dict[str, Fill]:
-    return {name: Fill(*stored.get(name, ())) for name in (*watchable(source), *markers(source))}
+    found = {name: Fill(*stored.get(name, ())) for name in (*watchable(source), *markers(source))}
+    if RECOUNTED in stored:
+        return found
+    return {name: Fill() if _is_miscounted(source, name, fill) else fill for name, fill in found.items()}
+
+
+def _is_miscounted(source: Source, name: str, fill: Fill) -> bool:
+    """Earlier releases took a page without an entry for one whose entry lacks the field."""
+    field, site = source.fields.get(name), source.site
+    if not (field and fill.filled) or fill.vanished_in:
+        return False
+    return bool(field.feed and site and (site.sitemaps or site.seeds) and not fill.watched)
+
+
+def reads_entry(source: Source, name: str) -> bool:
+    return name in source.fields and bool(source.fields[name].feed)
+
+
+def leave_out_entry(batch: Batch) -> None:
+    """Its records then say nothing of the fields that read a feed, whether they have them or not."""
+    for name in filter(partial(reads_entry, batch.source), batch.source.fields):
+        batch.blanks.pop(name, None)
+        batch.missing.pop(name, None)
+    batch.missing[ENTRY] = len(batch) + len(batch.rejected)
 
 
 def records_with(counts: Counts, branch: str) -> int:
