@@ -98,3 +98,50 @@ def test_an_edit_for_an_invalid_value_costs_no_request(site, make_source, alerts
     alerts(source)
     source = make_source(site.yaml().replace("decimal", "decimal, nulls: [ask us]"))
     assert (alerts(source), pages(), active("sku, price")) == ([], [], site.truth() | {1: None})
+
+
+STOCK = '<p class="stock">In stock</p>'
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        """{xpath: 'boolean(//p[@class="stock"])', type: boolean}""",
+        """{xpath: 'not(//p[@class="stock"])', type: boolean}""",
+        """{xpath: 'count(//p[@class="stock"])', type: integer}""",
+        """{xpath: '//p[@class="stock"] = "In stock"', type: boolean}""",
+        """{xpath: 'concat(//p[@class="stock"], "!")'}""",
+        """{xpath: 'string(//p[@class="stock"])'}""",
+    ],
+)
+def test_an_xpath_that_always_gives_a_value_is_watched(site, design, make_source, alerts, active, field):
+    design(OLD + STOCK)
+    alerts(source := make_source(site.yaml(fields=f"stock: {field}")))
+    before = active("sku, stock")
+    design(OLD + STOCK.replace('"stock"', '"supply"'))
+    assert "field_vanished" in alerts(source, "full")
+    assert active("sku, stock") == before
+    source = make_source(site.yaml(fields="stock: " + field.replace('"stock"', '"supply"')))
+    assert (alerts(source), active("sku, stock")) == ([], before)
+
+
+def test_an_xpath_may_turn_false_while_its_element_is_there(site, design, make_source, alerts, active):
+    design(OLD + STOCK)
+    field = """stock: {xpath: 'contains(//p[@class="stock"], "In")', type: boolean}"""
+    alerts(source := make_source(site.yaml(fields=field)))
+    design(OLD + STOCK.replace("In stock", "Sold out"))
+    reprice(site, range(1, 16))
+    assert (alerts(source), sum(active("sku, stock").values())) == ([], 25)
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_an_xpath_that_is_often_false_may_be_false_everywhere(
+    site, make_source, alerts, active, sql, upgraded
+):
+    page = site.page
+    site.page = lambda n: page(n).replace("<aside>", "<s>Sale</s>" * (site.prices[n] <= 12) + "<aside>")
+    alerts(source := make_source(site.yaml(fields="sale: {xpath: boolean(//s), type: boolean}")))
+    if upgraded:
+        sql("""UPDATE crawl_sources SET fill = '{"sku": [20, 20], "price": [20, 20], "sale": [20, 20]}'""")
+    reprice(site, range(1, 13))
+    assert (alerts(source), set(active("sku, sale").values())) == ([], {False})

@@ -9,6 +9,7 @@ from recrawl.records.assemble import Unjudged, assemble, read_keys
 from recrawl.records.batch import Batch, Identity, Key, Recipe, Rejected
 from recrawl.records.children import Items, adopt, records_by_table
 from recrawl.records.cursor import Versions, time_reader
+from recrawl.records.extract.operands import from_nothing, merged, operands_of
 from recrawl.records.extract.page import Page, PageTooDeep
 from recrawl.records.extract.paths import JsonPath, RestOfObject, XmlPath, condition, field_path, steps_of
 from recrawl.records.extract.scrape import Scraper
@@ -70,6 +71,8 @@ class Converter:
         self._splits = sibling_splits(source.fields, xml=self._format == "xml")
         self._readers = {name: self._reader(name, field) for name, field in source.fields.items()}
         self._paths = {name: self._path(name, field) for name, field in source.fields.items()}
+        is_html = source.site or (api and api.format == "html")
+        self._computed = {name for name, field in source.fields.items() if is_html and operands_of(field)}
         self._constants = {
             name: field.value for name, field in source.fields.items() if field.value is not None
         }
@@ -128,7 +131,7 @@ class Converter:
             return batch
         blank = blank and not (feed_entry and not feed_entry.get("link", True))  # It has no page to be blank.
         constants = self._filled_constants(page.url, None)
-        raws = [raw | constants for raw in found]
+        raws = [merged(raw, constants) for raw in found]
         if join and not blank:
             return self._joined(raws, page.url, base_url, join)
         batch = self._convert([] if blank else raws, page.url, base_url, {})
@@ -148,7 +151,7 @@ class Converter:
         ]
         pairs = list(zip(raws, join(listed), strict=True))
         batch = self._convert(
-            [raw | found for raw, found in pairs if isinstance(found, dict)], url, base_url, {}
+            [merged(raw, found) for raw, found in pairs if isinstance(found, dict)], url, base_url, {}
         )
         for raw, found in pairs:
             if isinstance(found, Unreadable):
@@ -284,6 +287,9 @@ class Converter:
             )
 
         readings = {name: self._readers[name].read(found(name), base_url) for name in names}
+        for name in self._computed & readings.keys():
+            unmatched = (row for row, raw in enumerate(raws) if name in from_nothing(raw))
+            readings[name] = readings[name]._replace(blanks=sorted({*readings[name].blanks, *unmatched}))
         draft = Unjudged(raws, readings, [None] * len(records), set(), {})
         if cursor := self._cursor:
             draft.versions = self._versions.of(

@@ -7,9 +7,10 @@ from jmespath.exceptions import JMESPathError
 from recrawl.records.extract.feed_entries import FeedPart
 from recrawl.records.extract.finders import finder
 from recrawl.records.extract.jsonld import EntityPath
+from recrawl.records.extract.operands import Computed, merged, operands_of
 from recrawl.records.extract.page import Page
 from recrawl.records.extract.page_records import PageRecord, Sheet
-from recrawl.records.extract.paths import JsonPath, field_path
+from recrawl.records.extract.paths import JsonPath, XPath, field_path
 from recrawl.records.extract.pdf import pdf_content
 from recrawl.records.extract.siblings import sibling_splits
 from recrawl.source import Field, Source
@@ -42,6 +43,11 @@ class Scraper:
             for name, field in bound.items()
             if field.reads_markup or self._data
         }
+        self._operands = {
+            name: [XPath(path, in_record=bool(self._selector)) for path in paths]
+            for name, field in bound.items()
+            if (paths := operands_of(field))
+        }
         self._contents = {name: field.content for name, field in fields.items() if field.content}
         self._has_columns = any(field.column for field in fields.values())
         self._links = [name for name, field in fields.items() if field.type == "url"]
@@ -73,7 +79,7 @@ class Scraper:
             blank = self._is_bound and all(found in (None, "", []) for found in raws[0].values())
         empty = dict.fromkeys(self._fields)
         listed = {name: part.find(feed_entry) for name, part in self._feed.items()}
-        return Scraped([empty | raw | listed for raw in raws], blank, base_url)
+        return Scraped([merged(empty, raw, listed) for raw in raws], blank, base_url)
 
     def raw(self, record: PageRecord) -> dict[str, Any]:
         raw = {name: find(record) for name, find in self._finders.items()}
@@ -85,7 +91,12 @@ class Scraper:
                 raw[name] = [
                     with_query_in(encoding, link) if isinstance(link, str) else link for link in found
                 ]
-        return raw
+        if not self._operands or (element := record.element) is None:
+            return raw
+        unmatched = (
+            name for name, paths in self._operands.items() if not any(path.matches(element) for path in paths)
+        )
+        return Computed(raw, unmatched)
 
     def _in_json(self, document: Any) -> list[Any]:
         path = self._data.path if self._data and not self._data.css else self._selector

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from recrawl.records.batch import Batch
 from recrawl.records.children import in_branch
+from recrawl.records.extract.operands import operands_of
 from recrawl.records.markers import markers
 from recrawl.source import Source
 from recrawl.store.counts import Count, Counts, Missing
@@ -64,11 +65,13 @@ def fills(source: Source, stored: dict[str, Any]) -> dict[str, Fill]:
 
 
 def _is_miscounted(source: Source, name: str, fill: Fill) -> bool:
-    """Earlier releases took a page without an entry for one whose entry lacks the field."""
+    """Earlier releases counted a page without an entry as empty, and an XPath's `false` as filled."""
     field, site = source.fields.get(name), source.site
     if not (field and fill.filled) or fill.vanished_in:
         return False
-    return bool(field.feed and site and (site.sitemaps or site.seeds) and not fill.watched)
+    if field.feed:
+        return bool(site and (site.sitemaps or site.seeds)) and not fill.watched
+    return bool(operands_of(field)) and not (source.api and source.api.format == "xml")
 
 
 def reads_entry(source: Source, name: str) -> bool:
