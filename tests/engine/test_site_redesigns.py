@@ -86,6 +86,22 @@ def test_a_selector_that_is_corrected_before_any_alert_leaves_lastmod_trusted(
     assert (alerts(source), active("sku, price")) == ([], site.truth())
 
 
+@pytest.mark.parametrize(
+    ("before", "after"), [("fields:", "fields:\n  title: {css: title}"), ("/product/", "/product/\\d")]
+)
+def test_another_edit_does_not_let_old_pages_vouch_for_a_vanished_field(
+    site, design, make_source, alerts, active, before, after
+):
+    design(OLD)
+    alerts(source := make_source(site.yaml()))
+    good = active("sku, price")
+    design(NEW)
+    reprice(site, range(1, 13))
+    assert "field_vanished" in alerts(source)
+    assert "field_vanished" in alerts(make_source(site.yaml().replace(before, after)))
+    assert active("sku, price") == good
+
+
 def test_a_mistyped_selector_is_corrected_without_a_request(site, make_source, alerts, active, pages):
     alerts(make_source(site.yaml()))
     assert "field_vanished" in alerts(make_source(site.yaml().replace(".price", ".prize")))

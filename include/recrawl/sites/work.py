@@ -48,13 +48,13 @@ class SiteWork:
         self._followed_up: int | None = None  # the run whose second looks may bring orphans to light
 
     def forget(self, session: Session, changes: set[str]) -> None:
-        if changes & {"extraction", "listing"}:
+        if rereads := changes & {"extraction", "listing"}:
             frontier.reread_all(session)
         if "listing" in changes:
             listings.forget_validators(session)
         if "revisits" in changes:
             reschedule(session, self._site)
-        if "extraction" in changes and redesign.ask_again_if_suspected(session):
+        if rereads and redesign.ask_again_if_suspected(session):
             message = (
                 "Records were held back as after a redesign, so pages from before it are requested again."
             )

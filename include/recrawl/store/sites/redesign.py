@@ -53,7 +53,7 @@ def ask_again(db: Database, source: Source) -> None:
 
 
 def ask_again_if_suspected(session: Session) -> bool:
-    """For an edit of the fields, which is then likely to be meant for pages that are not stored yet."""
+    """Before stored pages are read again: they may then have a design that the site has left."""
     if is_suspected := bool(session.value("redesign.is_suspected", not_found=REQUIRED)):
         session.execute("redesign.ask_again")
     return is_suspected
