@@ -20,7 +20,7 @@ from recrawl.store import deletes
 from recrawl.store.counts import Count, Counts, named
 from recrawl.store.findings import FindingKind
 from recrawl.store.session import Session
-from recrawl.store.sites import evidence, frontier, listings
+from recrawl.store.sites import evidence, frontier, listings, redesign
 from recrawl.store.verdict import Verdict
 from recrawl.wording import count
 
@@ -48,12 +48,17 @@ class SiteWork:
         self._followed_up: int | None = None  # the run whose second looks may bring orphans to light
 
     def forget(self, session: Session, changes: set[str]) -> None:
-        if changes & {"extraction", "listing"}:
+        if rereads := changes & {"extraction", "listing"}:
             frontier.reread_all(session)
         if "listing" in changes:
             listings.forget_validators(session)
         if "revisits" in changes:
             reschedule(session, self._site)
+        if rereads and redesign.ask_again_if_suspected(session):
+            message = (
+                "Records were held back as after a redesign, so pages from before it are requested again."
+            )
+            session.tell(FindingKind.INFO, message, subject="redesign")
 
     def plan(self, session: Session, client: Client) -> None:
         if session.run.mode != "replay":

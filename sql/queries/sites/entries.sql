@@ -9,11 +9,23 @@
 -- Each line of `entries` begins with a URL.
 SELECT entries FROM crawl_listings WHERE source = %(source)s AND kind = 'feed';
 
+-- name: in_feeds
+-- Only so many rows can lose a value that the feeds drop.
+SELECT coalesce(sum(entry_count), 0) FROM crawl_listings WHERE source = %(source)s AND kind = 'feed';
+
 -- name: forget
 -- With the last feed gone, its pages are like former seeds: they stay if a link leads to them.
 UPDATE crawl_urls SET feed_entry = NULL
 WHERE source = %(source)s AND feed_entry IS NOT NULL
   AND NOT EXISTS (SELECT FROM crawl_listings WHERE source = %(source)s AND kind = 'feed');
+
+-- name: leave_to_links
+-- A feed stands in for a link only while it holds the entry. A page to which no link ever led has none to lose.
+UPDATE crawl_urls u SET depth = 1
+WHERE source = %(source)s AND depth = 0 AND feed_entry IS NOT NULL AND listed_in = '{}' AND unlisted_at IS NULL AND NOT is_seed
+  AND url NOT IN (SELECT unnest(%(current)s::text[])) AND coalesce(found_on, (
+      SELECT found_on FROM crawl_urls WHERE source = %(source)s AND url = coalesce(nullif(u.copy_of, ''), u.address) COLLATE "C"
+  )) IS NOT NULL;
 
 -- name: mark_relinked
 -- Only within one feed does an id name one entry. Some number theirs by place, so the id alone counts only as the key.

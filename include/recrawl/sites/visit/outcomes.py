@@ -18,6 +18,7 @@ from recrawl.store.findings import Finding, FindingKind
 from recrawl.store.runs import storable
 from recrawl.store.sites.frontier import Due
 from recrawl.store.sites.visits import ClaimedPage, PageState, Release, Visit
+from recrawl.store.writing.fill import ENTRY, reads_entry
 
 # How many runs ask a blank page again, with no validators: if it never held records, and if it did.
 BLANK_RETRIES = (2, 20)
@@ -115,15 +116,18 @@ def _why_no_first_body(page: ClaimedPage, body: ParsedBody, terms: Terms) -> str
         what, usual = "a block page: it says noindex", terms.watched
     else:
         return None
+    if ENTRY in body.batch.missing:
+        usual = [name for name in usual if not reads_entry(body.batch.source, name)]
     lacking = [f"`{name}`" for name in sorted(usual) if body.batch.missing.get(name)]
     is_bare = lacking and 2 * len(lacking) >= len(usual)
     return f"it looks like {what} and lacks {', '.join(lacking)}" if is_bare else None
 
 
 def _met_block_page(visit: Visit, why: str, terms: Terms) -> Visit:
-    if visit.page.unlisted_at or visit.page.last.changed_at:  # It was removed, and has no row to lose.
-        return skipped(visit, why, terms)
-    message = f"New pages give no row ({why}). If they are right, set `may_vanish`, or `exclude` them."
+    page = visit.page
+    if page.unlisted_at or (page.last.changed_at and not page.is_listed):
+        return skipped(visit, why, terms)  # It was removed, and nothing says that it is back.
+    message = f"Pages give no row ({why}). If they are right, set `may_vanish`, or `exclude` them."
     visit = failed(visit, "what looks like a block page or a soft 404", why, terms)
     return visit.counting({}, Finding(FindingKind.DRIFT_FOUND, "block pages", message))
 
@@ -226,7 +230,7 @@ def _answered(visit: Visit, receipt: Receipt, body: ParsedBody | None, terms: Te
         visit = visit._replace(state=state._replace(history=history))
         if changed and body and body.has_other_details:
             return visit
-        return examine(visit, response, terms.distrusted, is_damaged=is_damaged)
+        return examine(visit, response, terms.distrusted, is_damaged=is_damaged or page.has_quarantined)
     return visit._replace(state=state)
 
 
