@@ -1,4 +1,7 @@
--- Records that several parents list.
+-- Records that several values of `each` list.
 
 -- When a row's record was last met under another parent than before. A full pass that meets none clears it.
 ALTER TABLE crawl_apis ADD COLUMN shared_at timestamptz;
+
+-- The value of `each` whose listing had the tombstone, where that speaks for this listing alone.
+ALTER TABLE crawl_deletes ADD COLUMN item text;

@@ -1,19 +1,21 @@
 -- name: add_tombstones
 -- Only evidence: the commit flags the row, behind the guard. An older tombstone never replaces a newer one.
 -- One that is older than its active row is an outdated record like any other, and leaves the evidence as it is.
+-- With `by_item`, it says that the record has left its listing, which is no news if the row is another listing's.
 WITH listed AS (
-    SELECT DISTINCT ON (1) {spelled_key} AS key, k.seen_at, k.version,
+    SELECT DISTINCT ON (1) {spelled_key} AS key, k.seen_at, k.version, CASE WHEN %(by_item)s THEN k.item END AS item,
            (SELECT t.is_active AND t.crawl_version > k.version FROM {table} t WHERE {key_match}) IS TRUE AS is_outdated
-    FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[], version numeric, seen_at timestamptz)
+    FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[], version numeric, seen_at timestamptz, item text)
+    WHERE NOT %(by_item)s OR (SELECT t.is_active AND t.crawl_item <> k.item FROM {table} t WHERE {key_match}) IS NOT TRUE
     ORDER BY 1, k.version DESC NULLS LAST, k.seen_at DESC
 ), outdated AS (
     INSERT INTO crawl_outdated (source, key) SELECT %(source)s, key FROM listed WHERE is_outdated AND %(in_pass)s
     ON CONFLICT DO NOTHING
 )
-INSERT INTO crawl_deletes AS d (source, key, reason, evidence_at, version)
-SELECT %(source)s, key, 'tombstone', seen_at, version FROM listed WHERE NOT is_outdated
+INSERT INTO crawl_deletes AS d (source, key, reason, evidence_at, version, item)
+SELECT %(source)s, key, 'tombstone', seen_at, version, item FROM listed WHERE NOT is_outdated
 ON CONFLICT (source, key) DO UPDATE
-SET reason = 'tombstone', evidence_at = excluded.evidence_at, version = excluded.version, doubtful = false
+SET reason = 'tombstone', evidence_at = excluded.evidence_at, version = excluded.version, item = excluded.item, doubtful = false
 WHERE (excluded.version < d.version) IS NOT TRUE;
 
 -- name: add_left_out
@@ -26,10 +28,11 @@ WHERE t.is_active AND t.last_seen_at < %(started_at)s AND (t.crawl_version > k.v
 ON CONFLICT (source, key) DO UPDATE SET reason = 'tombstone', evidence_at = excluded.evidence_at, doubtful = false;
 
 -- name: cancel_returned
--- An API's record has returned if it is newer than its tombstone, or was seen since the evidence.
+-- An API's record has returned if it is newer than its tombstone, was seen since the evidence, or is in another listing.
 DELETE FROM crawl_deletes k USING {table} t
 WHERE k.source = %(source)s AND {key_match}
-  AND (t.crawl_version > k.version OR (t.last_seen_at > k.evidence_at AND (t.crawl_version < k.version) IS NOT TRUE));
+  AND (t.crawl_version > k.version OR t.crawl_item <> k.item
+       OR (t.last_seen_at > k.evidence_at AND (t.crawl_version < k.version) IS NOT TRUE));
 
 -- name: cancel_held_by_a_page
 -- A site's record has moved if some page holds it. Its row then names that page, and is no newer than its stored

@@ -1,6 +1,7 @@
 """Tokens that are no texts, sync tokens, and ranges that hold more than the server gives."""
 
 import json
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -189,3 +190,27 @@ def test_a_sync_token_that_is_a_validator_is_the_first_pages(server, api, run):
     )
     run(source), run(source)
     assert server.log[-2].query["since"] == "v1"
+
+
+@pytest.mark.parametrize("slow", ["inbox", "archive"])
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_synced_tombstone_speaks_only_for_its_own_listing(api, server, run, active, notes, slow, workers):
+    logs = {"inbox": [{"id": 1}, {"id": 3}], "archive": [{"id": 2}]}
+
+    def changes(seen):
+        log = logs[seen.query["box"]]
+        time.sleep(0.05 * (seen.query["box"] == slow))
+        latest = {each["id"]: each for each in log[int(seen.query.get("since", 0)) :]}
+        return {"results": list(latest.values()), "last": len(log)}
+
+    server.route("/things", changes)
+    keys = "each: [inbox, archive], params: {box: '${item}', since: '${sync}'}, records: results, sync: last"
+    run(source := api(f"{keys}, deleted_if: gone", more=f"workers: {workers}"))
+    logs["inbox"] += [{"id": 1, "gone": True}, {"id": 2}]
+    logs["archive"] += [{"id": 2, "gone": True}, {"id": 1}]
+    for mode in (None, "full", None):
+        assert (notes(run(source, mode), "warning"), active()) == ("", [1, 2, 3])
+    logs["archive"].append({"id": 1, "gone": True})
+    for mode in (None, "full"):
+        run(source, mode)
+        assert active() == [2, 3]

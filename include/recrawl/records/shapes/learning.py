@@ -65,9 +65,9 @@ def paths_in(source: Source, records: list[Any], also: Iterable[str] = ()) -> li
     return sorted(within(records, ""))
 
 
-def left_out(source: Source, paths: Iterable[str], tested: Iterable[str] = ()) -> list[str]:
+def left_out(source: Source, paths: Iterable[str], tested: Collection[str] = ()) -> list[str]:
     claimed = claimed_paths(source)
-    stored = claimed | _opened(claimed) | {path.partition("/")[0] for path in claimed}
+    stored = claimed | _opened(claimed) | {path.partition("/")[0] for path in claimed} | set(tested)
     # An object that only a condition looks into is left out whole.
     within = tuple(f"{path}." for path in _opened(tested) - _opened(claimed))
     return (

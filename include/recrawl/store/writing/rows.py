@@ -200,8 +200,12 @@ class RowWriter:
         self._mark_seen(seen)
         if tombstones:
             counts[Count.GONE] = counts[Count.RECORDS_TOMBSTONES] = len(tombstones)
-            in_pass = self._params["in_pass"]
-            session.execute("deletes.add_tombstones", records=json.dumps(tombstones), in_pass=in_pass)
+            session.execute(
+                "deletes.add_tombstones",
+                records=json.dumps(tombstones),
+                in_pass=self._params["in_pass"],
+                by_item=bool(session.source.api and session.source.api.sync),
+            )
         if expansions := [
             {"seen_at": delivery.origin.fetched_at.isoformat(), **each._asdict()}
             for delivery in deliveries
