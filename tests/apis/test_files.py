@@ -6,6 +6,7 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import openpyxl
+import pandas
 import pyarrow.parquet
 import pytest
 
@@ -323,3 +324,11 @@ def test_a_date_that_excel_cannot_show_is_no_time_of_day(server, api, run, sql):
     server.route("/things", workbook(People=[[None, *row] for row in rows]))
     run(api("format: xlsx", fields="id: {}, at: {}, sum: {}"))
     assert sql("SELECT at, sum FROM things ORDER BY id") == [("#BEFORE1900 -3650", "-5"), ("06:30:00", "-5")]
+
+
+@pytest.mark.parametrize("years", [[2021, 2023, 2025], [2021, 2022, 2025]])
+def test_a_pandas_index_is_a_column_however_it_is_stored(api, server, years):
+    index = pandas.RangeIndex(2021, 2026, 2) if years[1] == 2023 else pandas.Index(years)
+    frame = pandas.DataFrame({"id": [1, 2, 3]}, index.rename("year"))
+    server.route("/things", frame.to_parquet(row_group_size=2))
+    assert [each["year"] for each in read(api("format: parquet")).records] == years
