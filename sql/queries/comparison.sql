@@ -60,6 +60,7 @@ SELECT key, found, note, is_active, clashes, fields,
             WHEN found IS NULL AND outcome = 'refused' THEN 'refused'
             WHEN found IS NULL AND NOT {is_whole} AND (outcome = ANY ({proofs})) IS NOT TRUE THEN 'unchecked'
             WHEN changing THEN 'changing'
+            WHEN found IS NULL AND {keeps_absent} THEN 'kept'
             WHEN found IS NULL OR found = 'gone' THEN 'extra'
             WHEN is_active IS NOT TRUE THEN CASE WHEN found = 'rejected' THEN 'rejected' ELSE 'missing' END
             WHEN found = 'rejected' OR clashes OR fields <> '{}' THEN 'stale'

@@ -281,3 +281,11 @@ def test_a_listed_page_keeps_the_values_of_an_entry_that_scrolled_off(server, lo
     assert verify() == {"checked": 2, **CLEAN}
     server.route("/a", "<h1>edited</h1>")
     assert verify()["stale"] == [[f"{server.url}/a"]]
+
+
+def test_rows_that_are_kept_on_purpose_are_counted(api, load, verify, recrawl):
+    load(api.yaml("deleted_if: gone", rest="deletes: {misses: never}"))
+    del api.records[1]
+    api.records[2]["gone"] = True
+    assert verify()["extra"] == keys(2)
+    assert "kept by `deletes.misses: never`: 1" in recrawl("verify", "things").out

@@ -73,6 +73,7 @@ class Verification:
         left_out = {
             "changed during the reading": self._counts["changing"],
             "failing validation, with no row": self._counts["rejected"] + self._comparison.keyless,
+            "no longer listed, and kept by `deletes.misses: never`": self._counts["kept"],
             beyond: self._out_of_reach,
         }
         lines += (f"  not compared, as {cause}: {count:,}" for cause, count in left_out.items() if count)

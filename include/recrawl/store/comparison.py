@@ -193,6 +193,7 @@ class Comparison:
             "names_files": str(bool(cursor and cursor.names_files)),
             "compared": self._compared(),
             "is_whole": str(is_whole),
+            "keeps_absent": str(source.deletes.append_only),
             "proofs": f"'{{{proofs}}}'::text[]",
             "differing": ", ".join(self._differing()),
         }
