@@ -27,6 +27,19 @@ FROM jsonb_to_recordset(%(records)s::jsonb) AS k (identity text, version numeric
 WHERE t.is_active AND t.last_seen_at < %(started_at)s AND (t.crawl_version > k.version) IS NOT TRUE
 ON CONFLICT (source, key) DO UPDATE SET reason = 'tombstone', evidence_at = excluded.evidence_at, doubtful = false;
 
+-- name: recall_tombstones
+-- A backfill may bring an older version of a record whose tombstone came while it had no row.
+INSERT INTO crawl_deletes (source, key, reason, evidence_at, version)
+SELECT r.source, r.key, 'tombstone', now(), r.version
+FROM {table} t JOIN crawl_delete_reasons r ON r.source = %(source)s AND r.key = {key_array}
+WHERE t.is_active AND t.first_seen_at >= (SELECT backfill_started_at FROM crawl_sources WHERE source = %(source)s)
+  AND t.crawl_version < r.version
+ON CONFLICT DO NOTHING;
+
+-- name: forget_versions
+-- Those of the tombstones go with those of the rows.
+UPDATE crawl_delete_reasons SET version = NULL WHERE source = %(source)s AND version IS NOT NULL;
+
 -- name: cancel_returned
 -- An API's record has returned if it is newer than its tombstone, was seen since the evidence, or is in another listing.
 DELETE FROM crawl_deletes k USING {table} t
@@ -67,9 +80,10 @@ WITH dropped AS (
     WHERE k.source = %(source)s AND NOT EXISTS (SELECT FROM {table} t WHERE {key_match} AND t.is_active)
     RETURNING k.key, k.version, k.evidence_at, k.reason, k.misses
 ), kept AS (
-    INSERT INTO crawl_delete_reasons AS r SELECT %(source)s, key, reason, evidence_at, misses FROM dropped
+    INSERT INTO crawl_delete_reasons AS r SELECT %(source)s, key, reason, evidence_at, misses, version FROM dropped
     ON CONFLICT (source, key) DO UPDATE
-    SET (reason, evidence_at, misses) = (excluded.reason, excluded.evidence_at, excluded.misses)
+    SET (reason, evidence_at, misses, version)
+      = (excluded.reason, excluded.evidence_at, excluded.misses, greatest(r.version, excluded.version))
 )
 DELETE FROM crawl_quarantine q USING dropped d
 WHERE q.source = %(source)s AND q.identity = md5(d.key::text)

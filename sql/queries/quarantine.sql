@@ -39,6 +39,12 @@ FROM crawl_quarantine k LEFT JOIN (
 ) moves ON address = k.source_url, unnest(blank_fields) AS field
 WHERE source = %(source)s AND blank_fields IS NOT NULL GROUP BY 1;
 
+-- name: written_since_parked
+-- The rows that this run wrote from records no older than those which wait for this field.
+SELECT count(*) FROM {table} WHERE run_id = %(run_id)s AND (crawl_version < (
+    SELECT min(version) FROM crawl_quarantine WHERE source = %(source)s AND %(field)s::text = ANY (blank_fields)
+)) IS NOT TRUE;
+
 -- name: let_go
 -- One that has come since the last run which the approval covers was never shown to anybody.
 UPDATE crawl_quarantine SET blank_fields = array_remove(blank_fields, %(field)s::text)

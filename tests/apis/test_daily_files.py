@@ -106,3 +106,74 @@ def test_each_name_that_some_day_has_is_asked_for_once(api, spelling, zone):
     periods = file_periods(cursor, to_version(days[0]), to_version(days[-1]))
     names = dict.fromkeys(day.strftime(spelling) for day in days)
     assert [write_since(cursor, start) for start, _ in periods] == list(names)
+
+
+@pytest.fixture
+def exports(server, database_url):
+    """Files for the last ten days, by their number, and a source that reads them in one of two ways."""
+    first, names = datetime.now(UTC).date() - timedelta(10), []
+
+    def publish(day, *lines):
+        names.append(f"{first + timedelta(day)}.csv")
+        server.route(f"/{names[-1]}", "\n".join(lines).encode())
+        server.route("/", "".join(f'<a href="{name}">a</a>' for name in names))
+
+    def run(way, mode=None, start=0, approve_deletes=False, **range_):
+        api = {"format": "csv", "deleted_if": "gone"}
+        if way == "index":
+            api["each"] = {"index": f"{server.url}/", "match": "*.csv"}
+        else:
+            api["url"] = f"{server.url}/${{since}}.csv"
+            api["cursor"] = {"start": str(first + timedelta(start)), "window": "1d"}
+        source = {"name": "things", "api": api, "key": ["id"], "http": {"delay": "0s"}}
+        ends = {end: str(first + timedelta(day)) for end, day in range_.items()}
+        report = recrawl.run(
+            source, mode or "incremental", database_url=database_url, approve_deletes=approve_deletes, **ends
+        )
+        return [alert["rule"] for alert in report.alerts]
+
+    publish.run = run
+    return publish
+
+
+def stock(exports, day, *, has_price, new_keys=1000, rows=20):
+    lines = (f"{new_keys * day + id},,{day}" + ",5" * has_price for id in range(rows))
+    exports(day, "id,gone,stock" + ",price" * has_price, *lines)
+
+
+@pytest.mark.parametrize(("way", "new_keys"), [("days", 0), ("days", 1000), ("index", 1000)])
+def test_older_files_do_not_speak_for_a_column_that_newer_ones_lack(exports, sql, way, new_keys):
+    for day in range(3):
+        stock(exports, day, has_price=True, new_keys=new_keys)
+    assert exports.run(way) == []
+    if way == "days":
+        stock(exports, 3, has_price=True, new_keys=new_keys)
+    stock(exports, 4, has_price=False, new_keys=new_keys)
+    assert "field_vanished" in exports.run(way)
+    exports.run(way, "full")
+    assert sql("SELECT count(*) FROM things WHERE price IS NULL") == [(0,)]
+    assert sql("SELECT count(*) FROM crawl_quarantine") == [(20,)]
+
+
+@pytest.mark.parametrize("way", ["days", "index"])
+def test_older_files_do_not_bring_back_the_watch_on_a_column_that_is_gone(exports, sql, way):
+    stock(exports, 0, has_price=True, rows=900)
+    exports.run(way)
+    stock(exports, 1, has_price=False)
+    assert "field_vanished" in exports.run(way)
+    exports.run(way, approve_deletes=True)
+    for day, mode in ((2, "full"), (3, None), (4, None)):
+        stock(exports, day, has_price=False)
+        assert "field_vanished" not in exports.run(way, mode)
+    assert sql("SELECT count(*) FROM things WHERE price IS NULL") == [(80,)]
+
+
+@pytest.mark.parametrize("ranges", [[(4, 8), (0, 4)], [(0, 4), (4, 8)]], ids=["newest first", "oldest first"])
+def test_backfills_in_any_order_heed_a_tombstone(exports, sql, ranges):
+    exports(1, "id,gone", "1,", "2,")
+    exports(6, "id,gone", "1,yes")
+    exports(9, "id,gone", "3,")
+    exports.run("days", start=9)
+    for since, until in ranges:
+        exports.run("days", "backfill", start=9, since=since, until=until)
+    assert sql("SELECT id FROM things WHERE is_active ORDER BY 1") == [(2,), (3,)]

@@ -41,6 +41,8 @@ def finish(session: Session, api: Api) -> Verdict:
     verdict = Verdict(found.status, found.error, reasons=["tombstone"], absent_as_of=last_pass)
     succeeded = found.status == "succeeded"
 
+    if mode == "backfill" and api.deleted_if:
+        deletes.recall_tombstones(session)
     if mode != "backfill" or (succeeded and close_backfill(session)):
         _advance(session, api, found.watermarks, verdict)
     if mode != "backfill" and api.sync:

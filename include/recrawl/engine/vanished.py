@@ -54,6 +54,11 @@ def judge_parked(session: Session, work: Work) -> None:
         found = Emptiness(
             records, missing, waiting.records, waiting.rows, bool(place), settled, is_from_store
         )
+        if source.api and source.api.keeps_its_past:
+            recent = quarantine.written_since_parked(session, name) if waiting.records else None
+            known = counts[Count.RECORDS_UNCHANGED] + counts[Count.RECORDS_OUTDATED]
+            is_history = session.run.mode != "incremental" and 2 * known > counts[Count.RECORDS]
+            found = found._replace(recent=recent, is_history=is_history)
         fill = after_run(before, found, rows + waiting.moved, session.run_id)
         if _is_approved(session, fill):
             fill = Fill(seen=1)  # Known to be empty, which is no sign of a mistyped path.

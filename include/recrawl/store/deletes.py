@@ -100,5 +100,9 @@ def keep_only_tombstones(session: Session) -> None:
     session.execute("deletes.keep_only_tombstones")
 
 
+def recall_tombstones(session: Session) -> None:
+    session.execute("deletes.recall_tombstones")
+
+
 def cancel_returned(session: Session) -> None:
     session.execute("deletes.cancel_held_by_a_page" if session.source.site else "deletes.cancel_returned")

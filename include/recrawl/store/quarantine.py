@@ -48,6 +48,10 @@ def parked(session: Session) -> dict[str, Parked]:
     return {each.field: each for each in session.select(Parked, "quarantine.parked_counts")}
 
 
+def written_since_parked(session: Session, field: str) -> int:
+    return int(session.value("quarantine.written_since_parked", field=field))
+
+
 def let_go(session: Session, field: str) -> Parked:
     """The records that were shown before the approval no longer wait for this field. Returns the others."""
     session.execute("quarantine.let_go", field=field, approves_run=session.run.approves_run)

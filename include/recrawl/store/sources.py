@@ -65,6 +65,7 @@ def forget_versions(db: Database, source: Source) -> None:
     cursor = source.api.cursor if source.api else None
     start, dated = (cursor.start_version, cursor.type == "time") if cursor else (None, False)
     db.execute("tables.forget_versions", Table(source).parts, start=start, dated=dated)
+    db.execute("deletes.forget_versions", source=source.name)
 
 
 def trust(db: Database, source: Source) -> None:

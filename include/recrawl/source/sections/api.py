@@ -293,6 +293,11 @@ class Api(Section):
     rules: Many[Rule] = setting((), "What to do about errors that hide in a body or a 4xx.")
 
     @property
+    def keeps_its_past(self) -> bool:
+        """Whether what was once published stays as it was, beside what is newer."""
+        return isinstance(self.each, EachFile) or bool(self.cursor and self.cursor.keeps_old_versions)
+
+    @property
     def parent(self) -> EachRows | None:
         return self.each if isinstance(self.each, EachRows) else None
 

@@ -45,6 +45,9 @@ class Emptiness(NamedTuple):
     has_moved: bool = False  # they hold its values in another place
     settled: int = 0  # of the missing, how many are known to be empty already
     is_from_store: bool = False  # the records that have it may be from stored pages, which show the past
+    # Where old records stay as they were, they must not outweigh the new.
+    recent: int | None = None  # at most so many of those that have it are no older than the parked ones
+    is_history: bool = False  # the run has mostly read those again
 
 
 def watchable(source: Source) -> dict[str, tuple[Source, str]]:
@@ -102,8 +105,9 @@ def after_approval(fill: Fill, emptied_rows: int, active_rows: int) -> Fill:
 
 
 def after_run(fill: Fill, found: Emptiness, active_rows: int, run_id: int) -> Fill:
-    records, missing, parked, losing, has_moved, settled, is_from_store = found
-    filled = max(records - missing, 0)
+    records, missing, parked, losing, has_moved, settled, is_from_store, recent, is_history = found
+    all_filled = max(records - missing, 0)
+    filled = all_filled if recent is None else min(all_filled, recent)
     empty = max(missing - settled, parked)
     streak = 0 if filled else fill.streak + parked
     many = fill.seen >= LEAST_SEEN and (
@@ -114,10 +118,10 @@ def after_run(fill: Fill, found: Emptiness, active_rows: int, run_id: int) -> Fi
     is_elsewhere = has_moved and (fill.vanished_in or not filled)
     if is_elsewhere or (fill.watched and (many or most_of_the_table or still_empty)):
         return fill._replace(vanished_in=fill.vanished_in or run_id, lingers=fill.lingers or filled > 0)
-    if not filled and fill.watched:
+    if (not filled and fill.watched) or (is_history and fill.seen):
         # Empty records must not wear the baseline down while their streak is still being counted.
         return Fill(fill.seen, fill.filled, streak)
     if is_from_store and fill.watched and 0 < parked < HANDFUL:
         return Fill(fill.seen, fill.filled, fill.streak + parked)
     scale = min(1.0, MEMORY / max(fill.seen + records, 1))
-    return Fill(round((fill.seen + records) * scale), round((fill.filled + filled) * scale), streak)
+    return Fill(round((fill.seen + records) * scale), round((fill.filled + all_filled) * scale), streak)
