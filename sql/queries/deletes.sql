@@ -75,10 +75,14 @@ FROM holders k WHERE {key_match} AND (t.source_url <> ALL (k.addresses) OR t.fet
 
 -- name: drop_pointless
 -- Evidence against a row that is flagged already, or was never stored. Its rejected successor goes too.
+-- The row keeps a tombstone's version as if that had flagged it, also where an edit or a reset has cleared its own.
 WITH dropped AS (
     DELETE FROM crawl_deletes k
     WHERE k.source = %(source)s AND NOT EXISTS (SELECT FROM {table} t WHERE {key_match} AND t.is_active)
     RETURNING k.key, k.version, k.evidence_at, k.reason, k.misses
+), dated AS (
+    UPDATE {table} t SET crawl_version = k.version FROM dropped k
+    WHERE {key_match} AND k.version IS NOT NULL AND (t.crawl_version >= k.version) IS NOT TRUE
 ), kept AS (
     INSERT INTO crawl_delete_reasons AS r SELECT %(source)s, key, reason, evidence_at, misses, version FROM dropped
     ON CONFLICT (source, key) DO UPDATE

@@ -177,3 +177,13 @@ def test_backfills_in_any_order_heed_a_tombstone(exports, sql, ranges):
     for since, until in ranges:
         exports.run("days", "backfill", start=9, since=since, until=until)
     assert sql("SELECT id FROM things WHERE is_active ORDER BY 1") == [(2,), (3,)]
+
+
+def test_a_backfill_after_an_edit_does_not_undo_a_later_tombstone(exports, sql):
+    exports(1, "id,gone", "1,", "2,")
+    exports(6, "id,gone", "1,yes")
+    exports(9, "id,gone", "3,")
+    for start in (0, 4):
+        exports.run("days", start=start)
+    exports.run("days", "backfill", start=4, since=0, until=4)
+    assert sql("SELECT id FROM things WHERE is_active ORDER BY 1") == [(2,), (3,)]
