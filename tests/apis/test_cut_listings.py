@@ -95,29 +95,31 @@ def test_a_count_that_has_come_to_mean_more(things, run, active, database_url, w
     assert (run(source).status, active()) == ("succeeded", list(range(12)))
 
 
-def test_verify_does_not_pass_pages_that_repeat_records(server, api, run, database_url):
-    pages = {"0": ([1, 2, 3], 1), "1": ([4, 1, 5], None)}
+@pytest.fixture
+def linked(server, api):
+    """A source of two pages, and the ids on the second."""
+    second = [4, 5, 6]
 
     def answer(seen):
-        ids, after = pages[seen.query.get("at", "0")]
-        return {"items": [{"id": id} for id in ids], "next": after and f"/things?at={after}"}
+        ids, after = (second, None) if "at" in seen.query else ([1, 2, 3], "/things?at=1")
+        return {"items": [{"id": id} for id in ids], "next": after}
 
     server.route("/things", answer)
-    run(source := api(f"records: items, {PAGING['next']}"))
+    return api(f"records: items, {PAGING['next']}"), second
+
+
+def test_verify_does_not_pass_pages_that_repeat_records(linked, run, database_url):
+    source, second = linked
+    second[:] = [4, 1, 5]
+    run(source)
     with Database(database_url) as db:
         assert "may skip others" in verify(db, source).error
 
 
-def test_pages_that_may_skip_records_flag_no_row(server, api, run, active):
-    pages = {"0": ([1, 2, 3], 1), "1": ([4, 5, 6], None)}
-
-    def answer(seen):
-        ids, after = pages[seen.query.get("at", "0")]
-        return {"items": [{"id": id} for id in ids], "next": after and f"/things?at={after}"}
-
-    server.route("/things", answer)
-    run(source := api(f"records: items, {PAGING['next']}"))
-    pages["1"] = ([4, 1, 5], None)
+def test_pages_that_may_skip_records_flag_no_row(linked, run, active):
+    source, second = linked
+    run(source)
+    second[:] = [4, 1, 5]
     assert ([run(source).rows["held"] for _ in range(3)], active()) == ([1] * 3, [1, 2, 3, 4, 5, 6])
-    pages["1"] = ([4, 5], None)
+    second[:] = [4, 5]
     assert ([run(source).rows["held"] for _ in range(2)], active()) == ([0] * 2, [1, 2, 3, 4, 5])
