@@ -96,8 +96,10 @@ CREATE INDEX ON {indexed} ({column}) {condition};
 -- name: forget_versions
 -- So that older versions are accepted. Only its version shows that a row lies before cursor.start, where no
 -- pass looks, so that stays, unless it is an id and the cursor is now a time.
-UPDATE {table}
+-- Where older versions stay listed, it also stays if the newest is in quarantine, and so cannot replace them again.
+UPDATE {table} t
 SET crawl_listed_hash = NULL, crawl_version = CASE
     WHEN crawl_version < %(start)s::numeric AND NOT (%(dated)s AND abs(crawl_version) < 1e13) THEN crawl_version
+    WHEN %(keeps_past)s AND {key_array} IN (SELECT key FROM crawl_quarantine WHERE source = %(source)s) THEN crawl_version
 END
 WHERE crawl_version IS NOT NULL OR crawl_listed_hash IS NOT NULL;

@@ -187,3 +187,15 @@ def test_a_backfill_after_an_edit_does_not_undo_a_later_tombstone(exports, sql):
         exports.run("days", start=start)
     exports.run("days", "backfill", start=4, since=0, until=4)
     assert sql("SELECT id FROM things WHERE is_active ORDER BY 1") == [(2,), (3,)]
+
+
+@pytest.mark.parametrize("by", ["reset", "edit"])
+def test_a_row_keeps_its_last_good_values_when_versions_are_forgotten(days, capsys, tmp_path, by):
+    for names in ("a - b", "a - invalid"):
+        days(names)
+    if by == "reset":
+        assert invoke(capsys, "reset", "things", "--yes").status == 0
+    else:
+        file = tmp_path / "sources" / "things.yml"
+        file.write_text(file.read_text().replace(".csv'", ".csv?v=2'"))
+    assert [days(names) for names in ("a - invalid", "a - -")] == [("b", []), ("a", [])]

@@ -56,15 +56,18 @@ def keep_fills(session: Session, fills: dict[str, Fill]) -> None:
 
 
 def forget(db: Database, source: Source, *, with_versions: bool) -> None:
-    db.execute("sources.forget", source=source.name)
-    if with_versions:
+    if with_versions:  # First, as it looks at the quarantine.
         forget_versions(db, source)
+    db.execute("sources.forget", source=source.name)
 
 
 def forget_versions(db: Database, source: Source) -> None:
     cursor = source.api.cursor if source.api else None
     start, dated = (cursor.start_version, cursor.type == "time") if cursor else (None, False)
-    db.execute("tables.forget_versions", Table(source).parts, start=start, dated=dated)
+    keeps_past, parts = bool(source.api and source.api.keeps_its_past), Table(source).parts
+    db.execute(
+        "tables.forget_versions", parts, source=source.name, start=start, dated=dated, keeps_past=keeps_past
+    )
     db.execute("deletes.forget_versions", source=source.name)
 
 
