@@ -4,7 +4,8 @@
 -- With `by_item`, it says that the record has left its listing, which is no news if the row is another listing's.
 WITH listed AS (
     SELECT DISTINCT ON (1) {spelled_key} AS key, k.seen_at, k.version, CASE WHEN %(by_item)s THEN k.item END AS item,
-           (SELECT t.is_active AND t.crawl_version > k.version FROM {table} t WHERE {key_match}) IS TRUE AS is_outdated
+           (SELECT (t.is_active AND t.crawl_version > k.version) OR (%(spares_undated)s AND t.crawl_version IS NULL)
+            FROM {table} t WHERE {key_match}) IS TRUE AS is_outdated
     FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[], version numeric, seen_at timestamptz, item text)
     WHERE NOT %(by_item)s OR (SELECT t.is_active AND t.crawl_item <> k.item FROM {table} t WHERE {key_match}) IS NOT TRUE
     ORDER BY 1, k.version DESC NULLS LAST, k.seen_at DESC

@@ -79,8 +79,11 @@ SELECT {spelled_key}, k.item FROM jsonb_to_recordset(%(unstaged)s::jsonb) AS k (
 -- them all. The LIMIT keeps the lookup on the index, so that the cost follows the batch and not the table.
 WITH judged AS MATERIALIZED (
     SELECT CASE WHEN t.is_active IS NULL THEN CASE WHEN s.crawl_blank IS NULL THEN 'inserted' ELSE 'parked' END
-                WHEN s.crawl_version < t.crawl_version THEN 'outdated'
-                WHEN s.fetched_at < {observed_at} AND (s.crawl_version > t.crawl_version) IS NOT TRUE THEN 'late'
+                WHEN s.crawl_version < t.crawl_version OR (%(spares_undated)s AND t.crawl_version IS NULL) THEN 'outdated'
+                WHEN s.fetched_at < {observed_at} AND (s.crawl_version > t.crawl_version) IS NOT TRUE
+                 -- A row whose version was forgotten may only have been marked as seen, by a record that was rejected.
+                 AND NOT (t.crawl_version IS NULL AND s.crawl_version IS NOT NULL
+                          AND t.fetched_at < %(began)s AND s.fetched_at >= %(began)s) THEN 'late'
                 WHEN t.is_active
                  AND ((t.last_seen_at >= %(hashes_since)s AND t.content_hash = s.content_hash AND {same_gaps})
                       OR {same_values})

@@ -1,5 +1,6 @@
 """Without `cursor.field`, a row is what the latest file that has its key says, whatever files once said."""
 
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import recrawl
 from recrawl.apis.read.bounds import file_periods, write_since
 from recrawl.source.versions import to_version
+from tests.guarantees.workers import wait_for
 from tests.support.commands import invoke
 from tests.support.server import Reply
 
@@ -199,3 +201,33 @@ def test_a_row_keeps_its_last_good_values_when_versions_are_forgotten(days, caps
         file = tmp_path / "sources" / "things.yml"
         file.write_text(file.read_text().replace(".csv'", ".csv?v=2'"))
     assert [days(names) for names in ("a - invalid", "a - -")] == [("b", []), ("a", [])]
+
+
+def test_an_older_record_that_is_rejected_meanwhile_does_not_make_the_latest_one_late(
+    server, make_source, run, sql
+):
+    first, asked = datetime.now(UTC).date() - timedelta(3), threading.Event()
+    names = {str(first + timedelta(day)): name for day, name in enumerate(["", "", "invalid", "old"])}
+    source = make_source(
+        f"api: {{url: '{server.url}/${{since}}', format: csv, cursor: {{start: {first}, window: 1d}}}}\n"
+        "key: id\nfields: {id: {}, name: {max_length: 5}}\nworkers: 2"
+    )
+
+    def answer(seen):
+        return Reply(f"id,name\n1,{name}\n") if (name := names.get(seen.path[1:])) else Reply("", 404)
+
+    def slowly(seen):
+        """The latest file is asked for before the invalid one, and arrives after that is stored."""
+        if seen.path == f"/{first}":
+            asked.wait(10)
+        elif names[seen.path[1:]] == "new":
+            asked.set()
+            wait_for(lambda: sql("SELECT 1 FROM crawl_quarantine"), "the invalid record")
+        return answer(seen)
+
+    server.fallback = answer
+    run(source)
+    sql("UPDATE things SET crawl_version = NULL; DELETE FROM crawl_quarantine")
+    names[str(first + timedelta(3))], server.fallback = "new", slowly
+    run(source, "full")
+    assert sql("SELECT name FROM things") == [("new",)]

@@ -130,7 +130,11 @@ WHERE is_active AND (last_seen_at >= %(began)s OR coalesce(crawl_item, '') IN (S
 -- These were listed, but only in a version older than the stored one, so their rows stay stale or flagged.
 -- A log goes on listing the versions from before a delete. What is listed is not absent, in whichever version.
 WITH met AS (DELETE FROM crawl_outdated WHERE source = %(source)s RETURNING key),
-     listed AS (DELETE FROM crawl_unseen u USING met WHERE u.key = met.key RETURNING u.key),
+     listed AS (
+         DELETE FROM crawl_unseen u USING met WHERE u.key = met.key AND NOT (%(is_log)s AND EXISTS (
+             SELECT FROM crawl_deletes d WHERE (d.source, d.key, d.reason) = (%(source)s, u.key, 'tombstone')
+         )) RETURNING u.key
+     ),
      returned AS (
          DELETE FROM crawl_deletes d USING listed l WHERE d.source = %(source)s AND d.key = l.key AND d.reason = 'absent'
      ),

@@ -76,6 +76,13 @@ def ask_of_batch(session: Session, name: str, deliveries: Sequence[Delivery], **
     return session.db.rows(name, parts, source=session.source.name, unstaged=json.dumps(unstaged), **params)
 
 
+def _spares_undated(session: Session) -> bool:
+    """Until the pass after a reset or an edit, the old records of a backfill would pass for the newest."""
+    run, cursor = session.run, session.source.api.cursor if session.source.api else None
+    is_part = run.mode == "backfill" and (run.since, run.until) != (None, None)
+    return bool(is_part and cursor and cursor.keeps_old_versions and not session.state().last_full_at)
+
+
 class RowWriter:
     def __init__(self, session: Session) -> None:
         self._session = copy(session)  # Its shape stays, whatever the lane learns meanwhile.
@@ -105,6 +112,7 @@ class RowWriter:
             "began": self._began,
             "in_pass": in_pass,
             "lists_one_version": in_pass and cursor is not None and not cursor.log,
+            "spares_undated": _spares_undated(session),
             "by_url": source.site is not None,
             "compared": [name for name, field in source.fields.items() if not field.volatile],
             "volatile": [name for name, field in source.fields.items() if field.volatile],
@@ -204,6 +212,7 @@ class RowWriter:
                 "deletes.add_tombstones",
                 records=json.dumps(tombstones),
                 in_pass=self._params["in_pass"],
+                spares_undated=self._params["spares_undated"],
                 by_item=bool(session.source.api and session.source.api.sync),
             )
         if expansions := [
