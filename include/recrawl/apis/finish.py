@@ -149,6 +149,8 @@ def _audit_cursor(session: Session, api: Api, cursor: Cursor, before: dict[str, 
         session.tell(FindingKind.WARNING, message, subject="cursor")
     if session.run.mode != "full" or not counts[Count.FETCHED] or session.state().last_full_at is None:
         return
+    if session.recall(Fact.HELD_BACK):  # What this pass has caught up on is no fault of the cursor's.
+        return
     limits = {item: watermark - cursor.overlap_span for item, watermark in before.items()}
     # An id cursor never sees edits, as its users know.
     behind = passes.behind(session, limits, new_only=cursor.type == "id")

@@ -36,6 +36,8 @@ def judge_parked(session: Session, work: Work) -> None:
     judged, owners, tested = {}, watchable(source), markers(source)
     for name, before in fills(source, state.fill).items():
         waiting, missing = parked.get(name, quarantine.Parked(name)), counts[Missing.of(name)]
+        if before.vanished_in:
+            session.remember(Fact.HELD_BACK)
         if name in tested:
             found = Emptiness(counts[Count.RECORDS], missing, waiting.records, losing=missing)
             judged[name] = _judge_marker(session, tested[name], before, found, readable)

@@ -42,5 +42,6 @@ class Fact(StrEnum):
     GAP = auto()  # the subject was not read; the detail says why
     DISTRUST = auto()  # the subject is a signal that an audit caught lying
     COUNTED = auto()  # the subject is the page size, if an unnamed count was exact for the detail's listing
+    HELD_BACK = auto()  # earlier runs have kept records from their rows, because a field had vanished
     MARKED = auto()  # the last pass that left no doubt about `deleted_if`; the detail describes it, in JSON
     UNANNOUNCED = auto()  # a pass found changes under unchanged parents; the detail lists those, in JSON
