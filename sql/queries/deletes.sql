@@ -113,9 +113,10 @@ FROM ({described}) evidence GROUP BY 1, 2, 3, 4, 5, 6, 7, 8;
 
 -- name: flag
 -- A tombstone's version stays on the row, so that an older copy of the record cannot restore it.
+-- A version that its day's file has withdrawn does not, as a backfill may find the record in an earlier one.
 UPDATE {table} t
 SET is_active = false, deleted_at = now(), last_changed_at = now(), run_id = %(run_id)s,
-    crawl_version = greatest(t.crawl_version, k.version)
+    crawl_version = CASE WHEN k.reason <> 'absent' OR NOT %(names_files)s THEN greatest(t.crawl_version, k.version) END
 FROM ({described}) k WHERE {key_match} AND k.kind = ANY (%(kinds)s);
 
 -- name: hold

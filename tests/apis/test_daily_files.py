@@ -120,13 +120,14 @@ def exports(server, database_url):
         server.route(f"/{names[-1]}", "\n".join(lines).encode())
         server.route("/", "".join(f'<a href="{name}">a</a>' for name in names))
 
-    def run(way, mode=None, start=0, approve_deletes=False, **range_):
+    def run(way, mode=None, start=0, approve_deletes=False, field=None, **range_):
         api = {"format": "csv", "deleted_if": "gone"}
         if way == "index":
             api["each"] = {"index": f"{server.url}/", "match": "*.csv"}
         else:
             api["url"] = f"{server.url}/${{since}}.csv"
             api["cursor"] = {"start": str(first + timedelta(start)), "window": "1d"}
+            api["cursor"] |= {"field": field} if field else {}
         source = {"name": "things", "api": api, "key": ["id"], "http": {"delay": "0s"}}
         ends = {end: str(first + timedelta(day)) for end, day in range_.items()}
         report = recrawl.run(
@@ -231,3 +232,22 @@ def test_an_older_record_that_is_rejected_meanwhile_does_not_make_the_latest_one
     names[str(first + timedelta(3))], server.fallback = "new", slowly
     run(source, "full")
     assert sql("SELECT name FROM things") == [("new",)]
+
+
+def test_a_backfill_restores_a_row_that_only_a_file_before_the_start_still_has(exports, sql):
+    exports(1, "id,gone,name", "1,,old")
+    exports(8, "id,gone,name", "1,,new", "2,,other")
+    exports.run("days", start=6)
+    exports(8, "id,gone,name", "2,,other")
+    for mode in ("full", "full", "backfill", "full", "full"):
+        assert exports.run("days", mode, start=6, **({"since": 0} if mode == "backfill" else {})) == []
+    assert sql("SELECT name FROM things WHERE is_active ORDER BY id") == [("old",), ("other",)]
+
+
+def test_a_dated_tombstone_that_is_withdrawn_is_told_of(exports):
+    early, late = (f"{datetime.now(UTC) - timedelta(ago):%F}T08:00:00Z" for ago in (9, 2))
+    exports(1, "id,gone,at", f"1,,{early}")
+    exports(8, "id,gone,at", f"1,yes,{late}", f"2,,{late}")
+    assert [exports.run("days", "full", field="at") for _ in range(2)] == [[], []]
+    exports(8, "id,gone,at", f"2,,{late}")
+    assert [exports.run("days", "full", field="at") for _ in range(2)] == [["drift_found"]] * 2

@@ -50,6 +50,7 @@ class Docket:
 
     def __init__(self, session: Session, as_of: datetime, searched_until: datetime | None) -> None:
         self._session, rules, parts = session, session.source.deletes, session.table.parts
+        cursor = session.source.api.cursor if session.source.api else None
         self._parts = {**parts, "described": Subquery(query("deletes.described", parts))}
         self._params = {
             "source": session.source.name,
@@ -58,6 +59,7 @@ class Docket:
             "misses": rules.misses,
             "grace": rules.grace,
             "as_of": as_of,
+            "names_files": bool(cursor and cursor.names_files),
             "searched_until": searched_until,
         }
         self.evidence = session.db.select(Evidence, "deletes.survey", self._parts, **self._params)

@@ -128,7 +128,7 @@ WHERE is_active AND (last_seen_at >= %(began)s OR coalesce(crawl_item, '') IN (S
 
 -- name: take_outdated
 -- These were listed, but only in a version older than the stored one, so their rows stay stale or flagged.
--- A log goes on listing the versions from before a delete. What is listed is not absent, in whichever version.
+-- A log goes on listing the versions from before a delete, and its tombstone. What is listed is not absent, in whichever version.
 WITH met AS (DELETE FROM crawl_outdated WHERE source = %(source)s RETURNING key),
      listed AS (
          DELETE FROM crawl_unseen u USING met WHERE u.key = met.key AND NOT (%(is_log)s AND EXISTS (
@@ -138,7 +138,14 @@ WITH met AS (DELETE FROM crawl_outdated WHERE source = %(source)s RETURNING key)
      returned AS (
          DELETE FROM crawl_deletes d USING listed l WHERE d.source = %(source)s AND d.key = l.key AND d.reason = 'absent'
      ),
-     flagged AS (SELECT k.key FROM met k JOIN {table} t ON {key_match} WHERE NOT t.is_active AND NOT %(is_log)s)
+     flagged AS (
+         SELECT k.key FROM met k JOIN {table} t ON {key_match}
+         WHERE NOT t.is_active AND (NOT %(is_log)s OR (
+             EXISTS (SELECT FROM crawl_delete_reasons r WHERE (r.source, r.key) = (%(source)s, k.key)
+                        AND r.version IS NOT NULL AND r.evidence_at < %(began)s)
+             AND NOT EXISTS (SELECT FROM crawl_deletes d WHERE (d.source, d.key) = (%(source)s, k.key))
+         ))
+     )
 SELECT count(*) AS records, (array_agg(array_to_string(key, ', ')))[1:5] AS samples,
        (SELECT count(*) FROM listed) AS active
 FROM (TABLE listed UNION ALL TABLE flagged) AS kept;

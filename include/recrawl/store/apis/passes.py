@@ -83,7 +83,9 @@ class Outdated(NamedTuple):
 def take_outdated(session: Session, at_most: int, *, is_log: bool) -> Outdated:
     """Take those out of the unseen rows that were listed in an older version."""
     session.grew(at_most, "crawl_outdated")
-    return session.select_one(Outdated, "passes.take_outdated", is_log=is_log)
+    return session.select_one(
+        Outdated, "passes.take_outdated", is_log=is_log, began=session.state().pass_began
+    )
 
 
 def reopen_for_withdrawn(session: Session, began: datetime) -> bool:
