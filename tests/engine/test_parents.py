@@ -220,3 +220,15 @@ def test_a_move_delays_deletes_only_until_the_next_pass(shop):
     for _ in range(2):
         shop.run()
     assert shop.notes() == shop.truth("notes") == [(200, "note")]
+
+
+@pytest.mark.parametrize("comes", [True, False])
+def test_a_new_parents_listing_that_is_not_found_gets_one_more_try(shop, comes):
+    shop.start(", changed: true")
+    shop.listings["customers/1/orders"][12] = "new"
+    shop.run()
+    if comes:
+        shop.listings["customers/1/orders/12/notes"] = {120: "late"}
+    for read in (["12"], []):
+        shop.run()
+        assert (shop.read(), shop.notes()) == (read, shop.truth("notes"))

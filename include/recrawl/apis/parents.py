@@ -1,5 +1,7 @@
 """Following a parent's rows: which listings a run reads, and what becomes of a flagged parent's children."""
 
+import json
+
 from recrawl.apis.slices import FINISHED
 from recrawl.source.sections.api import Api, EachFile, EachRows
 from recrawl.store import deletes
@@ -32,8 +34,13 @@ def due_items(session: Session, api: Api, each: EachRows, leftovers: list[Slice]
     changed = parents.items(session.db, each, after_run=state.parent_run_id)
     # A shared record may be listed elsewhere, so no further miss here would settle it.
     missed = [] if state.shared_at else parents.items_with_misses(session)
-    due = {*changed, *missed, *(left.item for left in leftovers)}
+    due = {*changed, *missed, *_to_try_again(session), *(left.item for left in leftovers)}
     return due.union(parents.witness(session, missed)) if missed and api.cursor is None else due
+
+
+def _to_try_again(session: Session) -> list[str]:
+    items: list[str] = json.loads(passes.last_known(session, Fact.NOT_FOUND).get("", "[]"))
+    return items
 
 
 def follow(
@@ -70,6 +77,9 @@ def _tell_of_unread(session: Session, each: EachRows, read: list[Slice]) -> None
         {part.item for part in read if part.state in states} for states in (["gone"], ["cut", "failed"])
     )
     missed = set(parents.items(session.db, each, missed=True)) if gone or broken else set()
+    if each.changed:  # A new parent's listing may not be there yet.
+        again = (gone - missed).difference(_to_try_again(session))
+        session.remember(Fact.NOT_FOUND, detail=json.dumps(sorted(again)))
     if unexplained := sorted(gone - missed):
         session.tell(
             FindingKind.WARNING,
