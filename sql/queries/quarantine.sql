@@ -45,6 +45,15 @@ SELECT count(*) FROM {table} WHERE run_id = %(run_id)s AND (crawl_version < (
     SELECT min(version) FROM crawl_quarantine WHERE source = %(source)s AND %(field)s::text = ANY (blank_fields)
 )) IS NOT TRUE;
 
+-- name: drop_withdrawn
+-- These listings and files were read whole since the last run that succeeded, so what they lacked must not be written.
+DELETE FROM crawl_quarantine
+WHERE source = %(source)s AND blank_fields IS NOT NULL
+  AND (coalesce(item, '') IN (SELECT unnest(%(items)s::text[])) OR split_part(source_url, '?', 1) IN (SELECT unnest(%(files)s::text[])))
+  AND last_seen_at < (
+      SELECT max(finished_at) FROM job_runs WHERE source = %(source)s AND status = 'succeeded' AND mode IN ('incremental', 'full')
+  );
+
 -- name: let_go
 -- One that has come since the last run which the approval covers was never shown to anybody.
 UPDATE crawl_quarantine SET blank_fields = array_remove(blank_fields, %(field)s::text)

@@ -251,3 +251,17 @@ def test_a_dated_tombstone_that_is_withdrawn_is_told_of(exports):
     assert [exports.run("days", "full", field="at") for _ in range(2)] == [[], []]
     exports(8, "id,gone,at", f"2,,{late}")
     assert [exports.run("days", "full", field="at") for _ in range(2)] == [["drift_found"]] * 2
+
+
+@pytest.mark.parametrize("approves", [False, True])
+@pytest.mark.parametrize("way", ["days", "index"])
+def test_records_that_wait_are_dropped_once_their_file_has_withdrawn_them(exports, sql, way, approves):
+    stock(exports, 0, has_price=True)
+    exports(1, "id,gone,stock,price", "500,,1,5")
+    exports.run(way)
+    exports(1, "id,gone,stock,price", "500,,1,5", *(f"{id},,1," for id in range(600, 620)))
+    assert "field_vanished" in exports.run(way)
+    exports(1, "id,gone,stock,price", "500,,1,5")
+    assert "field_vanished" not in exports.run(way, approve_deletes=approves)
+    assert sql("SELECT count(*), count(price) FROM things") == [(21, 21)]
+    assert sql("SELECT * FROM crawl_quarantine") == []

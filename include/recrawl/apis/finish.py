@@ -13,7 +13,7 @@ from recrawl.apis.slices import conclude, gaps_in
 from recrawl.source.sections.api import Api
 from recrawl.source.sections.cursor import Cursor
 from recrawl.source.versions import to_time
-from recrawl.store import deletes, sources
+from recrawl.store import deletes, quarantine, sources
 from recrawl.store.apis import details, passes, slices
 from recrawl.store.apis.slices import Slice
 from recrawl.store.apis.state import api_state, keep_api_state
@@ -112,6 +112,16 @@ def _tell_of_unread_tail(session: Session, gap: str) -> None:
     else:
         session.tell(FindingKind.WARNING, f"Nothing is flagged for absence yet: {gap}")
     session.remember(Fact.TAIL_UNREAD)
+
+
+def drop_withdrawn(session: Session) -> None:
+    if session.run.mode not in ("incremental", "full"):
+        return
+    read = slices.stored(session)
+    done = [each for each in read if each.state == "done" and not each.reason]
+    is_pass = session.run.mode == "full" and not gaps_in(read)
+    items = [each.item for each in done if each.kind == "full"] if is_pass else []
+    quarantine.drop_withdrawn(session, items, reach_of(session, done).files)
 
 
 def rows_listed(session: Session) -> int | None:

@@ -1,7 +1,7 @@
 """The steps of a run, for an API."""
 
 from recrawl.apis.filter_audit import audit_filter
-from recrawl.apis.finish import finish, rows_listed
+from recrawl.apis.finish import drop_withdrawn, finish, rows_listed
 from recrawl.apis.intake import Intake
 from recrawl.apis.load import LaneLoader
 from recrawl.apis.plan import plan, plan_earlier_files, plan_rereading, plan_resync, plan_tail
@@ -59,6 +59,9 @@ class ApiWork:
         audit_filter(session, client)
         has_tail = plan_tail(session, api.cursor)  # First, as it wants no slice to be open.
         return plan_earlier_files(session, api.cursor) or has_tail
+
+    def drop_withdrawn(self, session: Session) -> None:
+        drop_withdrawn(session)
 
     def rows_listed(self, session: Session) -> int | None:
         return rows_listed(session)

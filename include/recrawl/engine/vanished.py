@@ -30,6 +30,8 @@ def judge_parked(session: Session, work: Work) -> None:
     """Write the parked records, except those whose field has vanished."""
     source, state, counts = session.source, session.state(), session.counts()
     session.grew(counts[Count.QUARANTINED] + counts[Count.PARKED], "crawl_quarantine")
+    if any(fill.vanished_in for fill in fills(source, state.fill).values()):
+        work.drop_withdrawn(session)
     parked = quarantine.parked(session)
     readable = _readable_rows(session, work) if parked else state.active_rows
     is_from_store = bool(source.site and source.site.store_pages and session.recall(Fact.REREAD))

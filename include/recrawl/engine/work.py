@@ -25,6 +25,9 @@ class Work(Protocol):
     def follow_up(self, session: Session, client: Client) -> bool:
         """Look into what the lanes found, before the commit. Returns whether there is more to load."""
 
+    def drop_withdrawn(self, session: Session) -> None:
+        """Before parked records are judged: forget those that the source no longer has."""
+
     def rows_listed(self, session: Session) -> int | None:
         """The active rows that the source still has, where the run knows that ahead of `finish`."""
 

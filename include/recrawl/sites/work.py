@@ -117,6 +117,9 @@ class SiteWork:
             queued = feed_rows.settle(session) + orphans.settle(session, self._seeds)
             return queued + evidence.queue_second_looks(session, is_no_copy) > 0
 
+    def drop_withdrawn(self, session: Session) -> None:
+        """Each page has done so when it was read."""
+
     def rows_listed(self, session: Session) -> int:
         """A page's loss is evidence as soon as it is read. One that cannot be read shows no record either."""
         unread = (each.rows for each in evidence.doubts(session) if each.cause not in ("keyless", "unlinked"))

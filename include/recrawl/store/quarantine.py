@@ -52,6 +52,10 @@ def written_since_parked(session: Session, field: str) -> int:
     return int(session.value("quarantine.written_since_parked", field=field))
 
 
+def drop_withdrawn(session: Session, items: list[str], files: list[str]) -> None:
+    session.execute("quarantine.drop_withdrawn", items=items, files=files)
+
+
 def let_go(session: Session, field: str) -> Parked:
     """The records that were shown before the approval no longer wait for this field. Returns the others."""
     session.execute("quarantine.let_go", field=field, approves_run=session.run.approves_run)
