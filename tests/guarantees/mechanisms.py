@@ -61,7 +61,7 @@ MECHANISMS = {
     "write lock": lambda: altered("runs.lock"),
     "takeover": lambda: altered("runs.live", "clock_timestamp() - heartbeat_at", "interval '0'"),
     "attempt number": lambda: altered("runs.claim_lane", "l.attempt + 1", "l.attempt"),
-    "version guard": lambda: altered("rows.merge", "s.crawl_version < t.crawl_version THEN", "false THEN"),
+    "version guard": lambda: altered("rows.merge", "WHEN s.crawl_version < t.crawl_version", "WHEN false"),
     "change test": lambda: altered("rows.merge", "THEN 'unchanged'", "THEN 'updated'"),
     "repeat test": lambda: altered("runs.is_repeat", new="SELECT false"),
     "one transaction": lambda: patch.object(Session, "fenced", _fenced_in_autocommit),
