@@ -32,11 +32,16 @@ FROM incoming i;
 -- name: parked_counts
 -- For each field, the records that wait because they lack it. One whose page has moved replaces the row of the old URL.
 SELECT field, count(*) AS records, (array_agg(source_url))[1:5] AS samples,
-       count(*) FILTER (WHERE address IS NOT NULL OR EXISTS (SELECT FROM {table} t WHERE {key_match} AND t.is_active)) AS rows,
-       count(address) AS moved, count(*) FILTER (WHERE k.run_id = %(run_id)s) AS read_now
+       count(*) FILTER (WHERE address IS NOT NULL OR stored.is_active) AS rows,
+       count(address) AS moved, count(*) FILTER (WHERE k.run_id = %(run_id)s) AS read_now,
+       count(*) FILTER (WHERE k.run_id = %(run_id)s AND stored.crawl_version = k.version
+                          AND jsonb_typeof(stored.row -> field) <> 'null'
+                          AND stored.row -> field <> k.parked_row -> field) AS unedited
 FROM crawl_quarantine k LEFT JOIN (
     SELECT DISTINCT u.address FROM crawl_deletes d JOIN crawl_urls u ON u.id = d.page_id WHERE d.source = %(source)s
-) moves ON address = k.source_url, unnest(blank_fields) AS field
+) moves ON address = k.source_url LEFT JOIN LATERAL (
+    SELECT t.is_active, t.crawl_version, to_jsonb(t.*) AS row FROM {table} t WHERE {key_match} AND t.is_active LIMIT 1
+) stored ON true, unnest(blank_fields) AS field
 WHERE source = %(source)s AND blank_fields IS NOT NULL GROUP BY 1;
 
 -- name: written_since_parked

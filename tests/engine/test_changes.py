@@ -130,7 +130,7 @@ def test_a_renamed_key_keeps_the_good_values_and_replay_repairs(api, make_source
     api.records[1]["title"] = "retitled"
     report = run(source)
     assert (report.rows["quarantined"], report.rows["updated"], active("id, name")) == (25, 0, good)
-    assert "`name` had a value in 100%" in notes(report, "field_vanished")
+    assert "they hold it in `title`" in notes(report, "field_vanished")
     assert notes(run(source), "field_vanished")
 
     report = run(make_source(api.yaml().replace("name: {", "name: {path: title, ")), "replay")

@@ -35,7 +35,7 @@ def test_an_approval_of_some_records_leaves_the_others_watched(many, source, run
     good = many.truth()
     assert active("id, name") == good
     rename(many, "name", "title")
-    assert "in 94% of records and is now empty" in told(run(source), "field_vanished")
+    assert "is now empty in 200 records" in told(run(source), "field_vanished")
     assert active("id, name") == good
 
 
@@ -67,6 +67,87 @@ def test_one_approval_is_enough_for_a_field_that_is_gone(many, make_source, run,
             many.put(number)
         assert bool(told(run(source, approve_deletes=approves), "field_vanished")) is alerts
     assert active("id, name")[20] is None
+
+
+@pytest.mark.parametrize("edited", [(), (3,), (3, 4, 5)])
+def test_the_overlap_shows_a_renamed_key_before_any_row_loses_it(
+    many, make_source, run, told, active, edited
+):
+    source = make_source(many.yaml())
+    run(source)
+    good = many.truth()
+    rename(many, "name", "title", quietly=True)
+    for number in edited:
+        many.put(number, title="edited")
+    for _ in range(2):
+        report = run(source)
+        assert f"empty in {len(edited) + 1}," in told(report, "field_vanished")
+        assert (report.requests, active("id, name")) == (1, good)
+
+
+def test_two_edited_records_show_where_a_usual_field_has_moved(many, make_source, run, told, active):
+    source = make_source(many.yaml())
+    run(source)
+    good = many.truth()
+    rename(many, "name", "title", quietly=True)
+    for number in (200, 3):
+        many.put(number)
+    assert "2 records that had a value, and they hold it in `title`" in told(run(source), "field_vanished")
+    assert active("id, name") == good
+    rename(many, "title", "name", quietly=True)
+    assert [bool(told(run(source), "field_vanished")) for _ in range(2)] == [True, False]
+    assert active("id, name") == good
+
+
+@pytest.mark.parametrize("cursor", ["{field: updated_at}", "{field: id, type: id, overlap: 1}"])
+def test_an_edit_may_empty_the_only_record_of_a_run(many, server, make_source, run, told, active, cursor):
+    if "type: id" in cursor:
+        many.intercept = lambda seen: {"items": list(many.records.values())[int(seen.query["since"]) :]}
+    source = make_source(many.yaml(cursor=cursor).replace(', until: "${until}"', ""))
+    run(source)
+    many.put(200, name=None)
+    report = run(source)
+    assert (told(report, "field_vanished"), report.records["read"]) == ("", 1)
+    assert active("id, name") == many.truth()
+
+
+def test_records_that_came_during_a_rename_are_read_again_once_it_is_undone(
+    many, make_source, run, told, active
+):
+    source = make_source(many.yaml())
+    run(source)
+    good = many.truth()
+    rename(many, "name", "title", quietly=True)
+    for number in range(1, 4):
+        many.put(number, title="edited")
+    assert told(run(source), "field_vanished")
+    rename(many, "title", "name", quietly=True)
+    assert "`name` again. The 3 records that came without it" in told(run(source), "field_vanished")
+    assert active("id, name") == good | {3: "edited"}
+    report = run(source)
+    assert (report.mode, told(report, "field_vanished"), told(report, "drift_found")) == ("full", "", "")
+    assert (active("id, name"), run(source).mode) == (many.truth(), "incremental")
+
+
+@pytest.mark.parametrize("edited", [(), (3,)])
+def test_the_audit_shows_a_redesign_before_any_row_loses_a_value(
+    site, make_source, run, told, active, edited
+):
+    source = make_source(site.yaml(site=""))
+    run(source)
+    good = site.truth()
+    site.intercept = lambda seen: (
+        site.page(int(seen.path[9:])).replace("price", "cost") if "product" in seen.path else None
+    )
+    for number in edited:
+        site.put(number, 99)
+    for _ in range(2):
+        assert "`price`" in told(run(source), "field_vanished")
+        assert active("sku, price") == good
+    site.intercept = lambda seen: None
+    report = run(source)
+    assert (told(report, "field_vanished"), told(report, "drift_found")) == ("", "")
+    assert active("sku, price") == site.truth()
 
 
 @pytest.mark.parametrize("default", ["", ", default: 0"])

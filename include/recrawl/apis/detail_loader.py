@@ -35,7 +35,7 @@ def audit_began(session: Session) -> datetime | None:
     if session.run.mode != "full" or not (source.api and source.api.detail):
         return None
     began = state.pass_began
-    # Without a cursor every run is a pass. One that the recount asked for is about the listing alone.
+    # Without a cursor every run is a pass. One that the last run asked for is about the listing alone.
     is_routine = (
         not kept.wants_pass if source.api.cursor else is_due(kept.details_at, source.full_pass_every, began)
     )

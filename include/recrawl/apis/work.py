@@ -63,6 +63,12 @@ class ApiWork:
     def drop_withdrawn(self, session: Session) -> None:
         drop_withdrawn(session)
 
+    def read_again(self, session: Session) -> bool:
+        if session.run.mode == "full":
+            return False
+        keep_api_state(session, api_state(session)._replace(wants_pass=True))
+        return True
+
     def rows_listed(self, session: Session) -> int | None:
         return rows_listed(session)
 

@@ -5,9 +5,11 @@ A batch cannot tell one empty price from a redesign, so it parks such records in
 
 from recrawl.engine.work import Work
 from recrawl.records.markers import markers
+from recrawl.source import Source
 from recrawl.store import deletes, quarantine, sources
-from recrawl.store.counts import Count, Missing
+from recrawl.store.counts import Count, Counts, Missing
 from recrawl.store.findings import Fact, FindingKind
+from recrawl.store.quarantine import Parked
 from recrawl.store.session import Session
 from recrawl.store.sites import entries
 from recrawl.store.tables import children
@@ -30,71 +32,108 @@ def judge_parked(session: Session, work: Work) -> None:
     """Write the parked records, except those whose field has vanished."""
     source, state, counts = session.source, session.state(), session.counts()
     session.grew(counts[Count.QUARANTINED] + counts[Count.PARKED], "crawl_quarantine")
-    if any(fill.vanished_in for fill in fills(source, state.fill).values()):
+    known = fills(source, state.fill)
+    if any(fill.vanished_in for fill in known.values()):
+        session.remember(Fact.HELD_BACK)
         work.drop_withdrawn(session)
     parked = quarantine.parked(session)
     readable = _readable_rows(session, work) if parked else state.active_rows
-    is_from_store = bool(source.site and source.site.store_pages and session.recall(Fact.REREAD))
     judged, owners, tested = {}, watchable(source), markers(source)
-    for name, before in fills(source, state.fill).items():
-        waiting, missing = parked.get(name, quarantine.Parked(name)), counts[Missing.of(name)]
-        if before.vanished_in:
-            session.remember(Fact.HELD_BACK)
+    for name, before in known.items():
+        waiting, missing = parked.get(name, Parked(name)), counts[Missing.of(name)]
         if name in tested:
             found = Emptiness(counts[Count.RECORDS], missing, waiting.records, losing=missing)
             judged[name] = _judge_marker(session, tested[name], before, found, readable)
-            continue
-        table, field = owners[name]
-        records, rows = records_with(counts, table.branch), readable
-        if reads_entry(source, name):
-            records, rows = records - counts[Missing.of(ENTRY)], min(rows, entries.in_feeds(session) or rows)
-        waits = counts[Count.RECORDS_QUARANTINED]
-        if before.lingers and _is_approved(session, before):
-            shown, waiting = waiting, quarantine.let_go(session, name)
-            before = after_approval(before, shown.rows - waiting.rows, rows)
-            waits -= shown.read_now - waiting.read_now
-        place = quarantine.new_place(session, name, is_prose=before.watched) if waiting.rows else None
-        settled = max(missing - waits, 0)
-        found = Emptiness(
-            records, missing, waiting.records, waiting.rows, bool(place), settled, is_from_store
-        )
-        if source.api and source.api.keeps_its_past:
-            recent = quarantine.written_since_parked(session, name) if waiting.records else None
-            known = counts[Count.RECORDS_UNCHANGED] + counts[Count.RECORDS_OUTDATED]
-            is_history = session.run.mode != "incremental" and 2 * known > counts[Count.RECORDS]
-            found = found._replace(recent=recent, is_history=is_history)
-        fill = after_run(before, found, rows + waiting.moved, session.run_id)
-        if _is_approved(session, fill):
-            fill = Fill(seen=1)  # Known to be empty, which is no sign of a mistyped path.
-        elif fill.vanished_in and table.branch and not children.would_lose(session, table, field):
-            fill = fill._replace(vanished_in=0, lingers=False)
-        elif fill.vanished_in:
-            emptied = (
-                f"is now empty in {count(waiting.records, 'record')} that had a value, and "
-                f"{'it holds' if waiting.records == 1 else 'they hold'} it in `{place}`"
-                if place
-                else f"had a value in {before.filled / before.seen:.0%} of records and is now empty in "
-                f"{waiting.records or missing:,}"
-            )
-            session.tell(
-                FindingKind.FIELD_VANISHED,
-                f"`{name}` {emptied}, as after a redesign or a renamed key. They are "
-                f"quarantined and the stored values stay. Fix the field in {source.path.name}; if it is "
-                f"really gone, run `recrawl run {source.name} --approve-deletes` or set `may_vanish: true`.",
-                subject=name,
-                samples=waiting.samples,
-            )
-        elif not before.seen and missing == records >= LEAST_SEEN:
-            where = "the only record" if missing == 1 else f"all {missing:,} records"
-            session.tell(
-                FindingKind.WARNING,
-                f"`{name}` is empty in {where}: check where it looks.",
-                subject=name,
-            )
-        judged[name] = fill
+        else:
+            judged[name] = _judge_field(session, owners[name], before, waiting, counts, readable)
+        was_not_read = waiting.records > waiting.read_now and not _is_approved(session, before)
+        if before.vanished_in and not judged[name].vanished_in and was_not_read and work.read_again(session):
+            judged[name] = before
+            _tell_of_return(session, waiting, tested.get(name, name))
     sources.keep_fills(session, judged)
     if parked:
         quarantine.release_parked(session, but=[name for name, fill in judged.items() if fill.vanished_in])
+
+
+def _judge_field(
+    session: Session, owner: tuple[Source, str], before: Fill, waiting: Parked, counts: Counts, rows: int
+) -> Fill:
+    source, name, (table, field) = session.source, waiting.field, owner
+    records, missing = records_with(counts, table.branch), counts[Missing.of(name)]
+    if reads_entry(source, name):
+        records, rows = records - counts[Missing.of(ENTRY)], min(rows, entries.in_feeds(session) or rows)
+    waits = counts[Count.RECORDS_QUARANTINED]
+    if before.lingers and _is_approved(session, before):
+        shown, waiting = waiting, quarantine.let_go(session, name)
+        before = after_approval(before, shown.rows - waiting.rows, rows)
+        waits -= shown.read_now - waiting.read_now
+    is_prose = before.watched and source.site is not None
+    place = quarantine.new_place(session, name, is_prose=is_prose) if waiting.rows else None
+    found = Emptiness(
+        *(records, missing, waiting.records, waiting.rows),
+        has_moved=bool(place),
+        is_unedited=_is_unedited(source, waiting, counts),
+        settled=max(missing - waits, 0),
+        is_from_store=bool(
+            waiting.records and source.site and source.site.store_pages and session.recall(Fact.REREAD)
+        ),
+    )
+    if source.api and source.api.keeps_its_past:
+        recent = quarantine.written_since_parked(session, name) if waiting.records else None
+        known = counts[Count.RECORDS_UNCHANGED] + counts[Count.RECORDS_OUTDATED]
+        is_history = session.run.mode != "incremental" and 2 * known > counts[Count.RECORDS]
+        found = found._replace(recent=recent, is_history=is_history)
+    fill = after_run(before, found, rows + waiting.moved, session.run_id)
+    if _is_approved(session, fill):
+        return Fill(seen=1)  # Known to be empty, which is no sign of a mistyped path.
+    if fill.vanished_in and table.branch and not children.would_lose(session, table, field):
+        return fill._replace(vanished_in=0, lingers=False)
+    if fill.vanished_in:
+        _tell_of_vanished(session, before, waiting, missing, place)
+    elif not before.seen and missing == records >= LEAST_SEEN:
+        where = "the only record" if missing == 1 else f"all {missing:,} records"
+        message = f"`{name}` is empty in {where}: check where it looks."
+        session.tell(FindingKind.WARNING, message, subject=name)
+    return fill
+
+
+def _is_unedited(source: Source, waiting: Parked, counts: Counts) -> bool:
+    """The overlap and the audit read unedited records anyway, so they show a renamed field at no cost."""
+    if source.api is None:
+        return counts[Count.DAMAGED_UNEDITED] > 0
+    cursor = source.api.cursor
+    return waiting.unedited > 0 and cursor is not None and cursor.type == "time"  # No edit moves an id.
+
+
+def _tell_of_vanished(
+    session: Session, before: Fill, waiting: Parked, missing: int, place: str | None
+) -> None:
+    source = session.source
+    emptied = (
+        f"is now empty in {count(waiting.rows, 'record')} that had a value, and "
+        f"{'it holds' if waiting.rows == 1 else 'they hold'} it in `{place}`"
+        if place
+        else f"had a value in {before.filled / before.seen:.0%} of records and is now empty in "
+        f"{waiting.records or missing:,}"
+    )
+    session.tell(
+        FindingKind.FIELD_VANISHED,
+        f"`{waiting.field}` {emptied}, as after a redesign or a renamed key. They are "
+        f"quarantined and the stored values stay. Fix the field in {source.path.name}; if it is "
+        f"really gone, run `recrawl run {source.name} --approve-deletes` or set `may_vanish: true`.",
+        subject=waiting.field,
+        samples=waiting.samples,
+    )
+
+
+def _tell_of_return(session: Session, waiting: Parked, name: str) -> None:
+    session.tell(
+        FindingKind.FIELD_VANISHED,
+        f"Records have `{name}` again. The {count(waiting.records, 'record')} that came without it will be "
+        "read again by the next run, which is a full pass. Until then the stored values stay.",
+        subject=waiting.field,
+        samples=waiting.samples,
+    )
 
 
 def _judge_marker(session: Session, path: str, before: Fill, found: Emptiness, active_rows: int) -> Fill:

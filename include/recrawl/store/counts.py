@@ -75,6 +75,7 @@ class Count(StrEnum):
     LASTMOD_MOVED = auto()
     LASTMOD_NOISE = auto()
     SUSPECTS = auto()
+    DAMAGED_UNEDITED = auto()  # pages that have lost a part of their records, while their lastmod stood still
     AUDITED = auto()
     AUDITED_VOUCHED = auto()
     AUDIT_STALE = auto()

@@ -42,6 +42,7 @@ class Parked(NamedTuple):
     samples: Sequence[str] = ()
     moved: int = 0  # of those rows, how many await a delete because their page has a new URL
     read_now: int = 0  # of the records, how many this run has read
+    unedited: int = 0  # of those, how many have the version of a row that has a value
 
 
 def parked(session: Session) -> dict[str, Parked]:

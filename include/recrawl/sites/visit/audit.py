@@ -52,10 +52,13 @@ def examine(visit: Visit, response: Response, distrusted: Collection[str], *, is
     liars = [name for name in stuck if name not in distrusted]
     # A redesign rightly moves no lastmod. After a false 304, the one that moved was stored in vain.
     excused = last.outcome == Count.NOT_MODIFIED and (stuck or _HEADERS.keys() & set(distrusted))
-    suspect = is_vouched and not excused and not is_damaged
+    is_unedited = is_vouched and not excused
+    suspect = is_unedited and not is_damaged
     drift = [Finding(FindingKind.DRIFT_FOUND, name, drift_message(name)) for name in liars]
     visit = visit._replace(state=visit.state._replace(suspect=suspect), liars=liars)
-    return visit.counting({Count.SUSPECTS: suspect}, *drift)
+    return visit.counting(
+        {Count.SUSPECTS: suspect, Count.DAMAGED_UNEDITED: is_unedited and is_damaged}, *drift
+    )
 
 
 def lying_validators(etag: str | None, last_modified: str | None, response: Response) -> list[str]:

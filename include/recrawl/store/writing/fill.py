@@ -43,6 +43,7 @@ class Emptiness(NamedTuple):
     parked: int = 0  # records, of any run, that wait because they lack it
     losing: int = 0  # of those, how many would replace an active row
     has_moved: bool = False  # they hold its values in another place
+    is_unedited: bool = False  # one of them has lost it, though the source tells of no edit
     settled: int = 0  # of the missing, how many are known to be empty already
     is_from_store: bool = False  # the records that have it may be from stored pages, which show the past
     # Where old records stay as they were, they must not outweigh the new.
@@ -105,23 +106,24 @@ def after_approval(fill: Fill, emptied_rows: int, active_rows: int) -> Fill:
 
 
 def after_run(fill: Fill, found: Emptiness, active_rows: int, run_id: int) -> Fill:
-    records, missing, parked, losing, has_moved, settled, is_from_store, recent, is_history = found
+    records, missing, parked, losing = found.records, found.missing, found.parked, found.losing
     all_filled = max(records - missing, 0)
-    filled = all_filled if recent is None else min(all_filled, recent)
-    empty = max(missing - settled, parked)
+    filled = all_filled if found.recent is None else min(all_filled, found.recent)
+    empty = max(missing - found.settled, parked)
     streak = 0 if filled else fill.streak + parked
     many = fill.seen >= LEAST_SEEN and (
         (empty > filled and empty >= HANDFUL) or (parked and streak >= HANDFUL)
     )
     most_of_the_table = losing > filled and 2 * (losing + (0 if filled else fill.streak)) > active_rows
     still_empty = fill.vanished_in and parked and filled <= missing
-    is_elsewhere = has_moved and (fill.vanished_in or not filled)
-    if is_elsewhere or (fill.watched and (many or most_of_the_table or still_empty)):
+    is_elsewhere = found.has_moved and (not filled or (fill.vanished_in and (missing or not fill.watched)))
+    without_edit = found.is_unedited and losing and not filled
+    if is_elsewhere or (fill.watched and (many or most_of_the_table or still_empty or without_edit)):
         return fill._replace(vanished_in=fill.vanished_in or run_id, lingers=fill.lingers or filled > 0)
-    if (not filled and fill.watched) or (is_history and fill.seen):
+    if (not filled and fill.watched) or (found.is_history and fill.seen):
         # Empty records must not wear the baseline down while their streak is still being counted.
         return Fill(fill.seen, fill.filled, streak)
-    if is_from_store and fill.watched and 0 < parked < HANDFUL:
+    if found.is_from_store and fill.watched and 0 < parked < HANDFUL:
         return Fill(fill.seen, fill.filled, fill.streak + parked)
     scale = min(1.0, MEMORY / max(fill.seen + records, 1))
     return Fill(round((fill.seen + records) * scale), round((fill.filled + all_filled) * scale), streak)

@@ -1,4 +1,4 @@
-"""The rows that would lose the value of a field which only some records have, or a page's prose."""
+"""The rows that would lose a value, and where their records still hold it."""
 
 import json
 from collections import Counter
@@ -30,7 +30,9 @@ class LossFinder:
         texts = {name for name in known if is_one_a_page and source.fields[name].type == "text"}
         self._prose = {name for name in texts if known[name].watched}
         self._reader, self._converter, self._searches = reader, converter, Counter[str]()
-        self._suspects = self._prose | {name for name, fill in known.items() if not fill.watched}
+        self._suspects = self._prose | {
+            name for name, fill in known.items() if source.api or not fill.watched
+        }
         self._vanished = {name for name in self._suspects if known[name].vanished_in}
 
     def note(self, batch: Batch, url: str, page: Page | None = None) -> None:
