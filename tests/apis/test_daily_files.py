@@ -67,6 +67,18 @@ def test_the_latest_file_that_is_left_wins(days, server, sql, history, name):
     assert len(server.log) == len({seen.path for seen in server.log})
 
 
+@pytest.mark.parametrize(("files", "is_told"), [(7, False), (8, True)])
+def test_names_that_never_find_a_file_are_told_of(server, make_source, run, notes, files, is_told):
+    first = datetime.now(UTC).date() - timedelta(files - 1)
+    source = make_source(
+        f"api: {{url: '{server.url}/${{since}}.csv', format: csv, cursor: {{start: {first}, window: 1d}}}}\n"
+        "key: id\nfields: {id: {type: integer}}"
+    )
+    assert [bool(notes(run(source), "drift_found")) for _ in range(2)] == [is_told] * 2
+    server.route(f"/{first}.csv", b"id\n1\n")
+    assert notes(run(source), "drift_found") == ""
+
+
 def test_a_record_without_a_key_may_be_the_latest(days):
     days("a - b")
     name, alerts = days("a - ?")

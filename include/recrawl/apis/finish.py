@@ -27,6 +27,8 @@ from recrawl.wording import count
 # Changes that the cursor missed are an alert once they are more than both of these.
 FEW_EDITS = 10
 SILENT_SHARE = 0.05
+# A new source may go without a file for so many of its days.
+FEW_FILES = 7
 _SHARED_KEY = "If a new record can take the key of a deleted one, add a field to `key` that tells them apart."
 
 
@@ -48,8 +50,7 @@ def finish(session: Session, api: Api) -> Verdict:
     if mode != "backfill" and api.sync:
         slices.keep_sync_tokens(session)
     if api.cursor and api.cursor.names_files and succeeded and not (before or found.watermarks):
-        message = "No day has a file with records so far: see `api.url` and `cursor.format`."
-        session.tell(FindingKind.WARNING, message, subject="files")
+        _tell_of_no_files(session, len(read))
     if mode != "backfill" and api.cursor and api.cursor.field:
         _audit_cursor(session, api, api.cursor, before)
     if mode != "full" and api.cursor and not api.cursor.keeps_old_versions:
@@ -98,6 +99,12 @@ def _warn_of_older_rows(session: Session, cursor: Cursor) -> None:
         f"`recrawl run {session.source.name} --mode backfill --since {since} --until {until}`.",
         subject="older rows",
     )
+
+
+def _tell_of_no_files(session: Session, asked: int) -> None:
+    message = "No day has a file with records so far: see `api.url` and `cursor.format`."
+    kind = FindingKind.DRIFT_FOUND if asked > FEW_FILES else FindingKind.WARNING
+    session.tell(kind, message, subject="files")
 
 
 def _tell_of_unread_tail(session: Session, gap: str) -> None:
