@@ -16,11 +16,13 @@ class Credit:
     def __init__(self, session: Session) -> None:
         self._session, self._listing = session, fingerprints.listing(session.source)
         self._noted: set[str] = set()
+        self._known: dict[str, str] | None = None
 
     def _trusted_page_size(self) -> int | None:
         """None unless the count was exact in every slice of the last pass."""
-        with self._session.fenced():
-            known = passes.last_known(self._session, Fact.COUNTED)
+        if (known := self._known) is None:
+            with self._session.fenced():
+                known = self._known = passes.last_known(self._session, Fact.COUNTED)
         if INEXACT in known or set(known.values()) != {self._listing} or self._session.run.approve_deletes:
             return None
         return max(map(int, known))

@@ -74,7 +74,7 @@ class Details:
     def __init__(self, session: Session, client: Client, converter: Converter, deliver: Deliver) -> None:
         self._session, self._client, self._converter, self._deliver = session, client, converter, deliver
         self._due_before = _due_before(session)
-        cursor = session.source.api.cursor if session.source.api else None
+        cursor = session.source.cursor
         self._slack = MICROSECONDS_OF_SLACK if cursor and cursor.type == "time" else 0
         self.failure: str | None = None
         self._in_a_row = self._found = self._not_found = 0

@@ -148,7 +148,7 @@ def all_rows_are_new(session: Session) -> bool:
 
 def chosen_start(session: Session) -> int | None:
     """Rows from before this are not judged. The default spares none, unless a backfill went behind it."""
-    cursor = session.source.api.cursor if session.source.api else None
+    cursor = session.source.cursor
     if cursor is None:
         return None
     earliest = api_state(session).backfilled_from
@@ -170,7 +170,7 @@ def reach_of(session: Session, read: list[Slice]) -> passes.Reach:
 
 def but_for_older_rows(source: Source, reason: str) -> str:
     """Completes a sentence which says that everything is read again."""
-    cursor = source.api.cursor if source.api else None
+    cursor = source.cursor
     if cursor and cursor.start and not cursor.has_no_start:
         return f"{reason.removesuffix('.')}, but for any rows from before `cursor.start`."
     return reason

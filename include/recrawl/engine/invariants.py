@@ -42,7 +42,7 @@ def tell_of_clashes(session: Session, pass_began: datetime | None) -> None:
         cure = f"`key: [{', '.join(key)}]` tells them apart; a new key needs a new `table`."
     else:
         cure = "No one field tells them all apart: add one that does to `key`, and set a new `table`."
-    cursor = source.api.cursor if source.api else None
+    cursor = source.cursor
     if cursor and cursor.field and not cursor.log and standing.within:
         cure += " If the API lists every version of a record, set `api.cursor.log: true`."
     elif source.api and source.api.paginate.style and standing.within:

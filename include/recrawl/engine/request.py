@@ -45,7 +45,7 @@ class RunRequest(Order):
                 raise UsageError(f"{source.name} has no `api.cursor`, so it can only be backfilled whole")
             if first is not None and last is not None and first > last:
                 raise UsageError(f"since ({since}) is after until ({until})")
-            cursor = source.api.cursor if source.api else None
+            cursor = source.cursor
             if (
                 first is not None
                 and first > to_version(datetime.now(UTC))
@@ -65,7 +65,7 @@ def _bound(source: Source, name: str, value: object) -> int | None:
     text = value.isoformat() if isinstance(value, date) else "" if value is None else str(value).strip()
     if not text:
         return None
-    cursor = source.api.cursor if source.api else None
+    cursor = source.cursor
     if cursor and cursor.type == "id":
         if not re.fullmatch(r"-?[0-9]{1,40}", text):
             raise UsageError(f"{name} is {text!r}; {source.name} has an id cursor, so give a whole number")

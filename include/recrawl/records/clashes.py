@@ -103,7 +103,7 @@ def better_key(source: Source, differs: Collection[str]) -> list[str]:
 
 def _content(source: Source, names: Collection[str]) -> list[str]:
     """Those of the fields that the record itself gives, besides its key and its version."""
-    cursor = source.api.cursor.field if source.api and source.api.cursor else None
+    cursor = source.cursor.field if source.cursor else None
     return [
         name
         for name in names

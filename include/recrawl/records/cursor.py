@@ -21,7 +21,7 @@ def time_reader(source: Source, name: str | None) -> TimeReader:
     pattern, zone, locale = (
         (field.format, _zone(field.timezone), field.locale) if field else (None, None, None)
     )
-    cursor = source.api.cursor if source.api else None
+    cursor = source.cursor
     if cursor is None or cursor.field != name or cursor.type != "time":
         return TimeReader(pattern, zone, locale)
     zone = zone or _zone(cursor.timezone) or UTC

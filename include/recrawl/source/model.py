@@ -18,6 +18,7 @@ from recrawl.source.sections.alerts import Alerts, Recipient
 from recrawl.source.sections.api import Api, EachRows
 from recrawl.source.sections.base import Section, setting
 from recrawl.source.sections.children import Child, NewFields
+from recrawl.source.sections.cursor import Cursor
 from recrawl.source.sections.fields import Field, names_alone
 from recrawl.source.sections.http import Http
 from recrawl.source.sections.onward import ChangeWatch, Mirror
@@ -207,6 +208,10 @@ class Source(Section):
     @property
     def name(self) -> str:
         return "_".join((self.root_name, *self._layout.lineage)) if self._layout else self.root_name
+
+    @property
+    def cursor(self) -> Cursor | None:
+        return self.api.cursor if self.api else None
 
     @property
     def parent(self) -> str | None:

@@ -102,7 +102,7 @@ def is_cursor(source: "Source", name: str, path: str | None) -> bool:
 
 def _field(source: "Source", learned: Learned) -> Field:
     settings = dict(learned.settings or {})
-    cursor = source.api.cursor if source.api else None
+    cursor = source.cursor
     if cursor is None or learned.name in source.key_fields:
         settings.pop("volatile", None)  # Every run reads every record, and so sees each change.
     if cursor and "timezone" in settings and is_cursor(source, learned.name, learned.path):

@@ -181,7 +181,7 @@ class Comparison:
         """How many keys are of each kind. A row that a partial reading did not meet is `unchecked`."""
         self._flush()
         source = self._source
-        cursor = source.api.cursor if source.api else None
+        cursor = source.cursor
         # On a list, a record that has left its page may be on one that was not read.
         proofs = "" if source.site and source.site.records else "gone,held,empty,copy"
         parts = {

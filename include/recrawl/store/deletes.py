@@ -50,7 +50,7 @@ class Docket:
 
     def __init__(self, session: Session, as_of: datetime, searched_until: datetime | None) -> None:
         self._session, rules, parts = session, session.source.deletes, session.table.parts
-        cursor = session.source.api.cursor if session.source.api else None
+        cursor = session.source.cursor
         self._parts = {**parts, "described": Subquery(query("deletes.described", parts))}
         self._params = {
             "source": session.source.name,

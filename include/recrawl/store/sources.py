@@ -62,7 +62,7 @@ def forget(db: Database, source: Source, *, with_versions: bool) -> None:
 
 
 def forget_versions(db: Database, source: Source) -> None:
-    cursor = source.api.cursor if source.api else None
+    cursor = source.cursor
     start, dated = (cursor.start_version, cursor.type == "time") if cursor else (None, False)
     keeps_past, parts = bool(source.api and source.api.keeps_its_past), Table(source).parts
     db.execute(

@@ -73,7 +73,7 @@ def _request(source: Source, keys: Api | Job, url: str, params: Values, values: 
 
 
 def _slice_values(source: Source, bounds: Bounds) -> Values:
-    cursor = source.api.cursor if source.api else None
+    cursor = source.cursor
     values = _common_values(source, bounds.item) | (bounds.given or {})
     if cursor and bounds.since is not None and not (cursor.has_no_start and bounds.since <= 0):
         values["since"] = write_since(cursor, bounds.since)

@@ -90,7 +90,7 @@ def _check_origin(source: Source, field: Field) -> None:
 
 
 def _check_type(source: Source, name: str, field: Field) -> None:
-    cursor = source.api.cursor if source.api else None
+    cursor = source.cursor
     is_cursor = cursor is not None and cursor.field == name
     for key, types in _TYPES_THAT_USE.items():
         # Whatever its column's type, the cursor's field is also read as a time.

@@ -78,7 +78,7 @@ def ask_of_batch(session: Session, name: str, deliveries: Sequence[Delivery], **
 
 def _spares_undated(session: Session) -> bool:
     """Until the pass after a reset or an edit, the old records of a backfill would pass for the newest."""
-    run, cursor = session.run, session.source.api.cursor if session.source.api else None
+    run, cursor = session.run, session.source.cursor
     is_part = run.mode == "backfill" and (run.since, run.until) != (None, None)
     return bool(is_part and cursor and cursor.keeps_old_versions and not session.state().last_full_at)
 
@@ -96,7 +96,7 @@ class RowWriter:
         # A batch is likely to be as the one before it.
         self._all_new = self._mostly_unchanged = True
         run, source, parts = session.run, session.source, session.table.parts
-        cursor = source.api.cursor if source.api else None
+        cursor = source.cursor
         in_pass = source.api is not None and run.mode == "full"
         self._began = (in_pass and session.state().pass_started_at) or run.started_at
         self._hashes_since = _hashes_since(session)
