@@ -117,6 +117,28 @@ def test_a_web_page_on_which_a_filter_picks_nothing_is_not_the_end(api, server, 
     assert (result.ids, result.ending.state, len(server.log)) == (["1", "16"], "done", 5)
 
 
+@pytest.mark.parametrize("named", ["", ", while: meta.has_more"])
+@pytest.mark.parametrize(("empty", "state"), [(1, "done"), (100, "done"), (101, "short")])
+def test_empty_pages_that_promise_more_do_not_end_a_counter(api, server, named, empty, state):
+    pages = [numbered(2), *[[]] * empty, numbered(2, 4)]
+
+    def answer(seen):
+        page = int(seen.query["page"])
+        return {"items": [*pages, []][page - 1], "meta": {"has_more": page < len(pages)}}
+
+    server.route("/things", answer)
+    result = read(api(f"records: items, params: {{page: '${{page}}'}}, paginate: {{counter: {{}}{named}}}"))
+    assert (result.ending.state, result.ids) == (state, [0, 1, 2, 3] if state == "done" else [0, 1])
+
+
+@pytest.mark.parametrize(("flag", "state"), [("has_more", "short"), ("ok", "done")])
+def test_an_offset_cannot_pass_an_empty_page(api, server, flag, state):
+    server.route("/things", lambda seen: {"items": numbered(int(seen.query["at"]), 2), flag: True})
+    paginate = f"{{counter: {{start: 0, step: records}}, while: {flag}}}"
+    ending = read(api(f"records: items, params: {{at: '${{page}}'}}, paginate: {paginate}")).ending
+    assert (ending.state, "size of a full page" in (ending.reason or "")) == (state, state == "short")
+
+
 def test_a_counter_with_a_step(api, server):
     server.route("/things", lambda seen: {"items": numbered(5)[int(seen.query["at"]) :][:2]})
     assert read(api(OFFSET.replace("step: records", "step: 2"))).ids == [0, 1, 2, 3, 4]

@@ -19,6 +19,7 @@ from recrawl.apis.read.paging import Pager, Signs, as_count, digest_of
 from recrawl.apis.read.reader import Chunk, Ending, Saved
 from recrawl.apis.read.signs_of_more import (
     LAST,
+    flag_of_more,
     limit_in,
     total_in,
     unread_pages,
@@ -319,6 +320,8 @@ class Listing:
         if is_feed and not count and following == self._pager.page:
             following = None  # A feed that pages by its sync token hands that back once it has caught up.
         signs = Signs(count, digest, following, more, promised, total, page_count)
+        if paginate.counter and not count:
+            signs = signs._replace(flag=flag_of_more(self._api, answer))
         is_by_last = self._api.format == "json" and LAST in (paginate.token or "") and not self._api.total
         if is_by_last and count:
             self._pager.token_flaw = self._pager.token_flaw or why_token_skips(self._api, answer)

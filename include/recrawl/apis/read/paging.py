@@ -21,6 +21,8 @@ CONTENT_RANGE = re.compile(r"[\w =]*(?:\d+-\d+|\*)\s*/\s*(\d+|\*)\s*")
 GOLDEN = 0.6180339887
 # An empty list may have headers and a note, but not so many.
 LEAST_FULL_PAGE = 5
+# A server that filters after paging sends empty pages. Past so many in a row, its flag is stuck.
+MOST_EMPTY_PAGES = 100
 
 
 class Signs(NamedTuple):
@@ -35,6 +37,7 @@ class Signs(NamedTuple):
     page_count: int | None = None
     filtered: int = 0  # further records, which a condition in `records` has left out
     elements: int = 0  # of a web page, like its records; a header or a note may be among them
+    flag: str | None = None  # of an empty page: the key that says that there is more
 
 
 @dataclass
@@ -166,8 +169,8 @@ class Pager:
         if signs.more is False or self._is_last_by_count(signs):
             return self._finish()
         if counter := self.paginate.counter:
-            if not (length := self._length(signs)):
-                return self._finish()
+            if not (length := self._length(signs)) and (end := self._end_at_empty_page(signs.flag)):
+                return end
             self._lengths.append(length)
             at.page = int(str(self.page or 0)) + (
                 self._stride(length) if counter.step == "records" else counter.step
@@ -180,6 +183,18 @@ class Pager:
             return self.stop_early(f"page {at.pages} leads back to a page that was already read")
         else:
             at.page = signs.following
+        return None
+
+    def _end_at_empty_page(self, flag: str | None) -> Ending | None:
+        at, counter = self.position, self.paginate.counter
+        if not (flag and counter) or (at.total is not None and self.served >= at.total):
+            return self._finish()
+        said = f"page {at.pages} is empty, but `{flag}` says that there is more"
+        if counter.step == "records":
+            return Ending("short", f"{said}; set `paginate.counter.step` to the size of a full page")
+        if len(self._lengths) >= MOST_EMPTY_PAGES and not any(self._lengths[-MOST_EMPTY_PAGES:]):
+            cure = "if an empty page is the end, set `paginate.while` to the path in `records`"
+            return Ending("short", f"{said}, as on the {MOST_EMPTY_PAGES} before it; {cure}")
         return None
 
     def _is_last_by_count(self, signs: Signs) -> bool:

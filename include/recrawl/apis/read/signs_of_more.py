@@ -72,6 +72,14 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
     return _by_numbers(api, request, entries, records)
 
 
+def flag_of_more(api: Api, answer: Answer) -> str | None:
+    """The key or header, such as `has_more`, that is set to say so."""
+    entries = [*_envelope(api, answer), *_header_entries(answer.response.headers)]
+    if re.fullmatch(r"[\w./@-]+", path := api.paginate.while_ or ""):
+        entries.append((path, _plain(re.split("[./]", path)[-1]), answer.value(path) in (True, "true")))
+    return next((path for path, name, value in entries if _MORE.fullmatch(name) and value is True), None)
+
+
 def why_while_is_inverted(api: Api, answer: Answer) -> str | None:
     """A flag such as `isLast` is false where there is more, which ends paging just there."""
     path = api.paginate.while_ or ""
