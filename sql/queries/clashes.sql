@@ -53,7 +53,7 @@ WHERE EXISTS (SELECT FROM crawl_clashes WHERE source = %(source)s)
 
 -- name: drop_over
 -- A clash is over when its row is gone or agrees, its page lets go of the key, or a whole pass has not met
--- both records. An older record with another identity stays shut out by the row of one that is deleted.
+-- both records, though it asked for them. An older record with another identity stays shut out by the row of one that is deleted.
 DELETE FROM crawl_clashes k
 WHERE k.source = %(source)s AND (
     NOT EXISTS (
@@ -62,7 +62,9 @@ WHERE k.source = %(source)s AND (
     )
     OR CASE WHEN %(by_url)s THEN NOT EXISTS (
         SELECT FROM crawl_holdings h WHERE (h.source, h.key, h.address) = (k.source, k.key, k.place)
-    ) ELSE %(began)s::timestamptz IS NOT NULL AND least(
+    ) ELSE %(began)s::timestamptz IS NOT NULL AND NOT EXISTS (
+        SELECT FROM {table} t WHERE {key_match} AND t.crawl_version < %(start)s::numeric AND t.last_seen_at < %(began)s
+    ) AND least(
         k.seen_at,
         (SELECT last_seen_at FROM {table} t WHERE {key_match} AND k.within AND NOT k.differs && %(identities)s::text[])
     ) < coalesce(

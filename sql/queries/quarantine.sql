@@ -34,14 +34,14 @@ FROM incoming i;
 SELECT field, count(*) AS records, (array_agg(source_url))[1:5] AS samples,
        count(*) FILTER (WHERE address IS NOT NULL OR stored.is_active) AS rows,
        count(address) AS moved, count(*) FILTER (WHERE k.run_id = %(run_id)s) AS read_now,
-       count(*) FILTER (WHERE k.run_id = %(run_id)s AND stored.crawl_version = k.version
-                          AND jsonb_typeof(stored.row -> field) <> 'null'
-                          AND stored.row -> field <> k.parked_row -> field) AS unedited
+       count(*) FILTER (WHERE has_value AND k.run_id = %(run_id)s AND stored.crawl_version = k.version) AS unedited,
+       count(*) FILTER (WHERE has_value AND k.first_seen_at < %(started_at)s) AS held
 FROM crawl_quarantine k LEFT JOIN (
     SELECT DISTINCT u.address FROM crawl_deletes d JOIN crawl_urls u ON u.id = d.page_id WHERE d.source = %(source)s
 ) moves ON address = k.source_url LEFT JOIN LATERAL (
     SELECT t.is_active, t.crawl_version, to_jsonb(t.*) AS row FROM {table} t WHERE {key_match} AND t.is_active LIMIT 1
-) stored ON true, unnest(blank_fields) AS field
+) stored ON true, unnest(blank_fields) AS field,
+LATERAL (SELECT nullif(stored.row -> field, 'null') <> k.parked_row -> field) AS loss (has_value)
 WHERE source = %(source)s AND blank_fields IS NOT NULL GROUP BY 1;
 
 -- name: written_since_parked
@@ -54,7 +54,8 @@ SELECT count(*) FROM {table} WHERE run_id = %(run_id)s AND (crawl_version < (
 -- These listings and files were read whole since the last run that succeeded, so what they lacked must not be written.
 DELETE FROM crawl_quarantine
 WHERE source = %(source)s AND blank_fields IS NOT NULL
-  AND (coalesce(item, '') IN (SELECT unnest(%(items)s::text[])) OR split_part(source_url, '?', 1) IN (SELECT unnest(%(files)s::text[])))
+  AND ((coalesce(item, '') IN (SELECT unnest(%(items)s::text[])) AND (version < %(start)s::numeric) IS NOT TRUE)
+       OR split_part(source_url, '?', 1) IN (SELECT unnest(%(files)s::text[])))
   AND last_seen_at < (
       SELECT max(finished_at) FROM job_runs WHERE source = %(source)s AND status = 'succeeded' AND mode IN ('incremental', 'full')
   );

@@ -39,6 +39,16 @@ def test_an_approval_of_some_records_leaves_the_others_watched(many, source, run
     assert active("id, name") == good
 
 
+def test_held_values_stay_though_a_pass_finds_the_field_in_most_records(many, source, run, told, active):
+    good = active("id, name")
+    for mode in ("full", "incremental", "incremental"):
+        report = run(source, mode)
+        assert (report.mode, "empty in 12" in told(report, "field_vanished")) == (mode, True)
+        assert active("id, name") == good
+    assert told(run(source, approve_deletes=True), "field_vanished") == ""
+    assert active("id, name") == many.truth()
+
+
 def test_an_approval_covers_only_the_records_that_were_shown(many, source, run, told, active):
     good = many.truth()
     rename(many, "name", "title")
@@ -122,7 +132,7 @@ def test_records_that_came_during_a_rename_are_read_again_once_it_is_undone(
         many.put(number, title="edited")
     assert told(run(source), "field_vanished")
     rename(many, "title", "name", quietly=True)
-    assert "`name` again. The 3 records that came without it" in told(run(source), "field_vanished")
+    assert "empty in 3" in told(run(source), "field_vanished")
     assert active("id, name") == good | {3: "edited"}
     report = run(source)
     assert (report.mode, told(report, "field_vanished"), told(report, "drift_found")) == ("full", "", "")

@@ -59,7 +59,10 @@ def finish(session: Session, api: Api) -> Verdict:
         session.tell(FindingKind.DRIFT_FOUND, f"In the listing, {each.reason}.", subject="pages")
     if found.completes_pass:
         verdict.searched_until = session.state().pass_began
-        _complete_pass(session, api, [each for each in read if each.kind == "full"])
+        whole = [each for each in read if each.kind == "full"]
+        reach = reach_of(session, whole)
+        verdict.read_from = reach.start
+        _complete_pass(session, api, whole, reach)
         if found.tail_gap:
             _tell_of_unread_tail(session, found.tail_gap)
         else:
@@ -122,13 +125,13 @@ def _tell_of_unread_tail(session: Session, gap: str) -> None:
 
 
 def drop_withdrawn(session: Session) -> None:
-    if session.run.mode not in ("incremental", "full"):
+    if session.run.mode not in ("incremental", "full") or session.source.deletes.append_only:
         return
     read = slices.stored(session)
     done = [each for each in read if each.state == "done" and not each.reason]
     is_pass = session.run.mode == "full" and not gaps_in(read)
     items = [each.item for each in done if each.kind == "full"] if is_pass else []
-    quarantine.drop_withdrawn(session, items, reach_of(session, done).files)
+    quarantine.drop_withdrawn(session, items, reach_of(session, done))
 
 
 def rows_listed(session: Session) -> int | None:
@@ -184,17 +187,15 @@ def _audit_cursor(session: Session, api: Api, cursor: Cursor, before: dict[str, 
         )
 
 
-def _complete_pass(session: Session, api: Api, read: list[Slice]) -> None:
+def _complete_pass(session: Session, api: Api, read: list[Slice], reach: passes.Reach) -> None:
     source, began = session.source, session.state().pass_began
-    passes.record_reads(session, began, single_file=is_single_file(source))
+    passes.record_reads(session, began, reach, single_file=is_single_file(source))
     if api.deleted_if and not api.sync:
         _tell_of_live_and_deleted(session, api, began)
     deletes.cancel_returned(session)
     if api.deleted_if:
         tombstones.audit(session, api.deleted_if, began)
-    unseen = passes.find_unseen(
-        session, began, reach_of(session, read), may_be_any=not all_rows_are_new(session)
-    )
+    unseen = passes.find_unseen(session, began, reach, may_be_any=not all_rows_are_new(session))
     is_log = bool(api.cursor and api.cursor.log)
     outdated = passes.take_outdated(session, session.counts()[Count.STALE], is_log=is_log)
     _tell_of_outdated(session, outdated)

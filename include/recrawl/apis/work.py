@@ -14,6 +14,7 @@ from recrawl.store import sources
 from recrawl.store.apis import slices
 from recrawl.store.apis.state import api_state, keep_api_state
 from recrawl.store.counts import Counts
+from recrawl.store.findings import FindingKind
 from recrawl.store.session import Session
 from recrawl.store.verdict import Verdict
 
@@ -63,11 +64,11 @@ class ApiWork:
     def drop_withdrawn(self, session: Session) -> None:
         drop_withdrawn(session)
 
-    def read_again(self, session: Session) -> bool:
-        if session.run.mode == "full":
-            return False
-        keep_api_state(session, api_state(session)._replace(wants_pass=True))
-        return True
+    def read_again(self, session: Session) -> None:
+        if session.run.mode != "full":
+            keep_api_state(session, api_state(session)._replace(wants_pass=True))
+            message = "A field that had vanished is back, so the next run is a full pass."
+            session.tell(FindingKind.INFO, message, subject="field is back")
 
     def rows_listed(self, session: Session) -> int | None:
         return rows_listed(session)

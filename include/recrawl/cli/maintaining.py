@@ -57,7 +57,7 @@ def reset(
     trust: Annotated[bool, typer.Option("--trust", help="Only trust lastmod and validators again.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
-    """Forget a source's crawl state, and keep its rows.
+    """Forget a source's crawl state, empty its quarantine, and keep its rows.
 
     The next run reads everything again. It asks first only on a terminal.
 
@@ -72,7 +72,7 @@ def reset(
     source = load_source(name)
     with open_database(writes=True) as db:
         if not (trust or yes) and sys.stdin.isatty():
-            question = f"The next run of {source.name} will read everything again. Go on?"
+            question = f"This empties the quarantine, and {source.name} will be read again. Go on?"
             typer.confirm(question, abort=True, err=True)
         maintenance.reset(db, source, trust_only=trust)
     if trust:

@@ -36,7 +36,7 @@ def commit(session: Session, work: Work, usage: Counts) -> None:
             reshaping.tell_of_misspellings(session)
         undecided = flag_deletes(session, verdict, pass_began)
         tell_of_unconfirmed(session, undecided + verdict.unconfirmed)
-        tell_of_clashes(session, pass_began)
+        tell_of_clashes(session, pass_began, verdict.read_from)
         _advance(session, verdict)
         post_digests(session)
         runs.close(session.db, session.run_id, verdict.status, verdict.error)

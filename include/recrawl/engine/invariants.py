@@ -30,9 +30,9 @@ def tell_of_unconfirmed(session: Session, groups: list[Unconfirmed]) -> None:
             session.tell(kind, f"{which} {why.rstrip('.')}.", subject=subject, samples=samples)
 
 
-def tell_of_clashes(session: Session, pass_began: datetime | None) -> None:
+def tell_of_clashes(session: Session, pass_began: datetime | None, read_from: int | None) -> None:
     """Every run tells of the clashes that stand, also one that has read nothing."""
-    source, standing = session.source, clashes.standing(session, pass_began)
+    source, standing = session.source, clashes.standing(session, pass_began, read_from)
     if not standing.keys:
         return
     # A record that displaced one of an earlier run was counted as stored.

@@ -42,14 +42,15 @@ def judge_parked(session: Session, work: Work) -> None:
     for name, before in known.items():
         waiting, missing = parked.get(name, Parked(name)), counts[Missing.of(name)]
         if name in tested:
-            found = Emptiness(counts[Count.RECORDS], missing, waiting.records, losing=missing)
+            found = Emptiness(
+                counts[Count.RECORDS], missing, waiting.records, missing, waiting.records - waiting.read_now
+            )
             judged[name] = _judge_marker(session, tested[name], before, found, readable)
         else:
             judged[name] = _judge_field(session, owners[name], before, waiting, counts, readable)
         was_not_read = waiting.records > waiting.read_now and not _is_approved(session, before)
-        if before.vanished_in and not judged[name].vanished_in and was_not_read and work.read_again(session):
-            judged[name] = before
-            _tell_of_return(session, waiting, tested.get(name, name))
+        if was_not_read and before.is_gone and not judged[name].is_gone:
+            work.read_again(session)
     sources.keep_fills(session, judged)
     if parked:
         quarantine.release_parked(session, but=[name for name, fill in judged.items() if fill.vanished_in])
@@ -70,7 +71,7 @@ def _judge_field(
     is_prose = before.watched and source.site is not None
     place = quarantine.new_place(session, name, is_prose=is_prose) if waiting.rows else None
     found = Emptiness(
-        *(records, missing, waiting.records, waiting.rows),
+        *(records, missing, waiting.records, waiting.rows, waiting.held),
         has_moved=bool(place),
         is_unedited=_is_unedited(source, waiting, counts),
         settled=max(missing - waits, 0),
@@ -121,16 +122,6 @@ def _tell_of_vanished(
         f"`{waiting.field}` {emptied}, as after a redesign or a renamed key. They are "
         f"quarantined and the stored values stay. Fix the field in {source.path.name}; if it is "
         f"really gone, run `recrawl run {source.name} --approve-deletes` or set `may_vanish: true`.",
-        subject=waiting.field,
-        samples=waiting.samples,
-    )
-
-
-def _tell_of_return(session: Session, waiting: Parked, name: str) -> None:
-    session.tell(
-        FindingKind.FIELD_VANISHED,
-        f"Records have `{name}` again. The {count(waiting.records, 'record')} that came without it will be "
-        "read again by the next run, which is a full pass. Until then the stored values stay.",
         subject=waiting.field,
         samples=waiting.samples,
     )

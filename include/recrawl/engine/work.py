@@ -28,8 +28,8 @@ class Work(Protocol):
     def drop_withdrawn(self, session: Session) -> None:
         """Before parked records are judged: forget those that the source no longer has."""
 
-    def read_again(self, session: Session) -> bool:
-        """Have the next run read the records that earlier ones parked. False if this run has seen to that."""
+    def read_again(self, session: Session) -> None:
+        """A field that had vanished is back: have the records that came without it read again."""
 
     def rows_listed(self, session: Session) -> int | None:
         """The active rows that the source still has, where the run knows that ahead of `finish`."""

@@ -1,6 +1,6 @@
 """Fields that were read become a batch: keyed, sorted into rows, tombstones and rejects, and hashed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -46,6 +46,9 @@ def assemble(source: Source, draft: Unjudged, url: str) -> Batch:
         rows = [row for row in rows if row not in draft.problems]
     valid, rows = rows, _newest_of_each_key(rows, keys, draft.versions)
     repeats, rivals = (0, []) if len(rows) == len(valid) else _passed_over(source, draft, keys, valid, rows)
+    overtaken = _overtaken(draft, rows, key_of) if draft.problems and _lists_changes(source) else []
+    for row in overtaken:
+        del draft.problems[row]
     tombstones, buried = [], []
     if draft.deleted:
         tombstones = [
@@ -56,13 +59,28 @@ def assemble(source: Source, draft: Unjudged, url: str) -> Batch:
         buried = [each.key for each in tombstones if each.key in live]
     batch = _accepted(source, draft, keys, rows)
     batch.buried = buried
-    batch.tombstones, batch.valid, batch.repeats, batch.rivals = tombstones, len(valid), repeats, rivals
+    batch.tombstones, batch.rivals = tombstones, rivals
+    batch.valid, batch.repeats = len(valid) + len(overtaken), repeats + len(overtaken)
     batch.places, batch.rejected_places = rows, sorted(draft.problems)
     batch.rejected = [
         Rejected(key_of(row), draft.versions[row], freeze(draft.raws[row]), reason)
         for row, reason in sorted(draft.problems.items())
     ]
     return batch
+
+
+def _lists_changes(source: Source) -> bool:
+    return bool((source.api and source.api.sync) or (source.cursor and source.cursor.log))
+
+
+def _overtaken(draft: Unjudged, kept: Sequence[int], key_of: Callable[[int], Key | None]) -> list[int]:
+    """Invalid versions that a later one in the answer replaces. A replay could not tell their order."""
+    latest = {key_of(row): row for row in kept}
+    return [
+        row
+        for row in draft.problems
+        if (later := latest.get(key_of(row), row)) > row and draft.versions[later] == draft.versions[row]
+    ]
 
 
 def read_keys(source: Source, draft: Unjudged, url: str) -> list[list[Any]]:

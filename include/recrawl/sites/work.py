@@ -120,9 +120,8 @@ class SiteWork:
     def drop_withdrawn(self, session: Session) -> None:
         """Each page has done so when it was read."""
 
-    def read_again(self, session: Session) -> bool:
+    def read_again(self, session: Session) -> None:
         """Every run requests their pages."""
-        return False
 
     def rows_listed(self, session: Session) -> int:
         """A page's loss is evidence as soon as it is read. One that cannot be read shows no record either."""

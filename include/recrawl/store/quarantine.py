@@ -5,6 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple
 
+from recrawl.store.apis.passes import Reach
 from recrawl.store.counts import ACCOUNT, Count
 from recrawl.store.session import Session
 from recrawl.store.writing.rows import RowWriter
@@ -43,18 +44,20 @@ class Parked(NamedTuple):
     moved: int = 0  # of those rows, how many await a delete because their page has a new URL
     read_now: int = 0  # of the records, how many this run has read
     unedited: int = 0  # of those, how many have the version of a row that has a value
+    held: int = 0  # of the records, how many an earlier run has kept from emptying a row
 
 
 def parked(session: Session) -> dict[str, Parked]:
-    return {each.field: each for each in session.select(Parked, "quarantine.parked_counts")}
+    found = session.select(Parked, "quarantine.parked_counts", started_at=session.run.started_at)
+    return {each.field: each for each in found}
 
 
 def written_since_parked(session: Session, field: str) -> int:
     return int(session.value("quarantine.written_since_parked", field=field))
 
 
-def drop_withdrawn(session: Session, items: list[str], files: list[str]) -> None:
-    session.execute("quarantine.drop_withdrawn", items=items, files=files)
+def drop_withdrawn(session: Session, items: list[str], reach: Reach) -> None:
+    session.execute("quarantine.drop_withdrawn", items=items, **reach._asdict())
 
 
 def let_go(session: Session, field: str) -> Parked:

@@ -30,4 +30,6 @@ class Verdict:
     rejudges_held: bool = True
     # Records that lost their page or parent by this time have been looked for on all the others.
     searched_until: datetime | None = None
+    # Of an API's complete pass: it has not asked for older versions.
+    read_from: int | None = None
     unconfirmed: list[Unconfirmed] = field(default_factory=list)

@@ -48,11 +48,11 @@ ON CONFLICT (source, item) DO UPDATE
 SET etag = excluded.etag, last_modified = excluded.last_modified, read_at = excluded.read_at;
 
 -- name: clear_quarantine
--- A rejected record that the pass did not meet is gone.
+-- A rejected record that the pass asked for and did not meet is gone.
 DELETE FROM crawl_quarantine q
 WHERE q.source = %(source)s AND q.last_seen_at < coalesce(
     (SELECT read_at FROM crawl_cursors c WHERE c.source = q.source AND c.item = coalesce(q.item, '')), %(began)s
-);
+) AND ((q.version < %(start)s::numeric) IS NOT TRUE OR split_part(q.source_url, '?', 1) = ANY (%(files)s::text[]));
 
 -- name: clear_notes_on_records
 -- What the pass did not meet again is no longer listed so.

@@ -55,12 +55,13 @@ def unmarked(session: Session, since: datetime, began: datetime) -> Sampled:
     return session.select_one(Sampled, "passes.unmarked", since=since, began=began)
 
 
-def record_reads(session: Session, began: datetime, *, single_file: bool) -> None:
+def record_reads(session: Session, began: datetime, reach: Reach, *, single_file: bool) -> None:
     """Keep the files' validators, and forget the records that are no longer listed."""
     session.grew(
         session.execute("passes.record_reads", began=began, single_file=single_file), "crawl_cursors"
     )
-    session.execute("passes.clear_quarantine", began=began)
+    if not session.source.deletes.append_only:  # There the quarantine may hold the only copy.
+        session.execute("passes.clear_quarantine", began=began, **reach._asdict())
     session.execute("passes.clear_notes_on_records", began=began)
 
 

@@ -92,21 +92,23 @@ def ask_pages(session: Session) -> bool:
     if session.source.site is None or session.run.mode == "replay":
         return False
     with session.fenced():
-        _drop_over(session, None)
+        _drop_over(session)
         return bool(session.execute("clashes.ask_pages"))
 
 
-def standing(session: Session, pass_began: datetime | None) -> Standing:
+def standing(session: Session, pass_began: datetime | None, read_from: int | None) -> Standing:
     """`pass_began` is given where this commit completes a full pass."""
-    _drop_over(session, pass_began)
+    _drop_over(session, pass_began, read_from)
     return session.select_one(Standing, "clashes.standing")
 
 
-def _drop_over(session: Session, began: datetime | None) -> None:
+def _drop_over(session: Session, began: datetime | None = None, start: int | None = None) -> None:
     source = session.source
     # Only a version can shut a record out once its rival is deleted.
     names = identities(source.fields) if source.api and source.api.cursor else []
-    session.execute("clashes.drop_over", by_url=source.site is not None, began=began, identities=names)
+    session.execute(
+        "clashes.drop_over", by_url=source.site is not None, began=began, start=start, identities=names
+    )
 
 
 def forget(session: Session) -> None:

@@ -31,6 +31,10 @@ class Fill(NamedTuple):
     lingers: bool = False  # that run or a later one has read a record that has it, so it is not gone
 
     @property
+    def is_gone(self) -> bool:
+        return bool(self.vanished_in) and not self.lingers
+
+    @property
     def watched(self) -> bool:
         return self.filled >= USUALLY * self.seen > 0
 
@@ -42,6 +46,7 @@ class Emptiness(NamedTuple):
     missing: int  # of those records
     parked: int = 0  # records, of any run, that wait because they lack it
     losing: int = 0  # of those, how many would replace an active row
+    held: int = 0  # of those, how many an earlier run has kept from emptying their row
     has_moved: bool = False  # they hold its values in another place
     is_unedited: bool = False  # one of them has lost it, though the source tells of no edit
     settled: int = 0  # of the missing, how many are known to be empty already
@@ -115,8 +120,8 @@ def after_run(fill: Fill, found: Emptiness, active_rows: int, run_id: int) -> Fi
         (empty > filled and empty >= HANDFUL) or (parked and streak >= HANDFUL)
     )
     most_of_the_table = losing > filled and 2 * (losing + (0 if filled else fill.streak)) > active_rows
-    still_empty = fill.vanished_in and parked and filled <= missing
-    is_elsewhere = found.has_moved and (not filled or (fill.vanished_in and (missing or not fill.watched)))
+    still_empty = fill.vanished_in and parked and (found.held or filled <= missing)
+    is_elsewhere = found.has_moved and (fill.vanished_in or not filled)
     without_edit = found.is_unedited and losing and not filled
     if is_elsewhere or (fill.watched and (many or most_of_the_table or still_empty or without_edit)):
         return fill._replace(vanished_in=fill.vanished_in or run_id, lingers=fill.lingers or filled > 0)
