@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.sources import FakeApi
+from tests.support.sources import FakeApi, FakeSite
 
 CLEARED = range(1, 13)
 
@@ -158,6 +158,39 @@ def test_the_audit_shows_a_redesign_before_any_row_loses_a_value(
     report = run(source)
     assert (told(report, "field_vanished"), told(report, "drift_found")) == ("", "")
     assert active("sku, price") == site.truth()
+
+
+@pytest.mark.parametrize(("losing", "is_held"), [(20, False), (21, True)])
+def test_a_pass_may_empty_a_tenth_of_the_rows_and_no_more(
+    many, make_source, run, told, active, losing, is_held
+):
+    source = make_source(many.yaml())
+    run(source)
+    good = many.truth()
+    for number in range(1, losing + 1):
+        many.records[number]["name"] = None
+    assert bool(told(run(source, "full"), "field_vanished")) is is_held
+    assert active("id, name") == (good if is_held else many.truth())
+
+
+def test_approving_pages_that_were_edited_leaves_the_site_watched(server, make_source, run, told, active):
+    site = FakeSite(server, 150)
+    source = make_source(site.yaml(site=""))
+    run(source)
+    for number in range(1, 11):
+        site.put(number, "")
+    assert "empty in 10" in told(run(source), "field_vanished")
+    assert told(run(source, approve_deletes=True), "field_vanished") == ""
+    good = active("sku, price")
+    assert list(good.values()).count(None) == 10
+    site.intercept = lambda seen: (
+        site.page(int(seen.path[9:])).replace("price", "cost") if "product" in seen.path else None
+    )
+    assert told(run(source), "field_vanished")
+    assert active("sku, price") == good
+    assert told(run(source, approve_deletes=True), "field_vanished") == ""
+    assert told(run(source, "full"), "field_vanished") == ""
+    assert set(active("sku, price").values()) == {None}
 
 
 @pytest.mark.parametrize("default", ["", ", default: 0"])

@@ -64,14 +64,16 @@ def _judge_field(
     if reads_entry(source, name):
         records, rows = records - counts[Missing.of(ENTRY)], min(rows, entries.in_feeds(session) or rows)
     waits = counts[Count.RECORDS_QUARANTINED]
-    if before.lingers and _is_approved(session, before):
+    # Edited records say nothing of the others, which the overlap or the audit would have shown.
+    is_local = waiting.values_lost and _has_edit_times(source) and not _is_unedited(source, waiting, counts)
+    if (before.lingers or is_local) and _is_approved(session, before):
         shown, waiting = waiting, quarantine.let_go(session, name)
         before = after_approval(before, shown.rows - waiting.rows, rows)
         waits -= shown.read_now - waiting.read_now
     is_prose = before.watched and source.site is not None
     place = quarantine.new_place(session, name, is_prose=is_prose) if waiting.rows else None
     found = Emptiness(
-        *(records, missing, waiting.records, waiting.rows, waiting.held),
+        *(records, missing, waiting.records, waiting.rows, waiting.held, waiting.values_lost),
         has_moved=bool(place),
         is_unedited=_is_unedited(source, waiting, counts),
         settled=max(missing - waits, 0),
@@ -100,10 +102,15 @@ def _judge_field(
 
 def _is_unedited(source: Source, waiting: Parked, counts: Counts) -> bool:
     """The overlap and the audit read unedited records anyway, so they show a renamed field at no cost."""
+    return _has_edit_times(source) and waiting.unedited + counts[Count.DAMAGED_UNEDITED] > 0
+
+
+def _has_edit_times(source: Source) -> bool:
+    """No edit moves an id, and the records that a log or a day's file holds never change."""
     if source.api is None:
-        return counts[Count.DAMAGED_UNEDITED] > 0
+        return True
     cursor = source.api.cursor
-    return waiting.unedited > 0 and cursor is not None and cursor.type == "time"  # No edit moves an id.
+    return bool(cursor and cursor.field and cursor.type == "time" and not source.api.keeps_its_past)
 
 
 def _tell_of_vanished(

@@ -43,8 +43,9 @@ class Parked(NamedTuple):
     samples: Sequence[str] = ()
     moved: int = 0  # of those rows, how many await a delete because their page has a new URL
     read_now: int = 0  # of the records, how many this run has read
-    unedited: int = 0  # of those, how many have the version of a row that has a value
-    held: int = 0  # of the records, how many an earlier run has kept from emptying a row
+    values_lost: int = 0  # of the rows, how many have a value in the field
+    unedited: int = 0  # of those, how many have their record's version
+    held: int = 0  # of those with a value, how many an earlier run has kept from losing it
 
 
 def parked(session: Session) -> dict[str, Parked]:

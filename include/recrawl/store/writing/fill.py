@@ -47,6 +47,7 @@ class Emptiness(NamedTuple):
     parked: int = 0  # records, of any run, that wait because they lack it
     losing: int = 0  # of those, how many would replace an active row
     held: int = 0  # of those, how many an earlier run has kept from emptying their row
+    values_lost: int = 0  # of the rows, how many have a value that would go
     has_moved: bool = False  # they hold its values in another place
     is_unedited: bool = False  # one of them has lost it, though the source tells of no edit
     settled: int = 0  # of the missing, how many are known to be empty already
@@ -123,7 +124,12 @@ def after_run(fill: Fill, found: Emptiness, active_rows: int, run_id: int) -> Fi
     still_empty = fill.vanished_in and parked and (found.held or filled <= missing)
     is_elsewhere = found.has_moved and (fill.vanished_in or not filled)
     without_edit = found.is_unedited and losing and not filled
-    if is_elsewhere or (fill.watched and (many or most_of_the_table or still_empty or without_edit)):
+    # Unnoticed, such a loss would end the field's watch, and the other rows could follow.
+    much_of_the_table = (
+        found.values_lost >= HANDFUL and active_rows - found.values_lost < USUALLY * active_rows
+    )
+    is_lost = many or most_of_the_table or much_of_the_table or still_empty or without_edit
+    if is_elsewhere or (fill.watched and is_lost):
         return fill._replace(vanished_in=fill.vanished_in or run_id, lingers=fill.lingers or filled > 0)
     if (not filled and fill.watched) or (found.is_history and fill.seen):
         # Empty records must not wear the baseline down while their streak is still being counted.
