@@ -118,6 +118,28 @@ def test_a_column_that_may_have_been_renamed_is_doubted(api, server, file_format
         assert read(api(keys, fields=f"id: {{}}, note: {note}")).ending.doubt == ""
 
 
+def test_a_column_that_a_later_sheet_renames_is_doubted(api, server):
+    server.route("/things", workbook(Q1=[["id", "note"], [1, "a"]], Q2=[["id", "remark"], [2, "b"]]))
+    result = read(api("format: xlsx, sheet: 'Q*'", fields="id: {}, note: {}"))
+    assert (result.ids, "no column note" in result.ending.doubt) == ([1, 2], True)
+
+
+def test_a_kept_copy_does_not_stand_in_for_a_sheet_whose_key_was_renamed(api, server):
+    rows = [[number, "a"] for number in range(10)]
+    source = api("format: xlsx", fields="id: {}, note: {}")
+    server.route("/things", workbook(Data=[["no", "note"], *rows], Old=[["id", "note"], *rows]))
+    with pytest.raises(BadAnswer, match=r"Old and Data have the fields' columns, but Data lacks id.*sheet"):
+        read(source)
+    server.route("/things", workbook(Sums=[["group", "note"], ["all", "b"]], Data=[["id", "note"], *rows]))
+    assert read(source).ids == list(range(10))
+
+
+@pytest.mark.parametrize("header", ["id,note", '"id","note"'])
+def test_exports_that_were_joined_each_have_a_bom(api, server, header):
+    server.route("/things", f"\ufeff{header}\r\nA,a\r\n\ufeff{header}\r\nB,b\r\n".encode())
+    assert read(api("format: csv", fields="id: {}, note: {}")).ids == ["A", "B"]
+
+
 def test_the_doubt_outlasts_a_run_that_could_be_spared_the_file(api, server, run, sql):
     reply = Reply(b"id,remark\n1,a\n", headers={"ETag": '"1"'})
     server.route("/things", lambda seen: Reply(b"", 304) if "If-None-Match" in seen.headers else reply)

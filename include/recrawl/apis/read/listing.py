@@ -304,11 +304,12 @@ class Listing:
         more = answer.document.holds(paginate.while_) if paginate.while_ else None
         promised = flag in (True, "true") and bool(PLAIN_PATH.fullmatch(paginate.while_ or ""))
         count, digest, last = 0, None, []
+        wanted = wanted_columns(self._source) if self._api.format in WITH_HEADERS else None
         for records, is_last in batches_of(self._source, answer, vouched=bool(following) or total == 0):
             if not count and paginate.style:
                 digest = digest_of(records)
-            if not count and self._api.format in WITH_HEADERS:
-                self._doubt = self._doubt or why_renamed(records[0], wanted_columns(self._source))
+            if wanted and records:  # Each sheet has a header of its own.
+                self._doubt = self._doubt or why_renamed(records[0], wanted)
             count += len(records)
             if is_last:
                 last = records

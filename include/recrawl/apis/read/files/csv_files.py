@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 
 from recrawl.apis.read.csv_headers import Header, Wanted, find_header, refuse_reordered, rows_in
 from recrawl.apis.read.files.doubts import Points, refuse_total
@@ -25,8 +25,9 @@ def read_csv(
     encoding = api.encoding or "utf-8"
     text = io.TextIOWrapper(stream, encoding, newline="")
     try:
-        sample = [text.readline().removeprefix("\ufeff")]
-        for line in islice(text, HEADER_WITHIN + 20):
+        lines = map(str.removeprefix, text, repeat("\ufeff"))  # Files that were joined have one each.
+        sample = [next(lines, "")]
+        for line in islice(lines, HEADER_WITHIN + 20):
             sample.append(line)
             if stream.tell() > SAMPLE_BYTES:
                 break
@@ -36,7 +37,9 @@ def read_csv(
         sorter = _Sorter(api, header, sample[header.lines - 1] if header.lines else "")
         most = max(1, min(max_records, MAX_CELLS // max(header.widths)))
         points = Points(wanted, has_semicolons=header.delimiter == ";")
-        for records in _batches(sorter.records(chain(sample[header.lines :], text)), stream, most, max_bytes):
+        for records in _batches(
+            sorter.records(chain(sample[header.lines :], lines)), stream, most, max_bytes
+        ):
             refuse_total(records[-1], wanted)
             points.check(records)
             yield records

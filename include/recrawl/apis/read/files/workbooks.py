@@ -44,18 +44,29 @@ def _chosen(book: Workbook, api: Api, wanted: Wanted) -> list[str]:
         return names
     if len(names) == 1:
         return names
-    fitting = []
+    fitting, keyless = {}, {}
     for name in names:
         sheet = book.sheet(name)
         with suppress(ValueError):
-            _header(sheet, api, wanted)
-            fitting.append(name)
+            found = _header(sheet, api, wanted._replace(needed=frozenset())).names
+            if wanted.needed.issubset(found):
+                fitting[name] = sheet.area
+            elif wanted.names - wanted.needed <= set(found):
+                keyless[name] = sheet.area
+    # One that is as large may be the real sheet with a renamed key, and the other a copy that was kept.
+    if len(fitting) == 1 and (
+        alike := [n for n, area in keyless.items() if 2 * area > sum(fitting.values())]
+    ):
+        raise ValueError(
+            f"its sheets {next(iter(fitting))} and {alike[0]} have the fields' columns, but {alike[0]} lacks "
+            f"{' or '.join(sorted(wanted.needed))}; set `api.sheet` to the one that is meant"
+        )
     if len(fitting) != 1:
         raise ValueError(
             f"{'several' if fitting else 'none'} of its sheets have the fields' columns; set `api.sheet` to "
             f"one of {', '.join(fitting or names)}, or to '*' for all"
         )
-    return fitting
+    return list(fitting)
 
 
 def _header(sheet: Sheet, api: Api, wanted: Wanted) -> Header:
