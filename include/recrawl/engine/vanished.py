@@ -4,7 +4,7 @@ A batch cannot tell one empty price from a redesign, so it parks such records in
 """
 
 from recrawl.engine.work import Work
-from recrawl.records.markers import markers
+from recrawl.records.markers import CONDITION, TestedKey, tested_keys
 from recrawl.source import Source
 from recrawl.store import deletes, quarantine, sources
 from recrawl.store.counts import Count, Counts, Missing
@@ -38,7 +38,7 @@ def judge_parked(session: Session, work: Work) -> None:
         work.drop_withdrawn(session)
     parked = quarantine.parked(session)
     readable = _readable_rows(session, work) if parked else state.active_rows
-    judged, owners, tested = {}, watchable(source), markers(source)
+    judged, owners, tested = {}, watchable(source), tested_keys(source)
     for name, before in known.items():
         waiting, missing = parked.get(name, Parked(name)), counts[Missing.of(name)]
         if name in tested:
@@ -134,7 +134,7 @@ def _tell_of_vanished(
     )
 
 
-def _judge_marker(session: Session, path: str, before: Fill, found: Emptiness, active_rows: int) -> Fill:
+def _judge_marker(session: Session, key: TestedKey, before: Fill, found: Emptiness, active_rows: int) -> Fill:
     """Every record that lacks it counts, changed or not, since each may be a delete that goes unseen."""
     if before.vanished_in:  # It stays so until records have it again, though none of them may wait.
         found = found._replace(parked=found.parked or 1)
@@ -142,14 +142,15 @@ def _judge_marker(session: Session, path: str, before: Fill, found: Emptiness, a
     if _is_approved(session, fill):
         return Fill(seen=1)
     if fill.vanished_in:
-        source = session.source
+        source, (by, path) = session.source, key
+        unwanted, wanted = ("deleted", "live") if by == CONDITION else ("unwanted", "wanted")
         session.tell(
             FindingKind.FIELD_VANISHED,
-            f"`deleted_if` tests `{path}`, which {before.filled / before.seen:.0%} of records had and which "
-            "is now left out, as after a renamed key. Deleted records would pass for live ones, so new and "
-            f"changed ones are quarantined. Fix `deleted_if` in {source.path.name}; if only deleted records "
-            f"have the key now, run `recrawl run {source.name} --approve-deletes`.",
-            subject=f"deleted_if {path}",
+            f"`{by}` tests `{path}`, which {before.filled / before.seen:.0%} of records had and which is now "
+            f"left out, as after a renamed key. {unwanted.title()} records would pass for {wanted} ones, so "
+            f"new and changed ones are quarantined. Fix `{by}` in {source.path.name}; if only {unwanted} "
+            f"records have the key now, run `recrawl run {source.name} --approve-deletes`.",
+            subject=f"{by} {path}",
         )
     return fill
 

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 from recrawl.records import hashing, json
 from recrawl.records.assemble import Unjudged, assemble, read_keys
 from recrawl.records.batch import Batch, Identity, Key, Recipe, Rejected
 from recrawl.records.children import Items, adopt, records_by_table
+from recrawl.records.computed import computed_fields
 from recrawl.records.cursor import Versions, time_reader
-from recrawl.records.extract.operands import from_nothing, merged, operands_of
+from recrawl.records.extract.operands import merged
 from recrawl.records.extract.page import Page, PageTooDeep
 from recrawl.records.extract.paths import JsonPath, RestOfObject, XmlPath, condition, field_path, steps_of
 from recrawl.records.extract.scrape import Scraper
@@ -17,7 +19,7 @@ from recrawl.records.extract.siblings import sibling_splits
 from recrawl.records.extract.visible import page_text
 from recrawl.records.fields import FieldReader
 from recrawl.records.hook import Expanded, note_expansions, run_hook
-from recrawl.records.markers import lacks, markers
+from recrawl.records.markers import lacks, tested_keys
 from recrawl.records.misspellings import named_paths
 from recrawl.records.raw import as_json, freeze, thaw
 from recrawl.records.shapes.learning import Proposal, Taken, learn, paths_in
@@ -71,8 +73,7 @@ class Converter:
         self._splits = sibling_splits(source.fields, xml=self._format == "xml")
         self._readers = {name: self._reader(name, field) for name, field in source.fields.items()}
         self._paths = {name: self._path(name, field) for name, field in source.fields.items()}
-        is_html = source.site or (api and api.format == "html")
-        self._computed = {name for name, field in source.fields.items() if is_html and operands_of(field)}
+        self._computed = computed_fields(source)
         self._constants = {
             name: field.value for name, field in source.fields.items() if field.value is not None
         }
@@ -80,7 +81,7 @@ class Converter:
             Converter(child, after_hook=self._is_hooked) for child in source.layout.children.values()
         ]
         self._named = [each.path for each in named_paths(source)]
-        self._markers = {name: steps_of(path) for name, path in markers(source).items()}
+        self._markers = {name: steps_of(key.path) for name, key in tested_keys(source).items()}
         if source.branch:
             api = None  # Its cursor and `deleted_if` speak of whole records.
         self._is_deleted = (
@@ -217,7 +218,7 @@ class Converter:
             adopt(batch, [child._from_parents(accepted, batch, url, item) for child in self._children])
 
     def _note_markers(self, batch: Batch, records: list[Any]) -> None:
-        """A record that has lost the key which `deleted_if` tests passes for a live one, whatever it is."""
+        """A record that has lost the key which a condition tests passes for a wanted one, whatever it is."""
         for name, steps in self._markers.items():
             blanks = [row for row, place in enumerate(batch.places) if lacks(records[place], steps)]
             if missing := len(blanks) + sum(lacks(records[place], steps) for place in batch.rejected_places):
@@ -287,8 +288,10 @@ class Converter:
             )
 
         readings = {name: self._readers[name].read(found(name), base_url) for name in names}
-        for name in self._computed & readings.keys():
-            unmatched = (row for row, raw in enumerate(raws) if name in from_nothing(raw))
+        for name in self._computed.keys() & readings.keys():
+            unmatched = compress(
+                range(len(raws)), map(self._computed[name], records if self._format else raws)
+            )
             readings[name] = readings[name]._replace(blanks=sorted({*readings[name].blanks, *unmatched}))
         draft = Unjudged(raws, readings, [None] * len(records), set(), {})
         if cursor := self._cursor:
@@ -340,7 +343,8 @@ class Converter:
         if (learned := self._source.layout.learned.get(name)) and learned.besides is not None:
             return RestOfObject(learned.path or "@", learned.besides)
         # A page's raw record is already by field name.
-        return field_path(name, field.path if self._format else None, self._splits.get(name))
+        path = field.path if self._format else None
+        return field_path(name, path, self._splits.get(name), is_flag=field.type == "boolean")
 
     def _cursor_path(self, path: str) -> JsonPath | XmlPath:
         return XmlPath(path, path, None, many=False) if self._format == "xml" else JsonPath(path)

@@ -90,7 +90,7 @@ def _current_number(field: Field, selector: str, others: Collection[Field]) -> F
 
 
 def _by_path(name: str, field: Field, split: Split | None) -> Finder:
-    path = field_path(name, field.path, split)
+    path = field_path(name, field.path, split, is_flag=field.type == "boolean")
     in_entity = EntityPath("" if field.path == "@" else field.path or json.dumps(name, ensure_ascii=False))
 
     def find(record: PageRecord) -> Any:

@@ -17,7 +17,7 @@ _OPERATORS = ("and", "or", "div", "mod", "*")
 
 
 @cache
-def _operands(expression: str) -> tuple[str, ...]:
+def xpath_operands(expression: str) -> tuple[str, ...]:
     """Its outermost paths, unless it is empty anyway where they match nothing."""
     from lxml import etree
 
@@ -40,7 +40,7 @@ def _operands(expression: str) -> tuple[str, ...]:
 
 
 def operands_of(field: Field) -> tuple[str, ...]:
-    return _operands(field.xpath) if field.xpath else ()
+    return xpath_operands(field.xpath) if field.xpath else ()
 
 
 class Computed(dict[str, Any]):

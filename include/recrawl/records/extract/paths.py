@@ -67,11 +67,21 @@ def _says_the_same(one: Any, other: Any) -> bool:
 
 
 class _AcrossTypes(TreeInterpreter):
+    """1 equals '1', and true equals 'true'."""
+
     COMPARATOR_FUNC: ClassVar[Any] = {
         **TreeInterpreter.COMPARATOR_FUNC,
         "eq": _says_the_same,
         "ne": lambda one, other: not _says_the_same(one, other),
     }
+
+
+class _KeepingFalse(TreeInterpreter):
+    """In JMESPath, `old || new` is null where `old` is false and there is no `new`."""
+
+    def visit_or_expression(self, node: Any, value: Any) -> Any:
+        found = super().visit_or_expression(node, value)
+        return False if found is None and self.visit(node["children"][0], value) is False else found
 
 
 class JsonPath:
@@ -128,12 +138,12 @@ class RestOfObject(JsonPath):
         } or None
 
 
-class _Test(JsonPath):
-    """A path in which 1 equals '1', and true equals 'true'."""
+class _Interpreted(JsonPath):
+    """A path that is read by other rules than JMESPath's own."""
 
-    def __init__(self, expression: str) -> None:
-        super().__init__(expression)
-        tree, interpreter = jmespath.compile(expression).parsed, _AcrossTypes(_OPTIONS)
+    def __init__(self, expression: str, rules: type[TreeInterpreter], split: Split | None = None) -> None:
+        super().__init__(expression, split=split)
+        tree, interpreter = jmespath.compile(expression).parsed, rules(_OPTIONS)
         self._search = lambda value, options=None: interpreter.visit(tree, value)
 
 
@@ -243,7 +253,7 @@ def _holds_several_numbers(element: Any) -> bool:
 def condition(expression: str, *, xml: bool) -> Callable[[Any], bool | Unreadable]:
     """`deleted_if` as a test. 0 and "false" are false, though JMESPath and XPath hold them true."""
     if not xml:
-        path = _Test(expression)
+        path = _Interpreted(expression, _AcrossTypes)
         return lambda raw: _is_true(path.find(raw))
     xpath = XPath(expression, in_record=True)
 
@@ -263,5 +273,7 @@ def _is_true(value: Any) -> bool | Unreadable:
     return value if isinstance(value, Unreadable) else bool(value)
 
 
-def field_path(name: str, path: str | None, split: Split | None = None) -> JsonPath:
+def field_path(name: str, path: str | None, split: Split | None = None, *, is_flag: bool = False) -> JsonPath:
+    if path and is_flag:
+        return _Interpreted(path, _KeepingFalse, split)
     return JsonPath(path, split=split) if path else JsonPath(name, literal=True)

@@ -34,7 +34,7 @@ class Scraper:
         splits = sibling_splits(fields)
         self._is_bound = bool(bound)
         self._paths = {
-            name: field_path(name, field.path, splits.get(name))
+            name: field_path(name, field.path, splits.get(name), is_flag=field.type == "boolean")
             for name, field in bound.items()
             if not field.reads_markup
         }

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from recrawl.records.batch import Batch
 from recrawl.records.children import in_branch
-from recrawl.records.extract.operands import operands_of
-from recrawl.records.markers import markers
+from recrawl.records.computed import computed_fields
+from recrawl.records.markers import tested_keys
 from recrawl.source import Source
 from recrawl.store.counts import Count, Counts, Missing
 
@@ -47,7 +47,7 @@ class Emptiness(NamedTuple):
     parked: int = 0  # records, of any run, that wait because they lack it
     losing: int = 0  # of those, how many would replace an active row
     held: int = 0  # of those, how many an earlier run has kept from emptying their row
-    values_lost: int = 0  # of the rows, how many have a value that would go
+    values_lost: int = 0  # of the rows that would be replaced, how many have a value
     has_moved: bool = False  # they hold its values in another place
     is_unedited: bool = False  # one of them has lost it, though the source tells of no edit
     settled: int = 0  # of the missing, how many are known to be empty already
@@ -68,20 +68,24 @@ def watchable(source: Source) -> dict[str, tuple[Source, str]]:
 
 
 def fills(source: Source, stored: dict[str, Any]) -> dict[str, Fill]:
-    found = {name: Fill(*stored.get(name, ())) for name in (*watchable(source), *markers(source))}
+    found = {name: Fill(*stored.get(name, ())) for name in (*watchable(source), *tested_keys(source))}
     if RECOUNTED in stored:
         return found
-    return {name: Fill() if _is_miscounted(source, name, fill) else fill for name, fill in found.items()}
+    computed = computed_fields(source)
+    miscounted = [
+        name for name, fill in found.items() if _is_miscounted(source, name, fill, name in computed)
+    ]
+    return found | dict.fromkeys(miscounted, Fill())
 
 
-def _is_miscounted(source: Source, name: str, fill: Fill) -> bool:
-    """Earlier releases counted a page without an entry as empty, and an XPath's `false` as filled."""
+def _is_miscounted(source: Source, name: str, fill: Fill, is_computed: bool) -> bool:
+    """Earlier releases counted a page without an entry as empty, and a `false` made of nothing as filled."""
     field, site = source.fields.get(name), source.site
     if not (field and fill.filled) or fill.vanished_in:
         return False
     if field.feed:
         return bool(site and (site.sitemaps or site.seeds)) and not fill.watched
-    return bool(operands_of(field)) and not (source.api and source.api.format == "xml")
+    return is_computed
 
 
 def reads_entry(source: Source, name: str) -> bool:
@@ -124,10 +128,10 @@ def after_run(fill: Fill, found: Emptiness, active_rows: int, run_id: int) -> Fi
     still_empty = fill.vanished_in and parked and (found.held or filled <= missing)
     is_elsewhere = found.has_moved and (fill.vanished_in or not filled)
     without_edit = found.is_unedited and losing and not filled
-    # Unnoticed, such a loss would end the field's watch, and the other rows could follow.
-    much_of_the_table = (
-        found.values_lost >= HANDFUL and active_rows - found.values_lost < USUALLY * active_rows
-    )
+    # Unnoticed, so many more empty rows would end the field's watch, and the others could follow.
+    new_rows = max(parked - losing, 0)
+    emptied, rows = found.values_lost + new_rows, active_rows + new_rows
+    much_of_the_table = fill.seen >= LEAST_SEEN and emptied >= HANDFUL and rows - emptied < USUALLY * rows
     is_lost = many or most_of_the_table or much_of_the_table or still_empty or without_edit
     if is_elsewhere or (fill.watched and is_lost):
         return fill._replace(vanished_in=fill.vanished_in or run_id, lingers=fill.lingers or filled > 0)
