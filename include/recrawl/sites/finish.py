@@ -74,7 +74,13 @@ def _why_incomplete(session: Session, census: evidence.Census, seeds: list[str])
 
 
 def _count_lost_links(session: Session, census: evidence.Census, seeds: list[str]) -> None:
-    needs_links = census.unproven or session.source.deletes.unlisted == "gone"
+    source = session.source
+    if not seeds:
+        is_listed = source.site and source.site.sitemaps and not source.key_fields
+        if is_listed and source.deletes.unlisted == "gone" and session.run.mode == "full":
+            reach.count_unlisted_originals(session)
+        return
+    needs_links = census.unproven or source.deletes.unlisted == "gone"
     has_orphans = orphans.are_possible(session.source) and deletes.pending(session)
     if (needs_links or has_orphans) and reach.has_seen_all_links(session, census, seeds):
         if has_orphans:
@@ -189,6 +195,8 @@ def _weigh_evidence(
         is_miss = census.unlisted > 0 and not (session.is_repeat() or evidence.why_no_seed(session, seeds))
         evidence.vouch(session, counts_a_miss=is_miss)
     if deletes.pending(session):
+        if detail := session.source.site and session.source.site.detail:
+            details.forget_listed(session, detail.url)
         answers = any(counts[outcome] for outcome in (Count.NOT_MODIFIED, Count.SAME_HASH, Count.FETCHED))
         is_guarded = session.source.deletes.max_fraction < 1
         is_outage = is_guarded and counts[Count.GONE] > 0 and evidence.gone_in_a_row(session) >= LEAST_OUTAGE

@@ -245,7 +245,7 @@ class FreshSite:
         )
         may_be_copy = not (page.is_own or self._source.key_fields or "#" in page.url)
         if original := may_be_copy and original_of(address, linked.canonical, scope):
-            document.url = address
+            document.belongs_to(address, landed)
             batch = self._converter.from_page(document, page.entry) if scope.yields_records(address) else None
             found = FreshPage("copy", original, linked.urls, withheld=linked.withheld or ())
         else:
@@ -271,7 +271,7 @@ class FreshSite:
                 "unread"
             )  # It is there, but some of its values have scrolled off with its entry.
         following = next_page(document, scope) if scope.reads_lists else None
-        document.url = address
+        document.belongs_to(address, landed)
         yields = scope.yields_records(address) and scope.yields_records(landed)
         join = FreshJoining(self._details, self.gaps) if self._details else None
         has_moved = self._needs_entry and address != page.url

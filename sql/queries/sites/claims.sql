@@ -66,7 +66,7 @@ WITH links AS (
     SET unlinked = false, unlisted_at = NULL, unlisted_misses = 0, depth = l.depth, priority = l.depth, reread = true,
         checked_at = NULL, wanted = coalesce(u.wanted, %(wanted)s), found_on = coalesce(l.found_on, u.found_on),
         state = CASE WHEN u.state = 'unlisted' THEN 'new' ELSE u.state END
-    FROM links l WHERE l.unlinked AND u.ctid = l.place
+    FROM links l WHERE l.unlinked AND (l.depth <= %(max_depth)s OR NOT %(depth_matters)s) AND u.ctid = l.place
     RETURNING 1
 )
 SELECT (SELECT count(*) FROM added) + (SELECT count(*) FROM linked_again) AS added,
@@ -76,4 +76,10 @@ SELECT (SELECT count(*) FROM added) + (SELECT count(*) FROM linked_again) AS add
 -- A page that was gone, and that another has just begun to link to, may be back.
 UPDATE crawl_urls SET wanted = %(wanted)s, checked_at = NULL, priority = depth
 WHERE source = %(source)s AND url = ANY (%(urls)s::text[]) AND state = 'gone' AND wanted IS NULL
+  AND run_id <> %(run_id)s;
+
+-- name: ask_originals
+-- A page that no sitemap lists has no lastmod but that of its copies.
+UPDATE crawl_urls SET wanted = 'due', next_due = 'epoch', priority = 0
+WHERE source = %(source)s AND url = ANY (%(urls)s::text[]) AND state = 'live' AND listed_in = '{}' AND wanted IS NULL
   AND run_id <> %(run_id)s;

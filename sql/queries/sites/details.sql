@@ -25,3 +25,11 @@ SELECT fetched_at, content_type, body AS packed FROM crawl_pages WHERE source = 
 DELETE FROM crawl_detail_pages d
 WHERE source = %(source)s AND visited_at < now() - %(age)s
   AND NOT EXISTS (SELECT FROM {table} t WHERE t.is_active AND t.{link} = d.url COLLATE "default");
+
+-- name: forget_listed
+-- A record that returns to a listing counts as new, since its detail may have changed meanwhile.
+UPDATE crawl_detail_pages SET listed_hash = NULL
+WHERE source = %(source)s AND listed_hash IS NOT NULL AND url IN (
+    SELECT t.{link} FROM crawl_deletes k JOIN {table} t ON {key_match}
+    WHERE k.source = %(source)s AND NOT EXISTS (SELECT FROM crawl_holdings h WHERE (h.source, h.key) = (k.source, k.key))
+);

@@ -109,7 +109,7 @@ WHERE page.body_hash = %(body_hash)s AND page.links <> %(links)s;
 -- name: set_depths
 -- A removed link can leave a page farther from the seeds than it was.
 UPDATE crawl_urls u SET depth = d.depth FROM unnest(%(urls)s::text[], %(depths)s::integer[]) AS d (url, depth)
-WHERE u.source = %(source)s AND u.url = d.url;
+WHERE u.source = %(source)s AND u.url = d.url AND u.depth < d.depth;
 
 -- name: unlink
 -- A page that no link leads to is treated as one that left a sitemap.

@@ -22,8 +22,8 @@ _PIECE = 16_384
 
 class Page:
     # No cached_property: before Python 3.12 its lock is shared by all pages, so threads would parse in turn.
-    def __init__(self, url: str, body: bytes, content_type: str) -> None:
-        self.url = url
+    def __init__(self, url: str, body: bytes, content_type: str, landed: str | None = None) -> None:
+        self.url, self._landed = url, landed
         self.body = body
         self.content_type = content_type
         media_type = content_type.partition(";")[0].strip().lower()
@@ -34,6 +34,15 @@ class Page:
         self._tree: LexborHTMLParser | None = None
         self._declarations = 0
         self._declaring: LexborNode | LexborHTMLParser | None = None
+
+    @property
+    def location(self) -> str:
+        """What its relative links start from."""
+        return self._landed or self.url
+
+    def belongs_to(self, address: str, landed: str) -> None:
+        """After a temporary redirect, its records keep the address that was asked for."""
+        self.url, self._landed = address, self._landed if landed == address else landed
 
     @property
     def is_pdf(self) -> bool:

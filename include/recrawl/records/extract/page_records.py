@@ -44,8 +44,8 @@ class Sheet:
     @property
     def base_url(self) -> str:
         if self._base_url is None:
-            base = self.root.css_first("base[href]")
-            self._base_url = resolve(base.attributes["href"] or "", self.page.url) if base else self.page.url
+            base, location = self.root.css_first("base[href]"), self.page.location
+            self._base_url = resolve(base.attributes["href"] or "", location) if base else location
         return self._base_url
 
     @property
@@ -57,7 +57,7 @@ class Sheet:
         """`syntax` is `jsonld` or `microdata`."""
         scope = scope or self.root
         if (syntax, scope.mem_id) not in self._graphs:
-            self._graphs[syntax, scope.mem_id] = _GRAPHS[syntax](scope, self.page.url)
+            self._graphs[syntax, scope.mem_id] = _GRAPHS[syntax](scope, self.page.location)
         return self._graphs[syntax, scope.mem_id]
 
     def types_in_records(self, syntax: str) -> set[str]:

@@ -60,7 +60,7 @@ class Scraper:
     def scrape(self, page: Page, feed_entry: dict[str, Any] | None = None) -> Scraped:
         document = page.json() if self._paths else None
         holds_many = bool(self._selector or self._data)
-        base_url = page.url
+        base_url = page.location
         raws: list[dict[str, Any]]
         if document is not None:
             records = self._in_json(document) if holds_many else [document]

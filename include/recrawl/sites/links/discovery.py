@@ -24,6 +24,11 @@ def shape_of(url: str) -> str:
     return host + _VARIABLE.sub("", url.partition(host)[2])
 
 
+def _has_new_lastmod(visit: Visit) -> bool:
+    last = visit.page.last
+    return last.checked_at is not None and visit.state.read_lastmod != last.read_lastmod
+
+
 class Discovery:
     """`gather`, `write` and `committed` follow each other for each batch of visits."""
 
@@ -37,6 +42,7 @@ class Discovery:
         self._wanted: DueReason | None = (
             "backfill" if is_whole_backfill else "new" if run.mode in ("incremental", "full") else None
         )
+        self._needs_listing = not site.seeds and session.source.deletes.unlisted == "gone"
         self._sessions = SessionFinder(links.session_parameters(session) if site.seeds else ())
         self._new_sessions: list[str] = []
         # Such fields may hold the session id, and so differ between two copies of a page.
@@ -46,15 +52,18 @@ class Discovery:
         self._links: dict[str, claims.Found] = {}
         self._own_names: dict[str, claims.Found] = {}
         self._revived: set[str] = set()
+        self._originals: set[str] = set()  # of the copies that have changed
         self._trapped: list[str] = []
 
     def gather(self, visits: Sequence[Visit]) -> None:
         for visit in visits:
-            if visit.page.unlinked:
+            if visit.page.unlinked or (visit.page.unlisted_at and self._needs_listing):
                 continue  # Pages that nothing else leads to must not keep each other alive.
             if visit.links:
                 self._gather(visit)
             self._revived.update(visit.added_links)
+            if visit.state.copy_of and _has_new_lastmod(visit):
+                self._originals.add(visit.state.copy_of)
 
     def _gather(self, visit: Visit) -> None:
         depth, shape = visit.page.depth + 1, shape_of(visit.page.url)
@@ -107,6 +116,8 @@ class Discovery:
                 session.tell(FindingKind.WARNING, message, subject="depth", samples=too_deep)
         if self._revived and self._wanted:
             queued += claims.revive(session, self._revived, self._wanted)
+        if self._originals and self._wanted == "new":
+            queued += claims.ask_originals(session, self._originals)
         if self._new_sessions:
             links.add_session_parameters(session, self._new_sessions)
         if self._trapped:
@@ -124,4 +135,4 @@ class Discovery:
         if self._marks:
             self._seen.add(list(self._marks))
         self._marks, self._links, self._revived, self._trapped = set(), {}, set(), []
-        self._new_sessions, self._own_names = [], {}
+        self._new_sessions, self._own_names, self._originals = [], {}, set()

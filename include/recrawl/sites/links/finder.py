@@ -58,7 +58,7 @@ def find_links(page: Page, scope: Scope) -> PageLinks:
             has_nofollow = True
         elif tag != "link" or "next" in relations:
             references[reference.partition("#")[0].strip()] = None
-    base_url = (scope.normalise(base, page.url) if base else None) or page.url
+    base_url = (scope.normalise(base, page.location) if base else None) or page.location
     if not base:
         references.pop("", None)  # a place on this page
     canonical = scope.normalise(canonical, base_url) if canonical else None

@@ -29,7 +29,7 @@ def next_page(page: Page, scope: Scope) -> str | None:
     """A link to this URL with the next page number; else a link into a list that is called next."""
     if not page.is_html:
         return None
-    own = scope.normalise(page.url) or page.url
+    own = scope.normalise(page.location) or page.location
     base = page.tree.css_first("base[href]")
     base_url = (base and scope.normalise(base.attributes["href"] or "", own)) or own
     (stem, number), called_next = _place(own), None

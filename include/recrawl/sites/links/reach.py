@@ -50,9 +50,20 @@ def count_unlinked(session: Session, seeds: list[str]) -> None:
     if needs_link := session.source.deletes.unlisted == "gone":
         current = [url_of(line) for packed in entries.feeds(session) for line in unpack_lines(packed)]
         entries.leave_to_links(session, current)
-    reached = reachable(session, seeds)
+    reached, site = reachable(session, seeds), session.source.site
+    if needs_link and seeds and site and site.has("max_depth"):
+        # New pages push the old ones further from the seeds.
+        reached = {url: depth for url, depth in reached.items() if depth <= site.max_depth}
+        links.set_depths(session, reached)
     pages = links.found_by_link(session, only_in_doubt=not needs_link)
     links.unlink(session, [url for url in pages if url not in reached], is_given_up=False)
+
+
+def count_unlisted_originals(session: Session) -> None:
+    """Without seeds, a page that only the canonical link of a listed one has named goes with that one."""
+    if not session.is_repeat() and (originals := list(links.found_by_link(session))):
+        reached = reachable(session, [], from_unlisted=False)
+        links.unlink(session, [url for url in originals if url not in reached], is_given_up=False)
 
 
 def _depths(session: Session, starts: Iterable[str]) -> dict[str, int]:

@@ -73,7 +73,7 @@ class BodyParser:
         may_be_login = landed != page.url and self.reads_pages
         login = may_be_login and is_login(page.url, document, has_moved=landed == address)
         following = next_page(document, scope) if scope.reads_lists else None
-        document.url = address
+        document.belongs_to(address, landed)
         batch = (
             self.converter.from_page(document, page.feed_entry, join)
             if scope.yields_records(address)

@@ -40,21 +40,26 @@ class Receipt(NamedTuple):
     read_at: datetime
     address: str | None  # where permanent redirects led, if anywhere
     body_hash: str
-    is_detour: bool = False  # a temporary redirect led to another URL
+    landed: str | None = None  # where a temporary redirect led, if to another URL
 
 
-def leads_elsewhere(last: PageState, receipt: Receipt) -> bool:
+def leads_elsewhere(page: ClaimedPage, receipt: Receipt) -> bool:
     """Whether redirects now end at another page, of which the validators and the hash say nothing."""
-    is_new_detour = receipt.is_detour and not last.detoured and last.state == "live" and last.holds > 0
-    return receipt.address != last.address or is_new_detour
+    last = page.last
+    is_new_detour = bool(receipt.landed) and not last.detoured and last.state == "live" and last.holds > 0
+    return receipt.address != last.address or is_new_detour or _lands_elsewhere(page, receipt)
+
+
+def _lands_elsewhere(page: ClaimedPage, receipt: Receipt) -> bool:
+    """The query does not count, as a signed or tracked URL has a new one each time."""
+    before, now = ((landed or page.url).partition("?")[0] for landed in (page.last.landed, receipt.landed))
+    return before != now
 
 
 def needs_parsing(page: ClaimedPage, receipt: Receipt) -> bool:
     last = page.last
-    is_same = (last.state, last.body_hash) == ("live", receipt.body_hash) and not leads_elsewhere(
-        last, receipt
-    )
-    is_known = (is_same and is_extracted(page)) or _is_old_news(page, receipt)
+    is_same = (last.state, last.body_hash) == ("live", receipt.body_hash) and is_extracted(page)
+    is_known = (is_same and not leads_elsewhere(page, receipt)) or _is_old_news(page, receipt)
     return receipt.response.status in (200, 203) and not is_known
 
 
@@ -200,7 +205,8 @@ def _answered(visit: Visit, receipt: Receipt, body: ParsedBody | None, terms: Te
     if body:
         visit = after_parsing(visit._replace(state=state), body, terms)
         kept = (receipt.body_hash, len(response.body)) if visit.body else (None, last.body_size)
-        state = visit.state._replace(body_hash=kept[0], body_size=kept[1])
+        landed = receipt.landed if visit.body else last.landed
+        state = visit.state._replace(body_hash=kept[0], body_size=kept[1], landed=landed)
     else:
         visit = visit.counting(saved if response.status == 304 else {Count.UNCHANGED: last.holds})
         if last.state == "blank":
@@ -228,7 +234,7 @@ def _answered(visit: Visit, receipt: Receipt, body: ParsedBody | None, terms: Te
         batch = body and body.batch
         is_damaged = batch is not None and bool(batch.rejected or batch.missing.keys() & terms.watched)
         visit = visit._replace(state=state._replace(history=history))
-        if changed and body and body.has_other_details:
+        if changed and body and (body.has_other_details or _lands_elsewhere(page, receipt)):
             return visit
         return examine(visit, response, terms.distrusted, is_damaged=is_damaged or page.has_quarantined)
     return visit._replace(state=state)

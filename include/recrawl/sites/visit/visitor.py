@@ -171,7 +171,7 @@ class Visitor:
         page, terms = visit.page, self._terms
         try:
             receipt = self._request(page, self._validators(page), counts)
-            if receipt.response.status == 304 and outcomes.leads_elsewhere(page.last, receipt):
+            if receipt.response.status == 304 and outcomes.leads_elsewhere(page, receipt):
                 receipt = self._request(page, None, counts)
             if receipt.response.status == 304 and self._details:
                 receipt = self._with_stored_body(page, receipt) or self._request(page, None, counts)
@@ -280,7 +280,8 @@ class Visitor:
         landed = anchored(self._scope.normalise(response.url), page.url) if response.redirected else None
         landed = None if landed == page.url else landed
         address, read_at = landed if response.moved else None, self._time_of(response.requested_at)
-        return outcomes.Receipt(response, read_at, address, digest(response.body), landed != address)
+        detour = None if response.moved else landed
+        return outcomes.Receipt(response, read_at, address, digest(response.body), detour)
 
     def _may_follow(self, url: str) -> bool:
         normalised = self._scope.normalise(url)
@@ -289,4 +290,5 @@ class Visitor:
 
 def _stored(page: ClaimedPage) -> Page:
     assert page.stored
-    return Page(page.last.address or page.url, unpack(page.stored.packed or b""), page.stored.content_type)
+    last, body = page.last, unpack(page.stored.packed or b"")
+    return Page(last.address or page.url, body, page.stored.content_type, last.landed)

@@ -47,3 +47,7 @@ def add_links(
 
 def revive(session: Session, urls: Collection[str], wanted: DueReason) -> int:
     return session.execute("claims.revive", urls=list(urls), wanted=wanted)
+
+
+def ask_originals(session: Session, urls: Collection[str]) -> int:
+    return session.execute("claims.ask_originals", urls=list(urls))

@@ -45,3 +45,10 @@ def keep(session: Session, pages: Sequence[DetailPage]) -> None:
 def drop_unused(session: Session, link: str) -> None:
     parts = session.table.parts | {"link": quote(link)}
     session.db.execute("details.drop_unused", parts, source=session.source.name, age=KEEP_FOR)
+
+
+def forget_listed(session: Session, link: str) -> None:
+    """For the rows that have left their listings."""
+    session.db.execute(
+        "details.forget_listed", session.table.parts | {"link": quote(link)}, source=session.source.name
+    )

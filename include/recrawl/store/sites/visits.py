@@ -49,6 +49,7 @@ class PageState(_Revised, frozen=True):
     history: bytes | None = None
     address: str | None = None
     detoured: bool = False
+    landed: str | None = None
     copy_of: str | None = None
     read_lastmod: str | None = None
     etag: str | None = None
