@@ -118,7 +118,7 @@ WITH judged AS MATERIALIZED (
     SET {assignments} source_url = s.source_url, fetched_at = s.fetched_at, content_hash = s.content_hash,
         run_id = %(run_id)s, last_seen_at = greatest(t.last_seen_at, s.fetched_at),
         last_changed_at = greatest(s.fetched_at, %(started_at)s), is_active = true, deleted_at = NULL,
-        crawl_version = coalesce(s.crawl_version, t.crawl_version), crawl_item = s.crawl_item,
+        crawl_version = coalesce(s.crawl_version, CASE WHEN %(keeps_versions)s THEN t.crawl_version END), crawl_item = s.crawl_item,
         crawl_listed_hash = s.crawl_listed_hash,
         crawl_last_change = CASE s.crawl_verdict WHEN 'rewritten' THEN coalesce(t.crawl_last_change, 'inserted')
                                                  WHEN 'restored' THEN 'restored' ELSE 'updated' END
@@ -126,8 +126,10 @@ WITH judged AS MATERIALIZED (
 ), touched AS (
     UPDATE {table} t
     SET {volatile_assignments} last_seen_at = greatest(t.last_seen_at, s.fetched_at),
-        content_hash = s.content_hash, crawl_version = coalesce(s.crawl_version, t.crawl_version),
-        crawl_item = s.crawl_item, crawl_listed_hash = s.crawl_listed_hash
+        content_hash = s.content_hash, crawl_version = coalesce(s.crawl_version, CASE WHEN %(keeps_versions)s THEN t.crawl_version END),
+        crawl_item = s.crawl_item, crawl_listed_hash = s.crawl_listed_hash,
+        -- A day's file answers for the rows that name it, and an edit may have moved it.
+        source_url = CASE WHEN %(names_files)s AND t.last_seen_at < %(hashes_since)s THEN s.source_url ELSE t.source_url END
     FROM judged s WHERE s.crawl_verdict = 'unchanged' AND {staged_match}
 ), seen AS (
     UPDATE {table} t SET last_seen_at = greatest(t.last_seen_at, s.fetched_at), crawl_item = s.crawl_item

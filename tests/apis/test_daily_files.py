@@ -79,6 +79,21 @@ def test_names_that_never_find_a_file_are_told_of(server, make_source, run, note
     assert notes(run(source), "drift_found") == ""
 
 
+def test_files_that_have_moved_answer_for_their_early_records(server, make_source, run, sql):
+    day = datetime.now(UTC).date() - timedelta(1)
+    for folder, ids in ("old", "12"), ("new", "12"), ("new", "2"):
+        server.route(
+            f"/{folder}/{day}.csv", ("id,at\n" + "".join(f"{id},2020-01-01\n" for id in ids)).encode()
+        )
+        source = make_source(
+            f"api: {{url: '{server.url}/{folder}/${{since}}.csv', format: csv, "
+            f"cursor: {{field: at, start: {day}, window: 1d}}}}\n"
+            "key: id\nfields: {id: {}, at: {type: date}}\ndeletes: {misses: 1}"
+        )
+        run(source, "full")
+    assert sql("SELECT id FROM things WHERE is_active") == [("2",)]
+
+
 def test_a_record_without_a_key_may_be_the_latest(days):
     days("a - b")
     name, alerts = days("a - ?")

@@ -14,7 +14,7 @@ from recrawl.source.sections.api import Api
 from recrawl.source.sections.cursor import Cursor
 from recrawl.source.versions import to_time
 from recrawl.store import deletes, quarantine, sources
-from recrawl.store.apis import details, passes, slices
+from recrawl.store.apis import details, passes, slices, starts
 from recrawl.store.apis.slices import Slice
 from recrawl.store.apis.state import api_state, keep_api_state
 from recrawl.store.counts import Count
@@ -43,6 +43,11 @@ def finish(session: Session, api: Api) -> Verdict:
     verdict = Verdict(found.status, found.error, reasons=["tombstone"], absent_as_of=last_pass)
     succeeded = found.status == "succeeded"
 
+    may_be_older = api_state(session).backfilled_from is not None and (
+        mode == "backfill" or found.completes_pass
+    )
+    if api.cursor and not api.cursor.gives_versions and may_be_older:
+        starts.place_backfilled(session, api.cursor)
     if mode == "backfill" and api.deleted_if:
         deletes.recall_tombstones(session)
     if mode != "backfill" or (succeeded and close_backfill(session)):
@@ -261,6 +266,7 @@ def _remember_pass(session: Session, began: datetime, vetoed: int) -> None:
     state = state._replace(
         details_at=audit_began(session) or state.details_at or began,
         shared_at=state.shared_at if state.shared_at and state.shared_at >= began else None,
+        passed_from=session.source.cursor.start_version if session.source.cursor else 0,
         vetoed_rows=vetoed,
         vetoed_passes=state.vetoed_passes + 1 if vetoed else 0,
     )

@@ -11,7 +11,7 @@ from recrawl.apis.recount.run import Recount
 from recrawl.fetch.client import Client
 from recrawl.source.sections.api import Api
 from recrawl.store import sources
-from recrawl.store.apis import slices
+from recrawl.store.apis import slices, starts
 from recrawl.store.apis.state import api_state, keep_api_state
 from recrawl.store.counts import Counts
 from recrawl.store.findings import FindingKind
@@ -27,7 +27,7 @@ class ApiWork:
         if changes & {"extraction", "listing"}:
             slices.forget(session)
             if "listing" in changes:
-                sources.forget_versions(session.db, session.source)
+                _forget_versions(session)
                 slices.forget_last_id(session)
                 keep_api_state(session, api_state(session)._replace(strikes=0, since_shift=None))
             sources.owe_full_pass(session)
@@ -75,6 +75,23 @@ class ApiWork:
 
     def finish(self, session: Session) -> Verdict:
         return finish(session, _api(session))
+
+
+def _forget_versions(session: Session) -> None:
+    """But keep what shows that a row lies before the start, or passes would take it for deleted."""
+    cursor, state = session.source.cursor, api_state(session)
+    if cursor is None or not cursor.start or cursor.has_no_start:
+        sources.forget_versions(session.db, session.source)
+        return
+    if cursor.start_version > (state.passed_from or 0) and starts.has_unplaced_rows(session, cursor):
+        keep_api_state(session, state._replace(narrowed_at=session.run.started_at))
+        message = (
+            "Nothing shows which rows are from before `cursor.start`, so those that passes no longer meet "
+            "will be held. To keep the older ones, run a backfill with a `--since` that takes them in."
+        )
+        session.tell(FindingKind.WARNING, message, subject="start")
+    sources.forget_versions(session.db, session.source)
+    starts.place_by_column(session, cursor)
 
 
 def _api(session: Session) -> Api:

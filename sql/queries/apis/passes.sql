@@ -111,12 +111,13 @@ FROM crawl_quarantine WHERE source = %(source)s AND key IS NULL;
 
 -- name: create_unseen
 -- One scan of the table serves all the steps that follow.
-CREATE TEMPORARY TABLE crawl_unseen (key text[], item text) ON COMMIT DROP;
+CREATE TEMPORARY TABLE crawl_unseen (key text[], item text, may_be_older boolean) ON COMMIT DROP;
 
 -- name: survey
 -- Rows from before cursor.start, as a backfill may load, were not asked for, unless their file was.
 INSERT INTO crawl_unseen
-SELECT {key_array} AS key, coalesce(t.crawl_item, '') AS item
+SELECT {key_array} AS key, coalesce(t.crawl_item, '') AS item,
+       t.crawl_version IS NULL AND t.last_seen_at < (SELECT narrowed_at FROM crawl_apis WHERE source = %(source)s)
 FROM {table} t LEFT JOIN crawl_cursors c ON c.source = %(source)s AND c.item = coalesce(t.crawl_item, '')
 WHERE t.is_active AND t.last_seen_at < coalesce(c.read_at, %(began)s)
   AND ((t.crawl_version < %(start)s::numeric) IS NOT TRUE OR split_part(t.source_url, '?', 1) = ANY (%(files)s::text[]));
@@ -181,7 +182,7 @@ FROM crawl_outdated k JOIN {table} t ON {key_match} WHERE k.source = %(source)s 
 -- name: add_misses
 -- An empty listing is no evidence, so it counts no miss and its deletes need approval. One value of `each`
 -- may well run empty, if it had few rows. But a run that found every listing empty never counts the last miss.
--- Pages that may skip records are no evidence either.
+-- Pages that may skip records are no evidence either, nor is a pass that may begin after the record.
 WITH listings AS (
     SELECT item, sum(records) = 0 AND bool_and(state IN ('done', 'gone')) AS is_empty,
            bool_or(state = 'done' AND reason <> '') AS may_skip
@@ -190,7 +191,8 @@ WITH listings AS (
     SELECT CASE WHEN bool_and(is_empty) OR NOT %(may_flag)s THEN %(misses)s::integer - 1 END AS misses FROM listings
 ), judged AS (
     SELECT u.key, (%(kind)s = 'full' AND coalesce((SELECT bool_and(is_empty) FROM listings), true))
-                  OR l.may_skip IS TRUE OR (l.is_empty IS TRUE AND count(*) OVER (PARTITION BY u.item) > 10) AS doubtful
+                  OR l.may_skip IS TRUE OR u.may_be_older IS TRUE
+                  OR (l.is_empty IS TRUE AND count(*) OVER (PARTITION BY u.item) > 10) AS doubtful
     FROM crawl_unseen u LEFT JOIN listings l USING (item)
 )
 INSERT INTO crawl_deletes AS d (source, key, reason, evidence_at, misses, doubtful)

@@ -89,6 +89,10 @@ class Cursor(Section):
         return self.log or self.names_files
 
     @property
+    def gives_versions(self) -> bool:
+        return bool(self.field) or self.names_files
+
+    @property
     def has_no_start(self) -> bool:
         return (self.start or "").lower() == "earliest"
 

@@ -113,6 +113,9 @@ class RowWriter:
             "in_pass": in_pass,
             "lists_one_version": in_pass and cursor is not None and not cursor.log,
             "spares_undated": _spares_undated(session),
+            # Where records have none, a row's version only says that no scheduled run has met it.
+            "keeps_versions": not cursor or cursor.gives_versions or run.mode in ("backfill", "replay"),
+            "names_files": bool(cursor and cursor.names_files),
             "by_url": source.site is not None,
             "compared": [name for name, field in source.fields.items() if not field.volatile],
             "volatile": [name for name, field in source.fields.items() if field.volatile],

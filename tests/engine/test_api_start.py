@@ -1,0 +1,68 @@
+"""Rows from before `cursor.start` are not deleted, also where no stored version says that they are."""
+
+import pytest
+
+from tests.support.sources import FakeApi
+
+START = "start: 2026-01-01T10:30:00Z"  # after record 10
+
+
+@pytest.fixture
+def api(server):
+    return FakeApi(server, 25)
+
+
+@pytest.fixture
+def passes(run):
+    return lambda source: [run(source, "full") for _ in range(3)][-1]
+
+
+def without_cursor(yaml):
+    return "\n".join(line for line in yaml.splitlines() if not line.startswith(("  params", "  cursor")))
+
+
+@pytest.mark.parametrize("until", [None, "2026-01-01T10:30:00Z"])
+def test_backfilled_rows_stay_without_a_cursor_field(api, make_source, run, passes, active, notes, until):
+    run(source := make_source(api.yaml(cursor=f"{{{START}}}")))
+    run(source, "backfill", "2025-01-01", until)
+    del api.records[20]
+    assert notes(passes(source), "deletes_held") == ""
+    assert active("id, name") == api.truth()
+    api.put(3, name="edited")
+    run(source, "full")
+    del api.records[3]
+    passes(source)
+    assert active("id, name") == api.truth()
+
+
+@pytest.mark.parametrize("kind", ["timestamp", "date"])
+def test_a_new_cursor_finds_the_older_rows_by_their_column(api, make_source, run, passes, active, kind):
+    for number in range(1, 11):
+        api.records[number]["updated_at"] = "2025-06-01T00:00:00Z"
+    yaml = api.yaml(cursor="{field: updated_at, start: 2026-01-01}").replace("timestamp", kind)
+    run(make_source(without_cursor(yaml)))
+    del api.records[20]
+    passes(make_source(yaml))
+    assert active("id, name") == api.truth()
+
+
+def test_rows_that_nothing_dates_are_held_until_a_backfill_finds_them(
+    api, make_source, run, passes, active, notes
+):
+    run(make_source(api.yaml(cursor="{start: 2025-01-01}")))
+    del api.records[20]
+    source = make_source(api.yaml(cursor=f"{{{START}}}"))
+    assert "run a backfill" in notes(run(source), "warning")
+    assert notes(passes(source), "deletes_held").startswith("11 of 25")
+    run(source, "backfill", "2025-01-01")
+    assert notes(passes(source), "deletes_held").startswith("1 of 25")
+    run(source, approve_deletes=True)
+    assert active("id, name") == api.truth()
+
+
+def test_an_edit_that_leaves_the_start_holds_nothing(api, make_source, run, passes, active):
+    yaml = api.yaml(cursor="{start: 2025-01-01}")
+    run(make_source(yaml))
+    del api.records[20]
+    passes(make_source(yaml.replace("params: {", "params: {a: b, ")))
+    assert active("id, name") == api.truth()
