@@ -142,3 +142,29 @@ def test_a_record_that_returns_has_its_detail_read_again(crawl, run, sql, server
         publish(numbers, price)
         run(source)
     assert sql("SELECT sku, price FROM things WHERE is_active ORDER BY 1") == [("1", "900"), ("2", "100")]
+
+
+@pytest.mark.parametrize("cure", ["exclude", "unlink", "reopen"])
+@pytest.mark.parametrize(
+    "refusal", [Reply("", 403), Reply("", 301, {"Location": "/private/"})], ids=["403", "robots.txt"]
+)
+def test_a_page_that_led_to_rows_may_not_close_in_silence(crawl, run, notes, server, titles, refusal, cure):
+    server.route("/robots.txt", "User-agent: *\nDisallow: /private/")
+    server.route("/", page("Home", "/p/1", "/category", "/cart"))
+    server.route("/category", page("Category", "/p/2"))
+    server.route("/cart", page("Cart", "/p/1"))
+    for number in (1, 2):
+        server.route(f"/p/{number}", page(number))
+    run(source := crawl("include: /p/", TITLE))
+    for path in ("/category", "/cart"):
+        server.route(path, refusal)
+    run(source, "full")
+    for mode in ("full", "incremental"):
+        assert "behind 1 page that used to have links" in notes(run(source, mode), "drift_found")
+    if cure == "exclude":
+        source = crawl("include: /p/, exclude: /category", TITLE)
+    elif cure == "unlink":
+        server.route("/", page("Home", "/p/1", "/p/2"))
+    else:
+        server.route("/category", page("Category", "/p/2"))
+    assert (notes(run(source, "full"), "drift_found"), titles()) == ("", ["1", "2"])

@@ -125,9 +125,11 @@ def _tell_of_blind_spots(session: Session, census: evidence.Census, seeds: list[
         )
         session.tell(FindingKind.DRIFT_FOUND, message, subject="robots")
         evidence.forget_robots(session)
-    if census.lost_hubs and (hubs := evidence.lost_hubs(session)):
+    closed = reach.closed_hubs(session, seeds) if census.closed_hubs and seeds else {}
+    if hubs := (evidence.lost_hubs(session) if census.lost_hubs else {}) | closed:
+        number = count(census.lost_hubs + len(closed), "page")
         message = (
-            f"New pages may never be found behind {count(census.lost_hubs, 'page')} that used to have links "
+            f"New pages may never be found behind {number} that used to have links "
             f"({next(iter(hubs.values()))}). If that is right, `exclude` them."
         )
         session.tell(FindingKind.DRIFT_FOUND, message, subject="links", samples=hubs)

@@ -139,7 +139,8 @@ SELECT count(*) FILTER (WHERE NOT visited AND wanted IS NULL AND is_read) AS not
                           AND (links IS NOT NULL OR holds = 0)) AS unread_hubs,
        count(*) FILTER (WHERE outcome = 'failed' AND strikes < 3 AND state <> 'blank') AS failing,
        count(*) FILTER (WHERE withholds_news) AS withholding,
-       count(*) FILTER (WHERE state = 'blank' AND changed_at IS NOT NULL) AS gone_blank
+       count(*) FILTER (WHERE state = 'blank' AND changed_at IS NOT NULL) AS gone_blank,
+       count(*) FILTER (WHERE state = 'skipped' AND holds = 0 AND links IS NOT NULL) AS closed_hubs
 FROM (
     SELECT *, coalesce(visited_at >= %(began)s OR run_id = %(run_id)s, false) AS visited, state IN ('live', 'blank') AS is_read
     FROM crawl_urls WHERE source = %(source)s
@@ -184,6 +185,12 @@ DELETE FROM crawl_robots WHERE origin IN (
 SELECT url, note FROM crawl_urls
 WHERE source = %(source)s AND state = 'blank' AND strikes > 1 AND changed_at IS NULL AND landmarks IS NOT NULL
   AND links IS NOT NULL AND unlisted_at IS NULL LIMIT 5;
+
+-- name: closed_hubs
+-- Pages that may no longer be read, and through which others were found that still are.
+SELECT url, note FROM crawl_urls
+WHERE source = %(source)s AND state = 'skipped' AND holds = 0 AND links IS NOT NULL AND unlisted_at IS NULL
+  AND id IN (SELECT found_on FROM crawl_urls WHERE source = %(source)s AND state = 'live');
 
 -- name: listed_without_former_row
 -- It has no row of its own to be unconfirmed, and yet a sitemap says that it is there. One that has moved was held for approval.

@@ -24,6 +24,13 @@ def reachable(session: Session, seeds: list[str], *, from_unlisted: bool = True)
     return _depths(session, links.starts(session, seeds, unlisted_too=from_unlisted))
 
 
+def closed_hubs(session: Session, seeds: list[str]) -> dict[str, str]:
+    """Each with why it is refused. One that has lost its own links was removed: a bucket answers 403 then."""
+    hubs = evidence.closed_hubs(session)
+    reached = reachable(session, seeds) if hubs else {}
+    return {url: why for url, why in hubs.items() if url in reached}
+
+
 def give_up_former_seeds(session: Session, seeds: list[str]) -> None:
     """With them go the pages that only they lead to; with the last seed, all that only links lead to."""
     former, reached = links.former_seeds(session), reachable(session, seeds)

@@ -37,6 +37,7 @@ class Census(NamedTuple):
     failing: int  # have only just begun to fail
     withholding: int  # say nofollow, and may link to pages that are not known
     gone_blank: int  # have had rows, and now answer with a body that is not believed
+    closed_hubs: int  # had links and no rows, and are now refused
 
 
 class Doubt(NamedTuple):
@@ -61,6 +62,10 @@ def doubts(session: Session) -> list[Doubt]:
 
 def forget_robots(session: Session) -> None:
     session.execute("evidence.forget_robots")
+
+
+def closed_hubs(session: Session) -> dict[str, str]:
+    return dict(session.rows("evidence.closed_hubs"))
 
 
 def lost_hubs(session: Session) -> dict[str, str]:
