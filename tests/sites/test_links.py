@@ -175,3 +175,12 @@ def test_one_seed_finds_the_pages_that_wget_finds(server, make_source, tmp_path)
 def test_the_next_page_of_a_list(make_source, path, html, following):
     scope = Scope(make_source(f"site: {{seeds: '{HOME}', follow: /shop/p/}}"))
     assert next_page(Page(HOME + path, html.encode(), "text/html"), scope) == (following and HOME + following)
+
+
+def test_a_page_that_is_named_like_a_script_is_followed_beside_others(links):
+    html = anchors("/p/1", "/p/vue.js", "/static/app.js")
+    assert links(html)[0] == ["p/1", "p/vue.js"]
+
+
+def test_one_pattern_that_names_an_extension_is_enough(links):
+    assert links(anchors("/p/chart.css", "/p/a.png"), r"include: [/p/, '\.css$']")[0] == ["p/chart.css"]

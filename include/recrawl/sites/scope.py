@@ -44,6 +44,7 @@ class Scope:
         assert site is not None
         self._admits = lru_cache(maxsize=4096)(Hosts(source).admits)
         self._include = _any_of(site.include)
+        self._each_include = [each for pattern in site.include if (each := _any_of((pattern,)))]
         self._exclude = _any_of(site.exclude)
         self._follow = _any_of(site.follow)
         self.is_selective = bool(site.include)
@@ -113,6 +114,10 @@ class Scope:
     def includes(self, url: str) -> bool:
         """Whether the file has an `include`, and that matches this URL."""
         return self.is_selective and self.yields_records(url)
+
+    def includes_by_ending(self, url: str, stem: str) -> bool:
+        """Whether some pattern of `include` matches this URL only with the ending that `stem` lacks."""
+        return any(matches(url) and not matches(stem) for matches in self._each_include)
 
     def names(self, url: str) -> bool:
         """Whether an `include` or a `follow` matches it, so that it is not just any linked page."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -115,31 +116,42 @@ def _targets(references: list[str], base: str, scope: Scope) -> list[str]:
     address = base.partition("?")[0]
     origin = "/".join(address.split("/", 3)[:3]) + "/"
     folder = max(origin, address[: address.rfind("/") + 1], key=len)
-    # Beside a page whose name has no extension, as in /wiki/ or /tags/, Node.js is a page too.
-    pages = folder if address[len(folder) :] and "." not in address[len(folder) :] else None
     found: dict[str | None, None] = {}
+    scripts: list[tuple[str, str]] = []
     for reference in references:
         if len(reference) > 3 * MAX_URL_BYTES:
             continue  # such as a data: URL, which would fill the cache
-        among = pages if ".js" in reference else None
-        if reference.startswith(("/", "http://", "https://")):
-            found[_target(scope, reference, origin, among)] = None
-        else:
-            found[_target(scope, reference, folder if reference[:1] not in "?" else base, among)] = None
+        is_rooted = reference.startswith(("/", "http://", "https://"))
+        start = origin if is_rooted else folder if reference[:1] not in "?" else base
+        found[url := _target(scope, reference, start, False)] = None
+        if url is None and ".js" in reference:
+            scripts.append((reference, start))
+    folders = _folders_of_pages(address, filter(None, found)) if scripts else set()
+    for reference, start in scripts:
+        if (url := _target(scope, reference, start, True)) and url.rpartition("/")[0] in folders:
+            found[url] = None
     return [url for url in found if url]
 
 
+def _folders_of_pages(address: str, links: Iterable[str]) -> set[str]:
+    """Beside pages whose names have no extension, as in /wiki/ or /tags/, Node.js is a page too."""
+    # Any site has such links in its root.
+    paths = (path for url in links if (path := url.partition("?")[0]).count("/") > 3)
+    places = (path.rpartition("/") for path in (address, *paths))
+    return {folder for folder, _, name in places if name and "." not in name}
+
+
 @lru_cache(maxsize=8192)
-def _target(scope: Scope, reference: str, base: str, folder_of_pages: str | None) -> str | None:
+def _target(scope: Scope, reference: str, base: str, js_is_a_page: bool) -> str | None:
     url = scope.normalise(reference, base)
     if url is None or scope.skipped(url) or not scope.wants_link(url):
         return None
     asset = _ASSET.search(url.partition("?")[0])
     if asset and scope.reads_pdfs and asset[0].lower() == ".pdf" and scope.yields_records(url):
         asset = None
-    if asset and asset[0] == ".js" and url[: url.rfind("/") + 1] == folder_of_pages:
+    if asset and asset[0] == ".js" and js_is_a_page:
         asset = None
     # Any page may be named like an asset: `include` asks for it by naming the extension.
-    if asset and not (scope.yields_records(url) and not scope.yields_records(url[: asset.start()])):
+    if asset and not scope.includes_by_ending(url, url[: asset.start()]):
         return None
     return None if is_trap(url) else url
