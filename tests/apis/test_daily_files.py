@@ -79,6 +79,19 @@ def test_names_that_never_find_a_file_are_told_of(server, make_source, run, note
     assert notes(run(source), "drift_found") == ""
 
 
+@pytest.mark.parametrize(("days", "is_told"), [(14, False), (15, True)])
+def test_files_that_stop_coming_are_told_of(server, make_source, run, notes, days, is_told):
+    today = datetime.now(UTC).date()
+    server.route(f"/{today - timedelta(days)}.csv", b"id\n1\n")
+    cursor = f"{{start: {today - timedelta(20)}, window: 1d}}"
+    source = make_source(
+        f"api: {{url: '{server.url}/${{since}}.csv', format: csv, cursor: {cursor}}}\nkey: id"
+    )
+    assert [bool(notes(run(source), "drift_found")) for _ in range(2)] == [is_told] * 2
+    server.route(f"/{today}.csv", b"id\n2\n")
+    assert notes(run(source), "drift_found") == ""
+
+
 def test_files_that_have_moved_answer_for_their_early_records(server, make_source, run, sql):
     day = datetime.now(UTC).date() - timedelta(1)
     for folder, ids in ("old", "12"), ("new", "12"), ("new", "2"):

@@ -66,3 +66,30 @@ def test_an_edit_that_leaves_the_start_holds_nothing(api, make_source, run, pass
     del api.records[20]
     passes(make_source(yaml.replace("params: {", "params: {a: b, ")))
     assert active("id, name") == api.truth()
+
+
+@pytest.mark.parametrize(
+    ("settings", "path", "is_told"),
+    [
+        ({"rest": "deletes: {misses: never}"}, "other", True),
+        ({"cursor": f"{{field: updated_at, {START}}}"}, "other", True),
+        ({"rest": "deletes: {misses: never}"}, "same", False),
+        ({"rest": "deletes: {max_fraction: 1}"}, "other", False),
+    ],
+)
+@pytest.mark.parametrize("cure", ["approve", "table: anew"])
+def test_old_keys_that_no_pass_retires_are_told_of(
+    api, make_source, run, notes, settings, path, is_told, cure
+):
+    for number, record in api.records.items():
+        record |= {"same": number, "other": number + 100}
+    yaml = api.yaml(**settings)
+    run(source := make_source(yaml))
+    run(source, "backfill", "2025-01-01")
+    yaml = yaml.replace("id: {type", f"id: {{path: {path}, type")
+    source = make_source(yaml)
+    for mode in ("incremental", "incremental", "full"):
+        assert ("how the key is read" in notes(run(source, mode), "drift_found")) is is_told
+    source = source if cure == "approve" else make_source(yaml + cure)
+    run(source, approve_deletes=cure == "approve")
+    assert notes(run(source), "drift_found") == ""

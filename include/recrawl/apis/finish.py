@@ -1,6 +1,6 @@
 """An API's part of the commit: the watermark, and what a complete pass shows to be absent."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from recrawl.apis import tombstones
 from recrawl.apis.detail_loader import audit_began
@@ -29,6 +29,7 @@ FEW_EDITS = 10
 SILENT_SHARE = 0.05
 # A new source may go without a file for so many of its days.
 FEW_FILES = 7
+LONG_BREAK = timedelta(days=14)
 _SHARED_KEY = "If a new record can take the key of a deleted one, add a field to `key` that tells them apart."
 
 
@@ -54,8 +55,11 @@ def finish(session: Session, api: Api) -> Verdict:
         _advance(session, api, found.watermarks, verdict)
     if mode != "backfill" and api.sync:
         slices.keep_sync_tokens(session)
-    if api.cursor and api.cursor.names_files and succeeded and not (before or found.watermarks):
-        _tell_of_no_files(session, len(read))
+    if api.cursor and api.cursor.names_files and succeeded:
+        if not (before or found.watermarks):
+            _tell_of_no_files(session, len(read))
+        elif mode != "backfill":
+            _tell_of_ended_files(session, read)
     if mode != "backfill" and api.cursor and api.cursor.field:
         _audit_cursor(session, api, api.cursor, before)
     if mode != "full" and api.cursor and not api.cursor.keeps_old_versions:
@@ -113,6 +117,17 @@ def _tell_of_no_files(session: Session, asked: int) -> None:
     message = "No day has a file with records so far: see `api.url` and `cursor.format`."
     kind = FindingKind.DRIFT_FOUND if asked > FEW_FILES else FindingKind.WARNING
     session.tell(kind, message, subject="files")
+
+
+def _tell_of_ended_files(session: Session, read: list[Slice]) -> None:
+    last = max((each.since or 0 for each in read if each.records), default=0)
+    later = {each.since or 0 for each in read if (each.since or 0) > last}
+    if last and len(later) > FEW_FILES and to_time(max(later)) - to_time(last) > LONG_BREAK:
+        message = (
+            f"The last file with records is that of {to_time(last):%Y-%m-%d}, and the {len(later):,} "
+            "after it are missing or empty. If their names have changed, see `api.url` and `cursor.format`."
+        )
+        session.tell(FindingKind.DRIFT_FOUND, message, subject="files")
 
 
 def _tell_of_unread_tail(session: Session, gap: str) -> None:

@@ -12,10 +12,11 @@ from recrawl.store.sources import COLUMN
 # Kept among the settings, since the digest of the extraction must stay what every release has stored.
 _IMPORTS = "imported code"
 _VERSIONS = "versions"
+_KEYS = "key fields"
 
 
 class Edits(NamedTuple):
-    digests: set[str]  # those of `digests_of` that have moved, and that of the versions
+    digests: set[str]  # those of `digests_of` that have moved, and those of the versions and the keys
     keys: list[str]  # of the file, that `settings_of` covers
     emptied: list[str]  # columns that were dropped, and are back without their values
 
@@ -24,6 +25,10 @@ class Edits(NamedTuple):
         """The parts of the crawl state that no longer hold, by the names of the digests."""
         listing = {"listing"} if self.keys or _VERSIONS in self.digests else set()
         return self.digests | listing | ({"extraction"} if self.emptied else set())
+
+    @property
+    def rereads_keys(self) -> bool:
+        return _KEYS in self.digests
 
     def reason_to_read_again(self, source: Source) -> str | None:
         file = source.path.name
@@ -60,7 +65,8 @@ def settings_of(source: Source, column_numbers: Mapping[str, str]) -> dict[str, 
     imports = {_IMPORTS: digest} if (digest := imports_digest(source)) else {}
     has_versions = source.api and source.api.cursor and source.api.cursor.field and not source.branch
     versions = {_VERSIONS: fingerprints.versions(source)} if has_versions else {}
-    return fingerprints.settings(source, is_secret) | columns | imports | versions
+    keys = {} if source.branch else {_KEYS: fingerprints.keys(source)}
+    return fingerprints.settings(source, is_secret) | columns | imports | versions | keys
 
 
 def edits_since(source: Source, state: SourceState, column_numbers: Mapping[str, str] = {}) -> Edits:
@@ -73,10 +79,10 @@ def edits_since(source: Source, state: SourceState, column_numbers: Mapping[str,
     if _IMPORTS in differing:
         differing.remove(_IMPORTS)
         moved |= {"extraction"} if _IMPORTS in before else set()
-    if _VERSIONS in differing:
-        differing.remove(_VERSIONS)
+    for part in {_VERSIONS, _KEYS}.intersection(differing):
+        differing.remove(part)
         # It is a part of the extraction, so where only it differs, an earlier release has not stored it.
-        moved |= {_VERSIONS} if "extraction" in moved else set()
+        moved |= {part} if "extraction" in moved and (part == _VERSIONS or part in before) else set()
     return Edits(
         moved,
         [name for name in differing if not name.startswith(COLUMN) and fingerprints.counts(name)],

@@ -4,8 +4,9 @@ from datetime import datetime
 
 from recrawl.errors import RecrawlError
 from recrawl.records.clashes import better_key
+from recrawl.store.apis import passes
 from recrawl.store.counts import FATES, Count, Counts
-from recrawl.store.findings import FindingKind
+from recrawl.store.findings import Fact, FindingKind
 from recrawl.store.session import Session
 from recrawl.store.verdict import Unconfirmed
 from recrawl.store.writing import clashes
@@ -54,3 +55,28 @@ def tell_of_clashes(session: Session, pass_began: datetime | None, read_from: in
         "differs `volatile`.",
         samples=standing.samples,
     )
+
+
+def tell_of_new_keys(session: Session, read_from: int | None) -> None:
+    """After an edit that gives records other keys, absence retires the old rows, but only where it counts."""
+    known = passes.last_known(session, Fact.REKEYED) | session.recall(Fact.REKEYED)
+    if not (finding := known.get("")):
+        return
+    counts, source = session.counts(), session.source
+    if finding == "unknown" and counts[Count.RECORDS]:
+        has_older = read_from is not None and passes.unread_before(session, read_from).records
+        are_kept = has_older or (
+            source.deletes.append_only and session.state().active_rows > counts[Count.INSERTED]
+        )
+        finding = "doubled" if are_kept and 2 * counts[Count.INSERTED] > counts[Count.RECORDS] else ""
+    elif session.run.approve_deletes:
+        finding = ""
+    session.remember(Fact.REKEYED, detail=finding)
+    if finding == "doubled":
+        session.tell(
+            FindingKind.DRIFT_FOUND,
+            "Most records got a new row after an edit to how the key is read, and no pass retires all the "
+            "old rows, because of `deletes.misses: never` or `cursor.start`. Name a new `table`, or remove "
+            f"those rows and run `recrawl run {source.name} --approve-deletes`, which ends this alert.",
+            subject="new keys",
+        )

@@ -38,10 +38,14 @@ def prepare(session: Session, work: Work) -> None:
         work.forget(session, edits.outdated)  # It may look at the records that are still parked.
         if reason:
             session.remember(Fact.REREAD)
+            if edits.rereads_keys and not is_emptied:
+                session.remember(Fact.REKEYED, detail="unknown")
             quarantine.drop_parked_rows(session)
             clashes.forget(session)
         elif state.last_full_at is None:
             session.remember(Fact.FIRST)
+        if is_emptied:
+            session.remember(Fact.REKEYED)
         if edits.keys and source.site:
             sources.forget_answers(session)
         if source.history and not state.keeps_history:

@@ -85,10 +85,18 @@ def listing(source: Source) -> str:
 def versions(source: Source) -> str:
     """How a record's version is read, beyond the keys of the cursor."""
     name = source.api.cursor.field if source.api and source.api.cursor else None
-    field = _field(source, name) if name and name in source.layout.declared else {}
-    reading = {key: value for key, value in field.items() if key not in _ONLY_JUDGE}
     code = [hook_digest(source), reader_digest(source), imports_digest(source)]
-    return _digest(source, {"field": reading, "code": code})
+    return _digest(source, {"field": _reading(source, name), "code": code})
+
+
+def keys(source: Source) -> str:
+    """How the fields of a record's key are read."""
+    return _digest(source, {name: _reading(source, name) for name in source.key_fields})
+
+
+def _reading(source: Source, name: str | None) -> dict[str, Any]:
+    field = _field(source, name) if name and name in source.layout.declared else {}
+    return {key: value for key, value in field.items() if key not in _ONLY_JUDGE}
 
 
 def revisits(source: Source) -> str:

@@ -32,6 +32,7 @@ class Finding(NamedTuple):
 class Fact(StrEnum):
     FIRST = auto()  # the source has had no complete pass yet
     REREAD = auto()  # its file has changed, so everything is read again
+    REKEYED = auto()  # the key is read anew; the detail says if that has doubled rows, and is empty once over
     QUIET = auto()  # watches tell nothing of it; the subject says why
     TAIL_UNREAD = auto()  # a pass could not read what changed while it ran
     AUDITED_UP_TO = auto()  # the last value of `each` whose turn it was to be read without a range

@@ -93,8 +93,10 @@ def obstacles(source: Source, found: Found, any_type: Collection[str] = ()) -> l
 
 def _how_to_convert(table: str, name: str, old: str, new: str) -> str:
     using = conversion(quote(name), old, new)
+    is_rounded = new == "bigint" and old in ("numeric", "double precision")
     return (
-        f"convert the column: ALTER TABLE {table} ALTER {quote(name)} TYPE {new} USING {using}; or "
+        f"convert the column{' (that rounds its values)' * is_rounded}: "
+        f"ALTER TABLE {table} ALTER {quote(name)} TYPE {new} USING {using}; or "
         if using
         else ""
     )
