@@ -60,10 +60,12 @@ def test_rows_that_nothing_dates_are_held_until_a_backfill_finds_them(
     assert active("id, name") == api.truth()
 
 
-def test_an_edit_that_leaves_the_start_holds_nothing(api, make_source, run, passes, active):
+@pytest.mark.parametrize("first_pass", ["succeeded", "incomplete"])
+def test_an_edit_that_leaves_the_start_holds_nothing(api, make_source, run, passes, active, first_pass):
     yaml = api.yaml(cursor="{start: 2025-01-01}")
-    run(make_source(yaml))
-    del api.records[20]
+    cut_short = yaml.replace("paginate: {", "paginate: {max_pages: 1, ")
+    assert run(make_source(yaml if first_pass == "succeeded" else cut_short)).status == first_pass
+    del api.records[2]
     passes(make_source(yaml.replace("params: {", "params: {a: b, ")))
     assert active("id, name") == api.truth()
 

@@ -281,7 +281,7 @@ def _remember_pass(session: Session, began: datetime, vetoed: int) -> None:
     state = state._replace(
         details_at=audit_began(session) or state.details_at or began,
         shared_at=state.shared_at if state.shared_at and state.shared_at >= began else None,
-        passed_from=session.source.cursor.start_version if session.source.cursor else 0,
+        read_from=session.source.start_version,
         vetoed_rows=vetoed,
         vetoed_passes=state.vetoed_passes + 1 if vetoed else 0,
     )

@@ -36,6 +36,7 @@ class ApiWork:
         files = None if session.run.mode == "replay" else indexed_files(session.source, client)
         with session.fenced():
             session.record_plan(plan(session, _api(session), files))
+            _note_start(session)
 
     def load(self, session: Session, reader: Session, client: Client) -> Counts:
         intake = Intake(session, reader, client)
@@ -77,13 +78,20 @@ class ApiWork:
         return finish(session, _api(session))
 
 
+def _note_start(session: Session) -> None:
+    """Rows are stored from this start on, whether or not a pass completes."""
+    state, start = api_state(session), session.source.start_version
+    if state.read_from is None or start < state.read_from:
+        keep_api_state(session, state._replace(read_from=start))
+
+
 def _forget_versions(session: Session) -> None:
     """But keep what shows that a row lies before the start, or passes would take it for deleted."""
     cursor, state = session.source.cursor, api_state(session)
     if cursor is None or not cursor.start or cursor.has_no_start:
         sources.forget_versions(session.db, session.source)
         return
-    if cursor.start_version > (state.passed_from or 0) and starts.has_unplaced_rows(session, cursor):
+    if cursor.start_version > (state.read_from or 0) and starts.has_unplaced_rows(session, cursor):
         keep_api_state(session, state._replace(narrowed_at=session.run.started_at))
         message = (
             "Nothing shows which rows are from before `cursor.start`, so those that passes no longer meet "

@@ -214,6 +214,10 @@ class Source(Section):
         return self.api.cursor if self.api else None
 
     @property
+    def start_version(self) -> int:
+        return self.cursor.start_version if self.cursor else 0
+
+    @property
     def parent(self) -> str | None:
         """The source whose rows this one reads."""
         if self.site and self.site.seed_list:

@@ -2,7 +2,7 @@
 -- Without a row, everything has its default.
 SELECT backfilled_from::bigint, details_at, vetoed_rows, vetoed_passes, armed, turn, counted_run_id, balanced,
        correction, since_shift, strikes, wants_pass, parent_run_id, planned_parent_run_id, shared_at,
-       passed_from::bigint, narrowed_at
+       read_from::bigint, narrowed_at
 FROM crawl_apis WHERE source = %(source)s;
 
 -- name: keep_state
@@ -10,11 +10,11 @@ FROM crawl_apis WHERE source = %(source)s;
 INSERT INTO crawl_apis SELECT * FROM jsonb_populate_record(NULL::crawl_apis, %(state)s::jsonb)
 ON CONFLICT (source) DO UPDATE
 SET (backfilled_from, details_at, vetoed_rows, vetoed_passes, armed, turn, counted_run_id, balanced,
-     correction, since_shift, strikes, wants_pass, parent_run_id, planned_parent_run_id, shared_at, passed_from, narrowed_at)
+     correction, since_shift, strikes, wants_pass, parent_run_id, planned_parent_run_id, shared_at, read_from, narrowed_at)
   = (excluded.backfilled_from, excluded.details_at, excluded.vetoed_rows, excluded.vetoed_passes, excluded.armed,
      excluded.turn, excluded.counted_run_id, excluded.balanced, excluded.correction, excluded.since_shift,
      excluded.strikes, excluded.wants_pass, excluded.parent_run_id, excluded.planned_parent_run_id,
-     excluded.shared_at, excluded.passed_from, excluded.narrowed_at);
+     excluded.shared_at, excluded.read_from, excluded.narrowed_at);
 
 -- name: listed_hashes
 -- A pass that fetches every detail spares only those that it has fetched already. Records that share a key are

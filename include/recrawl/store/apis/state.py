@@ -25,7 +25,7 @@ class ApiState(NamedTuple):
     parent_run_id: int | None = None
     planned_parent_run_id: int | None = None
     shared_at: datetime | None = None
-    passed_from: int | None = None
+    read_from: int | None = None
     narrowed_at: datetime | None = None
 
 
