@@ -107,6 +107,10 @@ def test_a_zip_of_several_files_names_the_key(values):
     with pytest.raises(BadAnswer, match=r"api\.member.*d/b\.csv"):
         values(zipped(files))
     assert values(zipped(files), "format: csv, member: a.csv") == VALUES
+    with pytest.raises(BadAnswer, match=r"`\*\.csv` matches 2 files.*zip: d/a\.csv, d/b\.csv"):
+        values(zipped(files), "format: csv, member: '*.csv'")
+    with pytest.raises(BadAnswer, match=r"`c\.csv` matches 0 files.*README\.txt"):
+        values(zipped(files), "format: csv, member: c.csv")
 
 
 ROWS = '007;Doe, Jané;"say ""hi"""\n8;NA;\n'

@@ -12,6 +12,8 @@ from fnmatch import fnmatch
 from pathlib import PurePosixPath
 from typing import IO, Any
 
+from recrawl.wording import count
+
 GZIP, ZIP, PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"PAR1"
 BLOCK = 256 * 1024
 MAX_LINE = 16 * 1024 * 1024
@@ -74,7 +76,9 @@ def _open_member(archive: zipfile.ZipFile, file_format: str, member: str | None)
     else:
         chosen = [name for name in names if name.lower().endswith(SUFFIXES[file_format])] or names
     if len(chosen) != 1:
-        raise ValueError(f"set `api.member` to one of the files in the zip: {', '.join(names[:20])}")
+        matches = f"`{member}` matches {count(len(chosen), 'file')}; " if member else ""
+        listed = ", ".join((chosen or names)[:20])
+        raise ValueError(f"{matches}set `api.member` to one of the files in the zip: {listed}")
     try:
         return archive.open(chosen[0])
     except (RuntimeError, NotImplementedError) as error:  # a password, or an unknown method
