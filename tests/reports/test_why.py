@@ -80,6 +80,16 @@ def test_urls_that_were_never_requested(db, site, load):
         assert (answer.found, cause in answer.summary) == (found, True), answer.summary
 
 
+def test_urls_whose_links_are_not_followed(db, site, load):
+    source = load(site.yaml(f"seeds: {site.url}/p/1"))
+    for typed, cause in [
+        ("/a/b/a/b/a/b/a/b", "looks like a trap"),
+        ("/formats/.zip", "name its extension in `site.include`"),
+        ("/p/99", "no link to it has been followed"),
+    ]:
+        assert cause in explain(db, source, typed).summary
+
+
 def test_quarantined_failed_and_gone_pages(db, database_url, site, load):
     source = load(site.yaml())
     site.put(1, price="12,50")

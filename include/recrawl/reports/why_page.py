@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 from recrawl.records.extract.page import Page
 from recrawl.reports import next_visit, typed_keys, why_row
 from recrawl.reports.explanation import Explanation, Labelled
+from recrawl.sites.links.finder import is_file, is_trap
 from recrawl.sites.packing import unpack
 from recrawl.sites.scope import Scope
 from recrawl.source import Source
@@ -80,6 +81,13 @@ def never_seen(source: Source, url: str) -> Explanation:
         cause = "It matches no `site.include` pattern, so it is not requested."
     elif source.site.seeds and not scope.wants_link(url):
         cause = "No listing names it, and `site.follow` does not match it."
+    elif source.site.seeds and is_trap(url):
+        cause = "No listing names it, and links to it are not followed, as it looks like a trap."
+    elif source.site.seeds and is_file(scope, url):
+        cause = (
+            "No listing names it, and it is named like a file. "
+            "If it is a page, name its extension in `site.include`."
+        )
     elif source.site.seeds:
         cause = "No listing names it, and no link to it has been followed."
     else:

@@ -146,12 +146,15 @@ def _target(scope: Scope, reference: str, base: str, js_is_a_page: bool) -> str 
     url = scope.normalise(reference, base)
     if url is None or scope.skipped(url) or not scope.wants_link(url):
         return None
+    return None if is_file(scope, url, js_is_a_page) or is_trap(url) else url
+
+
+def is_file(scope: Scope, url: str, js_is_a_page: bool = False) -> bool:
+    """Whether a URL is named like an image, a script or a download that the source does not ask for."""
     asset = _ASSET.search(url.partition("?")[0])
     if asset and scope.reads_pdfs and asset[0].lower() == ".pdf" and scope.yields_records(url):
         asset = None
     if asset and asset[0] == ".js" and js_is_a_page:
         asset = None
     # Any page may be named like an asset: `include` asks for it by naming the extension.
-    if asset and not scope.includes_by_ending(url, url[: asset.start()]):
-        return None
-    return None if is_trap(url) else url
+    return asset is not None and not scope.includes_by_ending(url, url[: asset.start()])
