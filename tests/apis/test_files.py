@@ -295,10 +295,22 @@ def saved(file_format, rows):
 
 
 @pytest.mark.parametrize("file_format", ["csv", "xlsx"])
-def test_a_second_header_in_another_order_fails_the_file(api, server, file_format):
-    server.route("/things", saved(file_format, [["id", "name"], ["1", "a"], ["name", "id"], ["b", "2"]]))
+@pytest.mark.parametrize("second", ["name id qty", "id quantity name", "no qty name", "ID Name Amount"])
+def test_a_second_header_that_differs_fails_the_file(api, server, file_format, second):
+    rows = [["id", "name", "qty"], ["1", "a", "5"], second.split(), ["2", "6", "b"]]
+    server.route("/things", saved(file_format, rows))
     with pytest.raises(BadAnswer, match="row 3 is a second header"):
         read(api(f"format: {file_format}"))
+
+
+@pytest.mark.parametrize("file_format", ["csv", "xlsx"])
+def test_a_header_in_other_letters_is_no_record_and_a_record_may_name_columns(
+    make_source, server, run, active, file_format
+):
+    rows = [["id", "name", "unit"], ["1", "a", "m"], ["ID", "Name", "Unit"], ["2", "name", "unit"]]
+    server.route("/things", saved(file_format, rows))
+    run(make_source(f"api: {{url: {server.url}/things, format: {file_format}}}\nkey: id"))
+    assert active() == [1, 2]
 
 
 @pytest.mark.parametrize("file_format", ["csv", "xlsx"])

@@ -211,10 +211,33 @@ def _numbered(cells: list[str]) -> list[str]:
     return names
 
 
-def refuse_reordered(cells: list[Any], titles: list[Any], number: int) -> None:
-    """Below a header that names the columns in another order, each value would land in the wrong one."""
-    if cells != titles and set(cells) == set(titles):
-        raise ValueError(f"row {number} is a second header, with the columns in another order")
+class Titles:
+    """The cells of a header, to know it when it comes again."""
+
+    def __init__(self, cells: list[Any]) -> None:
+        self._folded = _folded(cells)
+        texts = [cell for cell in cells if isinstance(cell, str) and cell]
+        # Most rows are told from a header by a look at their first and last cells.
+        self.spellings = {spell(text) for text in texts for spell in (str, str.lower, str.upper, str.title)}
+
+    def are_repeated_in(self, cells: list[Any], number: int) -> bool:
+        """Refuses a header that names other columns: below it, each value would land in the wrong one."""
+        if self.spellings.isdisjoint(cells):
+            return False
+        folded = _folded(cells)
+        if folded == self._folded:
+            return len(folded) > 1
+        names = set(filter(None, folded))
+        known = names.intersection(self._folded)
+        has_numbers = any(re.fullmatch(r"[\d,:/]+", name) for name in names - known)
+        if len(known) > 1 and 2 * len(known) > len(names) and not has_numbers:
+            raise ValueError(f"row {number} is a second header, with other columns or another order")
+        return False
+
+
+def _folded(cells: list[Any]) -> list[str]:
+    """Without the empty cells at its end."""
+    return "\0".join("" if cell is None else fold(str(cell)) for cell in cells).rstrip("\0").split("\0")
 
 
 def _respell(cells: list[str], wanted: Wanted) -> list[str]:

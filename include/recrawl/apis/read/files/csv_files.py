@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice, repeat
 
-from recrawl.apis.read.csv_headers import Header, Wanted, find_header, refuse_reordered, rows_in
+from recrawl.apis.read.csv_headers import Header, Titles, Wanted, find_header, rows_in
 from recrawl.apis.read.files.doubts import Points, refuse_total
 from recrawl.apis.read.unpacking import MAX_LINE
 from recrawl.source.sections.api import Api
@@ -70,7 +70,7 @@ class _Sorter:
     def __init__(self, api: Api, header: Header, header_line: str) -> None:
         self._ignored, self._pads = api.ignore_rows, api.pad_rows
         self._api, self._header = api, header
-        self._header_cells = list(api.columns) or next(rows_in([header_line], api, header.delimiter))
+        self._titles = Titles(list(api.columns) or next(rows_in([header_line], api, header.delimiter)))
         # In prose a space follows the comma, and between cells it seldom does.
         spaced = header.delimiter == "\t" or header.delimiter + " " in header_line
         self._separator = re.compile(re.escape(header.delimiter) + ("" if spaced else "(?! )"))
@@ -78,7 +78,7 @@ class _Sorter:
         self.first_ragged = ""
 
     def records(self, lines: Iterator[str]) -> Iterator[dict[str, str]]:
-        header, titles = self._header, set(self._header_cells)
+        header, titles = self._header, self._titles.spellings
         names, width = header.names, len(header.names)
         rows, line = rows_in(lines, self._api, header.delimiter, strict=True), 0
         try:
@@ -86,8 +86,8 @@ class _Sorter:
                 if rows.line_num > line + 1 and self._api.quote is None:
                     self._refuse_swallowed_rows(row, header.lines + line + 1)
                 line = rows.line_num
-                usual = len(row) == width and row[0] and row[0] not in titles and not self._ignored
-                if usual or self._is_record(row, number, header.lines + line):
+                is_plain = len(row) == width and row[0] and row[0] not in titles and row[-1] not in titles
+                if (is_plain and not self._ignored) or self._is_record(row, number, header.lines + line):
                     yield dict(zip(names, row, strict=False))
         except csv.Error as error:
             raise ValueError(
@@ -107,12 +107,11 @@ class _Sorter:
 
     def _is_record(self, cells: list[str], number: int, line: int) -> bool:
         width = len(self._header.names)
-        if not "".join(cells).strip() or (width > 1 and cells == self._header_cells):
+        if not "".join(cells).strip():
             return False
         text = self._header.delimiter.join(cells)
-        if self._ignored and self._ignored.search(text):
+        if (self._ignored and self._ignored.search(text)) or self._titles.are_repeated_in(cells, number):
             return False
-        refuse_reordered(cells, self._header_cells, number)
         if self._pads and len(cells) < width:
             cells += [""] * (width - len(cells))
             return True

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from itertools import chain, islice
 from typing import IO, Any
 
-from recrawl.apis.read.csv_headers import Header, Wanted, header_among, refuse_reordered, untitled
+from recrawl.apis.read.csv_headers import Header, Titles, Wanted, header_among, untitled
 from recrawl.apis.read.files.csv_files import HEADER_WITHIN, MAX_CELLS
 from recrawl.apis.read.files.doubts import Points, refuse_total
 from recrawl.apis.read.files.sheets import Sheet, Workbook, opened
@@ -127,7 +127,7 @@ def _records(sheet: Sheet, header: Header, api: Api, wanted: Wanted) -> Iterator
         for at in [*sorted(header.untitled), *range(len(header.names), sheet.width)]
         if (name := untitled(at)) in wanted.names or sheet.last_filled.get(at, -1) >= place.stop
     ]
-    follows_gap, heading_ends = False, 0
+    follows_gap, heading_ends, lowest = False, 0, Titles(titles[-1] if titles else [])
     for number, row in rows:
         row += [None] * (len(header.names) - len(row))
         filled = [at for at, _ in named if row[at] is not None and str(row[at]).strip()]
@@ -145,9 +145,8 @@ def _records(sheet: Sheet, header: Header, api: Api, wanted: Wanted) -> Iterator
                     f"in the sheet {sheet.name}, row {number} looks like a note and no record "
                     f"({row[filled[0]][:200]}); to leave out notes, set `api.ignore_rows`"
                 )
-            refuse_reordered(row, titles[-1] if titles else [], number)
-            follows_gap = False
-            yield {name: row[at] for at, name in chain(named, others)}
+            if not (follows_gap := lowest.are_repeated_in(row, number)):
+                yield {name: row[at] for at, name in chain(named, others)}
 
 
 def _texts(row: list[Any]) -> list[str]:
