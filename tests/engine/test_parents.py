@@ -179,6 +179,28 @@ def test_an_unread_listing_is_explained_by_what_the_parent_knows(shop, caplog, i
     assert [told in each for each in warnings] == ([True] if told else [])
 
 
+@pytest.mark.parametrize("each", ["", ", changed: true"])
+def test_a_listing_that_stays_away_under_a_live_parent_alerts_until_it_answers(shop, each):
+    def alerts():
+        return [alert["message"] for alert in shop.run(mode="full").alerts]
+
+    shop.start(each)
+    notes = shop.listings.pop(NOTES)
+    assert alerts() == []
+    for _ in range(2):
+        (message,) = alerts()
+        assert "shop_orders still shows 1 row whose listing answers 404" in message
+    shop.listings[NOTES] = notes
+    assert (alerts(), shop.notes()) == ([], shop.truth("notes"))
+
+
+def test_a_delete_that_the_parent_has_not_looked_for_raises_no_alert(shop):
+    shop.start()
+    del shop.listings[NOTES], shop.listings["customers/1/orders"][10]
+    for _ in range(3):
+        assert not shop.run("shop_notes", "full").alerts
+
+
 @pytest.mark.parametrize("call", [recrawl.read, recrawl.changes])
 def test_a_file_of_streams_is_no_table_and_names_its_own(shop, database_url, call):
     shop.start()

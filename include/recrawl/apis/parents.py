@@ -1,6 +1,7 @@
 """Following a parent's rows: which listings a run reads, and what becomes of a flagged parent's children."""
 
 import json
+from datetime import datetime
 
 from recrawl.apis.slices import FINISHED
 from recrawl.source.sections.api import Api, EachFile, EachRows
@@ -80,7 +81,17 @@ def _tell_of_unread(session: Session, each: EachRows, read: list[Slice]) -> None
     if each.changed:  # A new parent's listing may not be there yet.
         again = (gone - missed).difference(_to_try_again(session))
         session.remember(Fact.NOT_FOUND, detail=json.dumps(sorted(again)))
-    if unexplained := sorted(gone - missed):
+    lasting = _never_listed(session, each, read, gone - missed)
+    if lasting:
+        session.tell(
+            FindingKind.DRIFT_FOUND,
+            f"{each.source} still shows {count(len(lasting), 'row')} whose listing answers 404 or 410, so "
+            "any records there are missing. Check that `api.url` fits these values. Only if that is how the "
+            "API says that there are none, add `rules: [{status: 404, then: empty}]`.",
+            subject="unread parents",
+            samples=sorted(lasting),
+        )
+    if unexplained := sorted(gone - missed - lasting):
         session.tell(
             FindingKind.WARNING,
             f"{session.source.name} gets 404 or 410 for {count(len(unexplained), 'row')} of {each.source}, "
@@ -98,6 +109,21 @@ def _tell_of_unread(session: Session, each: EachRows, read: list[Slice]) -> None
             subject="missed parents",
             samples=explained,
         )
+
+
+def _never_listed(session: Session, each: EachRows, read: list[Slice], gone: set[str]) -> set[str]:
+    """Those that the parent has seen since their listing first answered 404: no delete explains that."""
+    before: dict[str, str] = json.loads(passes.last_known(session, Fact.UNLISTABLE).get("", "{}"))
+    asked = {part.item for part in read if part.state in FINISHED}
+    since = {item: at for item, at in before.items() if item not in asked and session.run.mode != "full"}
+    now = session.now().isoformat() if gone else ""
+    since |= {item: before.get(item, now) for item in gone}
+    if doubted := {item for item in gone if before.get(item)}:
+        latest = max(datetime.fromisoformat(before[item]) for item in doubted)
+        since |= dict.fromkeys(doubted.intersection(parents.items(session.db, each, seen_after=latest)), "")
+    if since or before:
+        session.remember(Fact.UNLISTABLE, detail=json.dumps(since))
+    return {item for item, at in since.items() if not at}
 
 
 def _audit(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 
 from recrawl.errors import RecrawlError
 from recrawl.records.shapes.columns import column_name
@@ -23,6 +24,7 @@ def items(
     after_run: int | None = None,
     active: bool = True,
     missed: bool = False,
+    seen_after: datetime | None = None,
     key: str = "each",
 ) -> list[str]:
     """With `each.fields`, an item is the text of a JSON object. `missed` rows wait to be flagged."""
@@ -45,9 +47,8 @@ def items(
         "parent_key": ", ".join(f"t.{quote(column)}::text" for column in parent.key_columns),
         "item": "row_to_json(p.*)" if each.fields else quote(each.field),
     }
-    found = db.rows(
-        "parents.items", parts, parent=each.source, after_run=after_run, active=active, missed=missed
-    )
+    chosen = {"after_run": after_run, "active": active, "missed": missed, "seen_after": seen_after}
+    found = db.rows("parents.items", parts, parent=each.source, **chosen)
     return [item for (item,) in found]
 
 
