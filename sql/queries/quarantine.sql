@@ -35,7 +35,7 @@ SELECT field, count(*) AS records, (array_agg(source_url))[1:5] AS samples,
        count(*) FILTER (WHERE address IS NOT NULL OR stored.is_active) AS rows,
        count(address) AS moved, count(*) FILTER (WHERE k.run_id = %(run_id)s) AS read_now,
        count(*) FILTER (WHERE has_value) AS values_lost,
-       count(*) FILTER (WHERE has_value AND stored.crawl_version = k.version) AS unedited,
+       count(*) FILTER (WHERE (has_value OR NOT stored.row ? field) AND stored.crawl_version = k.version) AS unedited,
        count(*) FILTER (WHERE has_value AND k.first_seen_at < %(started_at)s) AS held
 FROM crawl_quarantine k LEFT JOIN (
     SELECT DISTINCT u.address FROM crawl_deletes d JOIN crawl_urls u ON u.id = d.page_id WHERE d.source = %(source)s

@@ -1,5 +1,7 @@
 """A key that is renamed under an expression, which goes on giving a value."""
 
+import re
+
 import pytest
 
 from tests.support.server import Reply
@@ -39,6 +41,82 @@ def test_a_computed_field_keeps_its_values(orders, make_source, run, told, activ
     assert (told(report, "field_vanished"), active("id, made")) == ("", good)
 
 
+def with_lines(api, every=1):
+    for number in list(api.records):
+        lines = [{"sku": "a", "qty": number, "parts": [{"n": 1}]}, {"sku": "b", "qty": 0, "parts": []}]
+        api.put(number, lines=[] if (number + 1) % every else lines, net=number, tax=1)
+
+
+def rename_in_lines(api, old):
+    for record in api.records.values():
+        for holder in [
+            record,
+            *record["lines"],
+            *(part for line in record["lines"] for part in line["parts"]),
+        ]:
+            if old in holder:
+                holder["other"] = holder.pop(old)
+
+
+@pytest.mark.parametrize("every", [1, 2])
+@pytest.mark.parametrize(
+    ("key", "field"),
+    [
+        ("sku", 'path: "lines[].sku", many: true'),
+        ("qty", 'path: "sum(lines[].qty)", type: integer'),
+        ("sku", "path: \"length(lines[?sku == 'a'])\", type: integer"),
+        ("n", 'path: "lines[].parts[].n || `[]`", type: json'),
+        ("sku", 'path: "max_by(lines, &qty).sku"'),
+        ("tax", 'path: "{a: net, b: tax}", type: json'),
+    ],
+)
+def test_a_key_on_the_way_is_watched(api, make_source, run, told, active, key, field, every):
+    with_lines(api, every)
+    run(source := make_source(api.yaml(fields=f"made: {{{field}}}")))
+    good = active("id, made")
+    rename_in_lines(api, key)
+    for mode in ("incremental", "full"):
+        assert f"{key}`, which is now left out" in told(run(source, mode), "field_vanished")
+        assert active("id, made") == good
+    corrected = re.sub(rf"\b{key}\b", "other", field)
+    report = run(make_source(api.yaml(fields=f"made: {{{corrected}}}")))
+    assert (told(report, "field_vanished"), active("id, made")) == ("", good)
+
+
+@pytest.mark.parametrize(
+    ("key", "child"),
+    [
+        ("n", 'records: lines, fields: {ns: {path: "parts[].n", many: true}}'),
+        ("sku", "records: \"lines[?sku == 'a']\""),
+        ("sku", "records: \"lines[?sku != 'a']\""),
+        ("n", 'records: "lines[].parts[?n][]"'),
+    ],
+)
+def test_a_key_on_the_way_to_items_is_watched(api, make_source, run, told, sql, key, child):
+    def items():
+        return sql("SELECT content_hash FROM things_lines WHERE is_active ORDER BY 1")
+
+    with_lines(api)
+    run(source := make_source(api.yaml() + f"\nchildren: {{lines: {{{child}}}}}"))
+    assert (good := items())
+    rename_in_lines(api, key)
+    assert "now left out" in told(run(source, "full"), "field_vanished")
+    assert items() == good
+    assert told(run(source, "full", approve_deletes=True), "field_vanished") == ""
+    assert items() != good
+
+
+@pytest.mark.parametrize("lines", [[], [{"sku": None}], [{"sku": "a"}, {}], [{"code": "a"}]])
+def test_lists_may_change_in_any_other_way(api, make_source, run, told, active, lines):
+    with_lines(api)
+    path = "lines[].sku || lines[].code" if "code" in str(lines) else "lines[].sku"
+    run(source := make_source(api.yaml(fields=f'made: {{path: "{path}", many: true}}')))
+    for number in list(api.records):
+        api.put(number, lines=lines)
+    assert told(run(source), "field_vanished") == ""
+    assert active("id, made")[1] == [value for line in lines for value in line.values() if value]
+
+
 def test_a_key_that_turns_null_is_still_there(orders, make_source, run, told, active):
     source = make_source(orders.yaml(fields='made: {path: "status != `null`", type: boolean}'))
     run(source)
@@ -61,6 +139,26 @@ def test_an_xpath_in_an_xml_record_keeps_its_values(server, make_source, run, to
     serve("state")
     assert "`made`" in told(run(source), "field_vanished")
     assert set(active("id, made").values()) == {True}
+
+
+@pytest.mark.parametrize("records", ["lines/line", "lines/line[@kind = 'sale']"])
+def test_the_items_of_an_xml_record_are_watched(server, make_source, run, told, sql, records):
+    def serve(tag):
+        items = "".join(f"<i id='{n}'><lines><{tag} kind='sale' n='1'/></lines></i>" for n in range(20))
+        server.route("/xml", lambda seen: Reply(f"<all>{items}</all>"))
+
+    source = make_source(
+        f"api: {{url: {server.url}/xml, format: xml, records: //i}}\nkey: id\nfields: {{id: {{}}}}\n"
+        f'children: {{lines: {{records: "{records}"}}}}'
+    )
+    serve("line")
+    run(source)
+    serve("row")
+    assert "`lines`" in told(run(source), "field_vanished")
+    assert sql("SELECT count(*) FROM things_lines WHERE is_active") == [(20,)]
+    server.route("/xml", f"<all>{''.join(f'<i><id>{n}</id><lines/></i>' for n in range(20))}</all>")
+    assert told(run(source), "field_vanished") == ""
+    assert sql("SELECT count(*) FROM things_lines WHERE is_active") == [(0,)]
 
 
 def test_a_filter_that_has_lost_its_key_lets_nothing_in(orders, make_source, run, told, active):

@@ -4,6 +4,7 @@ A batch cannot tell one empty price from a redesign, so it parks such records in
 """
 
 from recrawl.engine.work import Work
+from recrawl.records.inner_keys import InnerKey, inner_keys, unasked
 from recrawl.records.markers import CONDITION, TestedKey, tested_keys
 from recrawl.source import Source
 from recrawl.store import deletes, quarantine, sources
@@ -38,7 +39,7 @@ def judge_parked(session: Session, work: Work) -> None:
         work.drop_withdrawn(session)
     parked = quarantine.parked(session)
     readable = _readable_rows(session, work) if parked else state.active_rows
-    judged, owners, tested = {}, watchable(source), tested_keys(source)
+    judged, owners, tested, inner = {}, watchable(source), tested_keys(source), inner_keys(source)
     for name, before in known.items():
         waiting, missing = parked.get(name, Parked(name)), counts[Missing.of(name)]
         if name in tested:
@@ -46,6 +47,8 @@ def judge_parked(session: Session, work: Work) -> None:
                 counts[Count.RECORDS], missing, waiting.records, missing, waiting.records - waiting.read_now
             )
             judged[name] = _judge_marker(session, tested[name], before, found, readable)
+        elif name in inner:
+            judged[name] = _judge_inner_key(session, inner[name], before, waiting, counts, readable)
         else:
             judged[name] = _judge_field(session, owners[name], before, waiting, counts, readable)
         was_not_read = waiting.records > waiting.read_now and not _is_approved(session, before)
@@ -81,11 +84,7 @@ def _judge_field(
             waiting.records and source.site and source.site.store_pages and session.recall(Fact.REREAD)
         ),
     )
-    if source.api and source.api.keeps_its_past:
-        recent = quarantine.written_since_parked(session, name) if waiting.records else None
-        known = counts[Count.RECORDS_UNCHANGED] + counts[Count.RECORDS_OUTDATED]
-        is_history = session.run.mode != "incremental" and 2 * known > counts[Count.RECORDS]
-        found = found._replace(recent=recent, is_history=is_history)
+    found = _beside_the_past(session, found, name, counts)
     fill = after_run(before, found, rows + waiting.moved, session.run_id)
     if _is_approved(session, fill):
         return Fill(seen=1)  # Known to be empty, which is no sign of a mistyped path.
@@ -153,6 +152,41 @@ def _judge_marker(session: Session, key: TestedKey, before: Fill, found: Emptine
             subject=f"{by} {path}",
         )
     return fill
+
+
+def _judge_inner_key(
+    session: Session, key: InnerKey, before: Fill, waiting: Parked, counts: Counts, rows: int
+) -> Fill:
+    source, name = session.source, waiting.field
+    records, missing = counts[Count.RECORDS] - counts[Missing.of(unasked(name))], counts[Missing.of(name)]
+    found = Emptiness(
+        *(records, missing, waiting.records, waiting.rows, waiting.records - waiting.read_now, waiting.rows),
+        is_unedited=_is_unedited(source, waiting, counts),
+        settled=max(missing - waiting.read_now, 0),
+    )
+    fill = after_run(before, _beside_the_past(session, found, name, counts), rows, session.run_id)
+    if _is_approved(session, fill):
+        return Fill(seen=1)
+    if fill.vanished_in:
+        session.tell(
+            FindingKind.FIELD_VANISHED,
+            f"`{key.owner}` reads `{key.path}`, which is now left out of {count(waiting.records, 'record')}, "
+            "as after a renamed key. They are quarantined and the stored values stay. Fix the path in "
+            f"{source.path.name}; if the key is really gone, run "
+            f"`recrawl run {source.name} --approve-deletes`.",
+            subject=name,
+            samples=waiting.samples,
+        )
+    return fill
+
+
+def _beside_the_past(session: Session, found: Emptiness, name: str, counts: Counts) -> Emptiness:
+    if not (session.source.api and session.source.api.keeps_its_past):
+        return found
+    recent = quarantine.written_since_parked(session, name) if found.parked else None
+    known = counts[Count.RECORDS_UNCHANGED] + counts[Count.RECORDS_OUTDATED]
+    is_history = session.run.mode != "incremental" and 2 * known > counts[Count.RECORDS]
+    return found._replace(recent=recent, is_history=is_history)
 
 
 def _is_approved(session: Session, fill: Fill) -> bool:

@@ -1,7 +1,8 @@
 """The lists within records, as batches for their child tables."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ _MAP_OR_ITEM = (
     "is an object of objects, under keys such as `{}`; for a row for each, set `key: [map_key]`, "
     "and if it is one item, name one of its fields in `fields`"
 )
+_PLAIN_XPATH = re.compile(r"(?:(?P<wrapper>[\w:./-]*\w)/|\.?//?)?[^\W\d][\w:-]*(?=\[|$)")
 _TWIN = "two items have one key; add a field to `key`, or leave `key` out to key them by position"
 
 
@@ -37,8 +39,7 @@ class Items(NamedTuple):
     def of(cls, child: Source, records: list[Any]) -> "Items":
         lists: list[Any]
         if records and is_element(records[0]):
-            matches = XPath(child.layout.records, in_record=True).matches
-            lists = [matches(record) if is_element(record) else None for record in records]
+            lists = list(map(_xml_lister(child.layout.records), records))
         else:
             lists = JsonPath(child.layout.records).find_all(records)
         absent, unreadable = [], {}
@@ -64,6 +65,20 @@ class Items(NamedTuple):
         return {
             name: Readings(each, [], {}) for name, each in zip(child.layout.inherited, columns, strict=True)
         }
+
+
+def _xml_lister(path: str) -> Callable[[Any], list[Any] | None]:
+    """XML has no empty list, but an empty wrapper says as much, and so do items that a filter leaves out."""
+    items, plain = XPath(path, in_record=True), _PLAIN_XPATH.match(path)
+    signs = [plain[0], *([f"{plain['wrapper']}[not(*)]"] if plain["wrapper"] else [])] if plain else ["."]
+    says_none = XPath(" | ".join(signs), in_record=True)
+
+    def list_of(record: Any) -> list[Any] | None:
+        if not is_element(record):
+            return None
+        return items.matches(record) or ([] if says_none.matches(record) else None)
+
+    return list_of
 
 
 def _as_list(found: Any, named: set[str]) -> Sequence[Any]:

@@ -19,6 +19,7 @@ from recrawl.records.extract.siblings import sibling_splits
 from recrawl.records.extract.visible import page_text
 from recrawl.records.fields import FieldReader
 from recrawl.records.hook import Expanded, note_expansions, run_hook
+from recrawl.records.inner_keys import has_key, inner_keys, unasked
 from recrawl.records.markers import lacks, tested_keys
 from recrawl.records.misspellings import named_paths
 from recrawl.records.raw import as_json, freeze, thaw
@@ -82,6 +83,7 @@ class Converter:
         ]
         self._named = [each.path for each in named_paths(source)]
         self._markers = {name: steps_of(key.path) for name, key in tested_keys(source).items()}
+        self._inner_keys = inner_keys(source)
         if source.branch:
             api = None  # Its cursor and `deleted_if` speak of whole records.
         self._is_deleted = (
@@ -201,6 +203,7 @@ class Converter:
         batch = assemble(self._source, draft, url)
         self._look_into(batch, records, url, item)
         self._note_markers(batch, records)
+        self._note_inner_keys(batch, records)
         if expanded and self._source.follows_expansions:
             note_expansions(batch, expanded, item)
         batch.dropped = dropped
@@ -223,6 +226,13 @@ class Converter:
             blanks = [row for row, place in enumerate(batch.places) if lacks(records[place], steps)]
             if missing := len(blanks) + sum(lacks(records[place], steps) for place in batch.rejected_places):
                 batch.blanks[name], batch.missing[name] = blanks, missing
+
+    def _note_inner_keys(self, batch: Batch, records: list[Any]) -> None:
+        for name, key in self._inner_keys.items():
+            found = [has_key(records[place], key.steps) for place in batch.places]
+            batch.missing[unasked(name)] = found.count(None) + len(batch.rejected)
+            if blanks := [row for row, has in enumerate(found) if has is False]:
+                batch.blanks[name], batch.missing[name] = blanks, len(blanks)
 
     def _from_parents(
         self, records: list[Any], parent: Batch, url: str, item: str | None

@@ -44,7 +44,7 @@ class Parked(NamedTuple):
     moved: int = 0  # of those rows, how many await a delete because their page has a new URL
     read_now: int = 0  # of the records, how many this run has read
     values_lost: int = 0  # of the rows, how many have a value in the field
-    unedited: int = 0  # of those, how many have their record's version
+    unedited: int = 0  # of those, or of all rows if it has no column, how many have their record's version
     held: int = 0  # of those with a value, how many an earlier run has kept from losing it
 
 

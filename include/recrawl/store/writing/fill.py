@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from recrawl.records.batch import Batch
 from recrawl.records.children import in_branch
 from recrawl.records.computed import computed_fields
+from recrawl.records.inner_keys import inner_keys
 from recrawl.records.markers import tested_keys
 from recrawl.source import Source
 from recrawl.store.counts import Count, Counts, Missing
@@ -68,7 +69,8 @@ def watchable(source: Source) -> dict[str, tuple[Source, str]]:
 
 
 def fills(source: Source, stored: dict[str, Any]) -> dict[str, Fill]:
-    found = {name: Fill(*stored.get(name, ())) for name in (*watchable(source), *tested_keys(source))}
+    names = (*watchable(source), *tested_keys(source), *inner_keys(source))
+    found = {name: Fill(*stored.get(name, ())) for name in names}
     if RECOUNTED in stored:
         return found
     computed = computed_fields(source)
