@@ -1,5 +1,7 @@
 """A selector takes its first match. That may not come to be another element in silence."""
 
+import json
+
 import pytest
 
 from recrawl.records.extract.displacement import Displacement
@@ -89,6 +91,48 @@ def test_a_selector_may_ask_for_the_first(make_source, field, is_told):
     bodies = product(), product(above="<header><h1>Shop</h1></header>")
     pages = (Page("http://127.0.0.1/", html.encode(), "text/html") for html in bodies)
     assert bool(Displacement(source).why(*pages)) == is_told
+
+
+def is_displaced(make_source, field, *bodies):
+    source = make_source(f"site: {{seeds: http://127.0.0.1/}}\nfields: {{v: {{{field}}}}}")
+    pages = (Page("http://127.0.0.1/", html.encode(), "text/html") for html in bodies)
+    return bool(Displacement(source).why(*pages))
+
+
+@pytest.mark.parametrize("wrapper", ["del", "span class=line-through", "p class=old-price"])
+def test_a_struck_price_that_is_passed_over_displaces_nothing(make_source, wrapper):
+    struck = f"<{wrapper}><span class=price>12</span></{wrapper.split()[0]}>"
+    bodies = product(), product(OWN.format(9).replace("<span", f"{struck}<span"))
+    assert not is_displaced(make_source, "css: .price, type: decimal", *bodies)
+    assert not is_displaced(make_source, "css: .price, type: decimal", *reversed(bodies))
+
+
+def thing(name, price):
+    return {"@type": "Product", "name": name, "offers": {"price": price}}
+
+
+def carousel(*things):
+    return {"@type": "ItemList", "itemListElement": things}
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "is_misread"),
+    [
+        ([thing("a", 12)], [thing("b", 7), thing("a", 12)], True),
+        ([thing("a", 12), thing("b", 7)], [thing("b", 7), thing("a", 13)], True),
+        ([thing("Lamp", 12), thing("b", 7)], [thing("b", 7)], True),
+        ([thing("a", 12)], [carousel(thing("b", 7))], True),
+        ([thing("Lamp", 12)], [thing("b", 7), thing("Lamp", 13)], False),
+        ([thing("a", 12)], [thing("a", 13), thing("b", 12)], False),
+        ([thing("Lamp", 12), thing("b", 7)], [thing("renamed", 13), thing("b", 7)], False),
+        ([thing("b", 7)], [thing("b", 7), thing("Lamp", 12)], False),
+        ([carousel(thing("a", 12))], [carousel(thing("b", 7), thing("a", 12))], False),
+    ],
+)
+def test_only_another_thing_is_taken_for_one(make_source, before, now, is_misread):
+    page = '<h1>Lamp</h1><script type="application/ld+json">{}</script>'
+    bodies = (page.format(json.dumps(blocks)) for blocks in (before, now))
+    assert is_displaced(make_source, "jsonld: Product.offers.price", *bodies) == is_misread
 
 
 @pytest.fixture

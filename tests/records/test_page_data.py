@@ -9,6 +9,8 @@ from recrawl.records.extract.scripts import data_in
 from recrawl.sites.listings.reader import read_listing
 from tests.support.documents import PDF
 
+URL = "https://shop.example.com/p/1"
+
 
 def rows(batch):
     assert not batch.rejected, batch.rejected
@@ -19,6 +21,12 @@ def block(data):
     return f'<script type="application/ld+json">{json.dumps(data)}</script>'
 
 
+RETOLD = (
+    "<p id=a><del>$80</del> <span class=screen-reader-text>Original price was: $80.</span>"
+    "<ins>$50</ins><span class=screen-reader-text>Current price is: $50.</span></p>"
+)
+
+
 @pytest.mark.parametrize("selector", ["css: '#a'", "xpath: '//*[@id=\"a\"]'"])
 @pytest.mark.parametrize(
     ("html", "settings", "expected"),
@@ -27,6 +35,11 @@ def block(data):
         ("<p id=a><s>249 kr</s> 199 kr</p>", "", "199"),
         ("<p id=a><del>249</del><ins>199</ins> kr</p>", r"extract: '\d+'", "199"),
         ("<p id=a><del>was 249</del> 199 kr</p>", r"extract: 'was (\d+)'", "249"),
+        (RETOLD, r"extract: '\$(\d+)'", "50"),
+        (RETOLD, r"extract: 'was: \$(\d+)'", "80"),
+        ("<p id=a><del>80</del> <b>80</b> <i>5 left</i></p>", r"extract: '\d+'", "80"),
+        ("<p id=a><i class=line-through>249</i> 199</p>", r"extract: '\d+'", "199"),
+        ("<p id=a><i class=old-price>249</i></p>", r"extract: '\d+'", "249"),
         ("<del id=a><b>249</b> kr</del>", "", "249"),
         ("<p id=a><i>249</i> <i>199</i> kr</p>", "", "quarantined"),
         ("<p id=a>249<br>199</p>", "", "quarantined"),
@@ -190,7 +203,7 @@ def test_an_offer_has_its_own_products_name(scrape):
 @pytest.mark.parametrize(
     "table",
     [
-        "<tr><th>Name<th>Net price ▲<tr><td><a href=/a>a</a><td>1<tr><th>Name<th>x<tr><td>b<td>1",
+        "<tr><th>Name<th>Net price ▲<tr><td><a href=/a>a</a><td>1<tr><th>Name<th>Net price<tr><td>b<td>1",
         "<tr><td>Stock<td>NET  PRICE:<td>Name<tr><td>7<td>1<td><a href=/a>a</a><tr><td>8<td>1<td>b",
         "<thead><tr><th rowspan=2>Name<th colspan=2>Net<tr><th>Tax<th>Price<tbody><tr><td colspan=3>Pens"
         "<tr><th><a href=/a>a</a><td>9<td rowspan=2>1<tr><th>b<td>9",
@@ -200,6 +213,61 @@ def test_columns_by_header(scrape, table):
     fields = "n: {column: Name}, p: {column: Net price, type: integer}, u: {column: Name, type: url}"
     batch = scrape(fields, f"<table>{table.replace('>b', '><a href=/b>b</a>')}", "records: tr", "key: n")
     assert rows(batch) == [(name, "1", f"https://shop.example.com/{name}") for name in "ab"]
+
+
+@pytest.mark.parametrize(
+    ("below", "price"),
+    [
+        ("<tr><th>Code<th>Length<th>Price<tr><td>b<td>250<td>6", "6"),
+        ("<tr><th>Price<th>Code<th>Stock<tr><th colspan=3>Inks<tr><td>6<td>b<td>9", "6"),
+        ("<thead><tr><td>Code<td>Length<td>Price<tbody><tr><td>b<td>250<td>6", "6"),
+        ("<tr><td><th>Stock<th>Price<tr><td>b<td>9<td>6", "6"),
+        ("<tr><th rowspan=2>Code<th colspan=2>Net<tr><th>Tax<th>Price<tr><td>b<td>1<td>6", "6"),
+        ("<tr><th>Code<th>Length<th>Stock<tr><td>b<td>250<td>9", None),
+        ("<tr><th>Item<th>Length<th>Cost<th>Left<tr><td>b<td>250<td>6<td>9", None),
+        ("<tr><th>Inks<th>Price<th>Stock<tr><td>b<td>6<td>9", "6"),
+        ("<tr><th colspan=3>Price<tr><td>b<td>6<td>9", "6"),
+        ("<tr><th>Stock<th><th><tr><td>b<td>6<td>9", "6"),
+        ("<tr><th>Total<th>5<th>9<tr><td>b<td>6<td>9", "6"),
+        ("<tfoot><tr><th>Code<th>Sum<th>Left<tbody><tr><td>b<td>6<td>9", "6"),
+    ],
+)
+@pytest.mark.parametrize("head", ["<thead>%s<tbody>", "%s"])
+def test_a_row_goes_by_the_nearest_header_above_it(scrape, head, below, price):
+    table = f"<table>{head % '<tr><th>Code<th>Price<th>Stock'}<tr><td>a<td>5<td>9{below}"
+    batch = scrape("c: {column: Code}, p: {column: Price, type: integer}", table, "records: tr", "key: c")
+    assert rows(batch) == [("a", "5"), ("b", price)]
+
+
+def thing(name, price, **more):
+    return {"@type": "Product", "name": name, "offers": {"price": price}, **more}
+
+
+OTHER = thing("Ink", 7)
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        [OTHER, thing("Pen &amp; cap", 50)],
+        [{"@graph": [OTHER, thing("x", 50, url=URL)]}],
+        [OTHER | {"@id": "#related"}, thing("x", 50, **{"@id": "#product"})],
+        [OTHER, thing("x", 50, mainEntityOfPage={"@id": URL})],
+        [{"@type": "ItemPage", "mainEntity": thing("x", 50)}, OTHER],
+        [OTHER, {"@type": "WebPage", "mainEntity": {"@id": "#1"}}, thing("x", 50, **{"@id": "#1"})],
+        [thing("x", 50), OTHER],
+        [thing("Pen & cap", 50), thing("Blue", 7, url=URL)],
+        [thing("Pen & cap, blue", 50), {"@type": "Product", "name": "Pen & cap", "review": []}],
+    ],
+)
+def test_the_pages_own_node_wins(scrape, blocks):
+    html = "<h1>Pen & Cap</h1>" + "".join(map(block, blocks))
+    assert rows(scrape("p: {jsonld: Product.offers.price, type: integer}", html)) == [("50",)]
+
+
+def test_a_breadcrumb_is_not_the_pages_own_node(scrape):
+    html = "<h1>Pen</h1>" + block([{"@type": "ListItem", "name": name} for name in ("Home", "Pen")])
+    assert rows(scrape("n: {jsonld: ListItem.name}", html)) == [("Home",)]
 
 
 def test_a_cell_beside_its_header(scrape):

@@ -192,8 +192,18 @@ def test_markup_past_the_nesting_limit_is_refused(scrape, fields):
         ("<del class=p>249</del><a href=/x><b class=p>5</b></a>", "249"),
         ("<div><del class=p>249</del></div><div><b class=p>5</b></div>", "249"),
         ("<del class=p>249</del> <b class='p sale'>199</b>", "249"),
+        ("<p class=old-price>In 30 days: <b class=p>249</b><p class=special-price><b class=p>199</b>", "199"),
+        ("<div class=was><p><s><b class=p>249</b></s></div><div><b class=p>199</b></div>", "199"),
+        ("<p style='text-decoration: line-through'><b class=p>249</b><p><b class=p>199</b>", "199"),
+        ("<div class=price-compare><s class=p>249</s><b class=p>199</b></div><b class=p>5</b>", "199"),
+        ("<div class=was><h1>Pen</h1><b class=p>249</b></div><b class=p>5</b>", "249"),
+        *(
+            (f"<div class={name}><b class=p>249</b></div><div><b class=p>5</b></div>", "249")
+            for name in ("product_cat-old-books", "compare-enabled", "has-old-price", "hover:line-through")
+        ),
     ],
 )
-def test_a_struck_price_gives_way_to_the_one_beside_it(scrape, html, price):
-    fields = "price: {css: .p, type: integer}, sale: {css: .sale, type: integer}"
+@pytest.mark.parametrize("extract", ["", r"extract: '(\d+)$'"])
+def test_a_struck_price_gives_way_to_the_one_beside_it(scrape, html, price, extract):
+    fields = f"price: {{css: .p, type: integer, {extract}}}, sale: {{css: .sale, type: integer}}"
     assert rows(scrape(fields, html))[0][0] == price

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from recrawl.records.extract.finders import element_value
+from recrawl.records.extract.finders import element_value, replacement
+from recrawl.records.extract.jsonld import same_thing
 from recrawl.records.extract.page import Page
 from recrawl.records.extract.page_records import PageRecord, Sheet, distinct
 from recrawl.records.extract.paths import XPath
@@ -63,6 +64,25 @@ def why_another_match(before: list[Match], now: list[Match]) -> str | None:
     return None
 
 
+def _why_another_thing(former: PageRecord, record: PageRecord, field: Field) -> str | None:
+    """The same for JSON-LD and microdata, where the node that is read is not marked as the page's own."""
+    syntax = "jsonld" if field.jsonld else "microdata"
+    kind = (field.jsonld or field.microdata or "").partition(".")[0]
+    (old, were), (new, are) = (each.entities(syntax, kind, many=False) for each in (former, record))
+    if not (were and are) or any(new.is_own(node, kind) or same_thing(node, were[0]) for node in are):
+        return None
+    was, first = were[0], are[0]
+    place, was_own = new.key_above(first), any(old.is_own(node, kind) for node in were)
+    if place and place == old.key_above(was) and not was_own:
+        return None  # The first of a list, such as the latest review, is what was asked for.
+    if first != was and any(node == was or same_thing(node, was) for node in new.all_of(kind)[1:]):
+        return f"now finds another {kind} first, ahead of the one that it read"
+    was_another = any(same_thing(node, first) for node in old.all_of(kind))
+    if (was_own and was_another) or (place in ("item", "itemListElement") and place != old.key_above(was)):
+        return f"has lost its {kind}, and finds another elsewhere in the page"
+    return None
+
+
 def _is_in_the_header(one: Match, unlike: Match) -> bool:
     return "above" in one.place and "below" in unlike.place
 
@@ -103,17 +123,15 @@ class Displacement:
         for key, record, raw in self._read(new.sheet):
             former, former_raw = earlier.get(key, (record, raw))
             for name, field in self.fields.items():
-                if raw[name] == former_raw[name] or not (
-                    old.has_many(former, field) or new.has_many(record, field)
-                ):
+                if raw[name] == former_raw[name]:
                     continue
-                was, matches = old.matches(former, field), new.matches(record, field)
-                if (
-                    was
-                    and matches
-                    and was_read(name, former_raw[name])
-                    and (why := why_another_match(was, matches))
-                ):
+                why = None
+                if field.jsonld or field.microdata:
+                    why = _why_another_thing(former, record, field)
+                elif old.has_many(former, field) or new.has_many(record, field):
+                    was, matches = old.matches(former, field), new.matches(record, field)
+                    why = why_another_match(was, matches) if was and matches else None
+                if why and was_read(name, former_raw[name]):
                     return f"the selector of `{name}` {why}"
         return None
 
@@ -125,7 +143,7 @@ class Displacement:
 
 def _picks(field: Field) -> bool:
     """A list of selectors asks for whichever comes first."""
-    is_one = field.xpath or (field.css and "," not in field.css)
+    is_one = field.xpath or field.jsonld or field.microdata or (field.css and "," not in field.css)
     return bool(is_one) and field.from_ == "page" and not (field.many or field.path or field.column)
 
 
@@ -151,7 +169,10 @@ class _Body:
         if css not in self._twins:
             nodes = distinct([found for node in self.sheet.nodes for found in node.css(css)])
             self._twins[css] = self.sheet.elements_of(nodes)
-        return list(filter(is_element, (self._twins[css][node.mem_id] for node in record.node.css(css))))
+        nodes = record.node.css(css)
+        if nodes and (current := replacement(nodes[0], record.node, field)):
+            nodes = nodes[[node.mem_id for node in nodes].index(current.mem_id) :]
+        return list(filter(is_element, (self._twins[css][node.mem_id] for node in nodes)))
 
     def _match(self, element: Any, field: Field) -> Match:
         if element not in self._passages:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
@@ -14,7 +14,7 @@ from recrawl.records.extract.jsonld import EntityPath
 from recrawl.records.extract.outline import HEADINGS
 from recrawl.records.extract.page_records import PageRecord, distinct
 from recrawl.records.extract.paths import JsonPath, XPath, field_path
-from recrawl.records.extract.sales import struck_part, successor
+from recrawl.records.extract.sales import Part, successor, without_former
 from recrawl.records.extract.siblings import Split, lined_up
 from recrawl.records.extract.tables import beside
 from recrawl.records.extract.visible import element_text, node_text
@@ -49,7 +49,7 @@ def finder(
         return _opengraph(field, field.opengraph)
     if field.jsonld or field.microdata:
         return _described(field, split)
-    if field.css and field.type in NUMBER_TYPES and not (field.many or field.attr or field.extract):
+    if field.css and _is_one_number(field):
         return _current_number(field, field.css, others)
     return _by_css(field, split) if field.css or field.attr else _by_path(name, field, split)
 
@@ -72,6 +72,23 @@ def _by_css(field: Field, split: Split | None) -> Finder:
     return find
 
 
+def _is_one_number(field: Field) -> bool:
+    return field.type in NUMBER_TYPES and not (field.many or field.attr)
+
+
+def replacement(node: LexborNode, scope: LexborNode, field: Field) -> LexborNode | None:
+    """The sale price that the field reads in place of its first match."""
+    current = successor(node, scope, field.css) if field.css and _is_one_number(field) else None
+    return current if current and _fits(field, node_text(current, numeric=True)) else None
+
+
+def _fits(field: Field, text: str) -> bool:
+    """A pattern may be meant for what is struck through, as one that starts with "was" is."""
+    with suppress(PatternTooSlow):
+        return not field.extract or bool(_bounded(field.extract).search(text))
+    return False
+
+
 def _current_number(field: Field, selector: str, others: Collection[Field]) -> Finder:
     """A struck-through match gives way to the one beside it, unless the sale price has a field of its own."""
     numbers = (other.css for other in others if other.type in NUMBER_TYPES and not other.many)
@@ -81,7 +98,7 @@ def _current_number(field: Field, selector: str, others: Collection[Field]) -> F
         node = record.node.css_first(selector)
         if node is None:
             return None
-        if (struck := struck_part(node)) and (current := successor(struck, record.node, selector)):
+        if current := replacement(node, record.node, field):
             taken = (found.mem_id for css in rivals if (found := record.node.css_first(css)))
             node = node if current.mem_id in taken else current
         return _node_value(node, field)
@@ -203,7 +220,13 @@ def _node_value(node: LexborNode, field: Field) -> str | None:
         return node.text()
     if field.type not in NUMBER_TYPES:
         return node_text(node, numeric=False, exact=field.exact)
-    return _number(partial(node_text, node), node.attributes.get("content"), field)
+    return _number(partial(node_text, node), node.attributes.get("content"), _parts(node), field)
+
+
+def _parts(node: LexborNode) -> Iterable[Part]:
+    for inner in node.traverse():
+        if inner.is_element_node and inner.mem_id != node.mem_id:
+            yield inner.tag, inner.attributes, inner.text()
 
 
 def element_value(element: Any, field: Field) -> str | None:
@@ -212,19 +235,17 @@ def element_value(element: Any, field: Field) -> str | None:
         return as_machines_write(value) if value else None
     if field.type not in NUMBER_TYPES:
         return element_text(element, numeric=False, exact=field.exact)
-    return _number(partial(element_text, element), element.get("content"), field)
+    parts = ((inner.tag, inner.attrib, "".join(inner.itertext())) for inner in element.iterdescendants("*"))
+    return _number(partial(element_text, element), element.get("content"), parts, field)
 
 
-def _number(text_of: Callable[..., str], stated: str | None, field: Field) -> str:
+def _number(text_of: Callable[..., str], stated: str | None, parts: Iterable[Part], field: Field) -> str:
     current = text_of(numeric=True, current=True)
     if not field.extract:
         return current if field.locale else settled(current, stated)
     whole = text_of(numeric=True)
-    # A pattern may be meant for what is struck through: "was (\d+)".
-    with suppress(PatternTooSlow):
-        if current != whole and not field.many and _bounded(field.extract).search(current):
-            return current
-    return whole
+    texts = () if field.many else (without_former(current, parts), current)
+    return next((text for text in texts if text != whole and _fits(field, text)), whole)
 
 
 def _attribute_to_read(field: Field, tag: str | None, attributes: Any) -> str | None:

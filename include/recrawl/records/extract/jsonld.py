@@ -9,6 +9,7 @@ from selectolax.lexbor import LexborNode
 
 from recrawl.records.extract.paths import JsonPath
 from recrawl.records.extract.scripts import data_in
+from recrawl.records.extract.visible import node_text
 from recrawl.urls import resolve
 
 Entity = dict[str, Any]
@@ -25,9 +26,11 @@ _VOCABULARIES = ("schema:", "http://schema.org/", "https://schema.org/")
 class Graph:
     """The typed nodes of some blocks, outermost first. Nodes with one `@id` are one thing."""
 
-    def __init__(self, blocks: Iterable[Any], base_url: str, *, is_escaped: bool) -> None:
+    def __init__(self, blocks: Iterable[Any], scope: LexborNode, base_url: str, *, is_escaped: bool) -> None:
         """`is_escaped`: texts may still hold HTML's character references."""
-        self._base_url, self._is_escaped = base_url, is_escaped
+        self._scope, self._base_url, self._is_escaped = scope, base_url, is_escaped
+        self._describing: dict[str, list[Entity]] = {}
+        self._titles: set[str] | None = None
         self._by_type: dict[str, list[Entity]] = {}
         self._by_id: dict[str, Entity] = {}
         # By the identity of each node that has an @id: the nodes of that thing, and their keys in one.
@@ -51,9 +54,55 @@ class Graph:
         return list(self._by_type)
 
     def describing(self, type_name: str) -> list[Entity]:
-        """The first node of a type, and others about the same thing: not a related product's."""
-        nodes = self._by_type.get(type_name, [])
-        return [node for node in nodes if node is nodes[0] or _same_thing(node, nodes[0])]
+        """The page's own node of a type, else the first, and others about the same thing."""
+        if len(nodes := self._by_type.get(type_name, [])) < 2:
+            return nodes
+        if type_name not in self._describing:
+            own = next((node for node in nodes if self.is_own(node, type_name)), nodes[0])
+            found = [node for node in nodes if node is own or same_thing(node, own)]
+            # A widget's block may have the page's title and little else, where the theme's adds a colour.
+            if found[0] is not nodes[0] and (name := self._name(own)) and name in self._name(nodes[0]):
+                found += [] if "offers" in self.whole(own) else nodes[:1]
+            self._describing[type_name] = found
+        return self._describing[type_name]
+
+    def is_own(self, node: Entity, type_name: str) -> bool:
+        """Whether it is the page's main entity, or has the page's address or title."""
+        if type_name == "ListItem":
+            return False  # The last breadcrumb has both, and only points to the page.
+        pages = (nodes[0] for name, nodes in self._by_type.items() if name.endswith("Page"))
+        for main in (self.plain(value) for page in pages for value in self.values(page, "mainEntity")[:1]):
+            if node is (self._by_id.get(resolve(main, self._base_url)) if isinstance(main, str) else main):
+                return True
+        for link in (link for key in ("url", "@id", "mainEntityOfPage") for link in self.values(node, key)):
+            if isinstance(link := link.get("@id") if isinstance(link, dict) else link, str) and link:
+                address, _, part = resolve(self.plain(link), self._base_url).partition("#")
+                # Other fragments name the parts of a page, such as #related-1.
+                if address.rstrip("/") == self._base_url.rstrip("/") and part.lower() in (
+                    "",
+                    type_name.lower(),
+                ):
+                    return True
+        if self._titles is None:
+            headings = self._scope.css("h1")
+            self._titles = {_words(node_text(h1, numeric=False)) for h1 in headings if len(headings) == 1} - {
+                ""
+            }
+        return self._name(node) in self._titles
+
+    def key_above(self, node: Entity) -> str | None:
+        """The property that holds it, such as `review`. None for one that stands by itself."""
+        pending: list[tuple[str | None, Any]] = [(None, self._blocks)]
+        for key, value in pending:
+            if value is node:
+                return None if key == "@graph" else key
+            if isinstance(value, list | dict):
+                pending += value.items() if isinstance(value, dict) else [(key, item) for item in value]
+        return None
+
+    def _name(self, node: Entity) -> str:
+        names = (self.plain(name) for key in ("name", "headline") for name in self.values(node, key))
+        return _words(next((name for name in names if isinstance(name, str)), ""))
 
     def all_of(self, type_name: str) -> list[Entity]:
         """A node for each thing of a type."""
@@ -120,7 +169,7 @@ class Graph:
 
 def jsonld_graph(scope: LexborNode, base_url: str) -> Graph:
     blocks = (data_in(_WRAPPING.sub("", block.text()), past_code=False) for block in scope.css(_BLOCKS))
-    return Graph((value for block in blocks for value in block), base_url, is_escaped=True)
+    return Graph((value for block in blocks for value in block), scope, base_url, is_escaped=True)
 
 
 class EntityPath:
@@ -171,7 +220,11 @@ def _members(value: Any) -> list[Any]:
     return _listed(value.get("@list", value.get("@set", value)) if isinstance(value, dict) else value)
 
 
-def _same_thing(one: Entity, other: Entity) -> bool:
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold()))
+
+
+def same_thing(one: Entity, other: Entity) -> bool:
     """Judged by the strongest mark that both bear."""
     for mark in ("sku", "@id", "url", "name", "headline"):
         if mark in one and mark in other:

@@ -41,7 +41,7 @@ def microdata_graph(scope: LexborNode, base_url: str) -> Graph:
             outermost.pop(node.mem_id, None)
             for item in {id(item): item for item in holders}.values():
                 _add(item, name, value)
-    return Graph(outermost.values(), base_url, is_escaped=False)
+    return Graph(outermost.values(), scope, base_url, is_escaped=False)
 
 
 def _owners(

@@ -1,5 +1,7 @@
 """The cells of HTML tables, by their headers."""
 
+from itertools import groupby, takewhile
+
 from selectolax.lexbor import LexborNode
 
 from recrawl.records.extract.visible import node_text
@@ -7,6 +9,9 @@ from recrawl.records.extract.visible import node_text
 _WIDEST = 1000
 # What follows a header without being part of it: a colon, or an arrow that shows the order.
 _TRIMMINGS = " :：▲▼△▽▴▾↑↓↕⇅"
+
+# For each column, its headers from the top down.
+Headers = list[list[str]]
 
 
 def header_key(text: str) -> str:
@@ -24,26 +29,31 @@ class Grid:
             for row in (row for row in group.iter() if row.tag == "tr"):
                 self._cells[row.mem_id] = _placed(row, spans)
                 rows.append(row)
-        heads = [row for row in rows if row.parent and row.parent.tag == "thead"]
-        for row in () if heads else rows:
-            if any(cell.tag == "td" and cell.text().strip() for cell in row.iter()):
-                break
+        thead = next((group for group in table.iter() if group.tag == "thead"), None)
+        heads = [row for row in thead.iter() if row.tag == "tr"] if thead else []
+        if (
+            heads
+            and rows[0].mem_id != heads[0].mem_id
+            and _has_only_headers(rows[0])
+            and _texts_in(rows[0]) > 1
+        ):
+            heads = []  # It heads only a later group.
+        for row in () if heads else takewhile(_has_only_headers, rows):
             # Below the headers, one cell across the table names a group of rows.
             if not heads or len(list(row.iter())) > 1:
                 heads.append(row)
         self._heads = {row.mem_id for row in heads or rows[:1]}
-        above: dict[int, list[str]] = {}
-        for row in heads or rows[:1]:
-            for column, cell in self._cells[row.mem_id].items():
-                texts = above.setdefault(column, [])
-                if (text := node_text(cell, numeric=False)) and text not in texts:
-                    texts.append(text)
-        # For each column, its headers from the top down.
-        self.headers = [above.get(column, []) for column in range(max(above, default=-1) + 1)]
-        self._columns: dict[str, list[int]] = {}
-        for column, texts in enumerate(self.headers):
-            for name in {header_key(" ".join(texts[start:])) for start in range(len(texts))}:
-                self._columns.setdefault(name, []).append(column)
+        self.headers = self._headers_in(heads or rows[:1])
+        # For each row, the columns by the names that the nearest header above it gives them.
+        self._columns: dict[int, dict[str, list[int]]] = {}
+        headers, columns = self.headers, _by_name(self.headers)
+        for may_head, run in groupby(rows, self._may_head):
+            block = list(run)
+            titled = [row for row in block if may_head and _texts_in(row) > 1]
+            if titled and (later := _succeeding(headers, self._headers_in(titled))):
+                headers, columns = later, _by_name(later)
+                self._heads |= {row.mem_id for row in titled}
+            self._columns |= {row.mem_id: columns for row in block}
 
     def holds_values(self, row: LexborNode) -> bool:
         """Not so the headers, wherever they are repeated, or a caption across the whole table."""
@@ -52,9 +62,60 @@ class Grid:
         return not (row.mem_id in self._heads or is_caption or all(cell.tag != "td" for cell in cells))
 
     def under(self, header: str, row: LexborNode) -> list[LexborNode]:
-        placed = self._cells.get(row.mem_id, {})
-        cells = [placed[column] for column in self._columns.get(header_key(header), ()) if column in placed]
+        placed, columns = self._cells.get(row.mem_id, {}), self._columns.get(row.mem_id, {})
+        cells = [placed[column] for column in columns.get(header_key(header), ()) if column in placed]
         return list({cell.mem_id: cell for cell in cells}.values())
+
+    def _may_head(self, row: LexborNode) -> bool:
+        part = row.parent and row.parent.tag
+        return (
+            row.mem_id not in self._heads and part != "tfoot" and (part == "thead" or _has_only_headers(row))
+        )
+
+    def _headers_in(self, rows: list[LexborNode]) -> Headers:
+        above: dict[int, list[str]] = {}
+        for row in rows:
+            for column, cell in self._cells[row.mem_id].items():
+                texts = above.setdefault(column, [])
+                if (text := node_text(cell, numeric=False)) and text not in texts:
+                    texts.append(text)
+        return [above.get(column, []) for column in range(max(above, default=-1) + 1)]
+
+
+def _has_only_headers(row: LexborNode) -> bool:
+    return not any(cell.tag == "td" and cell.text().strip() for cell in row.iter())
+
+
+def _texts_in(row: LexborNode) -> int:
+    return sum(bool(cell.text().strip()) for cell in row.iter() if cell.tag in ("td", "th"))
+
+
+def _names(texts: list[str]) -> set[str]:
+    return {header_key(" ".join(texts[start:])) for start in range(len(texts))}
+
+
+def _by_name(headers: Headers) -> dict[str, list[int]]:
+    columns: dict[str, list[int]] = {}
+    for column, texts in enumerate(headers):
+        for name in _names(texts):
+            columns.setdefault(name, []).append(column)
+    return columns
+
+
+def _succeeding(above: Headers, below: Headers) -> Headers | None:
+    """The headers from here on. None for a row of totals or units, which neither names nor adds a column."""
+    old, new = _by_name(above).keys(), _by_name(below).keys()
+    if old.isdisjoint(new) and sum(map(bool, below)) <= len(above):
+        return None
+
+    def keeps_its_name(was: list[str], now: list[str]) -> bool:
+        if now and _names(now) <= _names(was):
+            return True
+        # A repeated header often has its group's title in the first cell.
+        return now in ([], below[0]) and old.isdisjoint(_names(now)) and new.isdisjoint(_names(was))
+
+    kept = [was if keeps_its_name(was, now) else now for was, now in zip(above, below, strict=False)]
+    return kept + below[len(above) :]
 
 
 def _placed(row: LexborNode, spans: dict[int, tuple[LexborNode, int]]) -> dict[int, LexborNode]:
