@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from recrawl.engine.maintenance import reset
+from recrawl.sites.visit.audit import revalidated_sample
 from recrawl.store.database import Database
 from tests.support.sources import FakeSite
 
@@ -148,6 +149,25 @@ def test_a_stuck_etag_is_caught_distrusted_and_repaired(site, make_source, run, 
         site.truth(),
         [(["etag"],)],
     )
+
+
+@pytest.mark.parametrize("sources", [1, 2, 5, 10, 500])
+def test_a_fraction_of_a_page_is_audited_whichever_run_ids_a_source_gets(sources):
+    audits = sum(revalidated_sample(0.002, 5, 1 + run * sources) for run in range(10_000))
+    assert 90 <= audits <= 110
+
+
+def test_validators_are_audited_where_every_run_is_a_full_pass(server, make_source, run, notes, sql):
+    shop = FakeSite(server, 500)
+    shop.etag = lambda body: '"always"'
+    source = make_source(shop.yaml("revisit: auto", rest="full_pass: 1d"))
+    run(source)
+    for number in shop.prices:
+        shop.put(number, 0, announce=False)
+    assert run(source, "full").outcomes["not_modified"] == 500
+    sql("UPDATE crawl_sources SET last_full_at = last_full_at - interval '2 days'")
+    report = run(source)
+    assert (report.mode, "their ETag stayed the same" in notes(report, "drift_found")) == ("full", True)
 
 
 @pytest.mark.parametrize(("share", "alerts"), [(0.05, False), (0.5, True)])

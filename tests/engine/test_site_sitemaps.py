@@ -283,3 +283,27 @@ def test_large_pages_are_stored_and_read_again(site, make_source, run, active, s
     assert stored == set(map(site.page, site.prices))
     assert run(make_source(site.yaml(fields="name: {css: h1}")), "replay").requests == 0
     assert active("sku, name") == {number: f"Name {number}" for number in site.prices}
+
+
+@pytest.mark.parametrize("is_in_the_file", [True, False])
+def test_a_sitemap_that_is_taken_out_of_the_file_is_told_of(
+    web, server, make_source, run, notes, is_in_the_file
+):
+    def listing(root, tag, *paths):
+        return (
+            f"<{root}>{''.join(f'<{tag}><loc>{server.url}{path}</loc></{tag}>' for path in paths)}</{root}>"
+        )
+
+    def run_with(*paths):
+        web["/index.xml"] = listing("sitemapindex", "sitemap", *paths)
+        urls = [server.url + path for path in (paths if is_in_the_file else ["/index.xml"])]
+        return run(make_source(f"site: {{sitemaps: {urls}}}\nfields: {{title: {{css: title}}}}"))
+
+    for name in "ab":
+        web.update(
+            {f"/{name}.xml": listing("urlset", "url", f"/{name}"), f"/{name}": f"<html><title>{name}</title>"}
+        )
+    run_with("/a.xml", "/b.xml")
+    report = run_with("/a.xml")
+    assert ("A sitemap is no longer read" in notes(report, "warning")) == is_in_the_file
+    assert (report.status, report.rows["deleted"], report.rows["held"]) == ("succeeded", 0, 0)

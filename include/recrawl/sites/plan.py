@@ -70,8 +70,8 @@ def _choose_audit(session: Session, site: Site) -> int:
     spared = audit.spared_sample(site.audit, pages.spared, unproven=unproven)
     if site.budget is not None:
         spared = min(spared, site.budget // 10)
-    # A full pass is conditional throughout, unless the file asks for an audit.
-    checks_validators = session.run.mode != "full" or site.has("audit")
+    # A full pass is conditional throughout, unless the file asks for an audit or no other run would do one.
+    checks_validators = session.run.mode != "full" or site.has("audit") or frontier.runs_only_passes(session)
     revalidated = (
         audit.revalidated_sample(site.audit, pages.revalidated, session.run_id) if checks_validators else 0
     )

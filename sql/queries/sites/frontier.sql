@@ -120,6 +120,14 @@ FROM crawl_urls
 WHERE source = %(source)s AND state = 'live' AND holds > 0 AND NOT reread AND next_due IS NOT NULL
       AND (is_seed OR depth > 0 OR listed_in <> '{}' OR feed_entry IS NOT NULL OR unlisted_at IS NOT NULL);
 
+-- name: follows_a_pass
+-- Where runs are further apart than `full_pass`, none is incremental.
+SELECT (
+    SELECT mode = 'full' FROM job_runs
+    WHERE source = %(source)s AND status IN ('succeeded', 'incomplete') AND mode IN ('incremental', 'full')
+    ORDER BY id DESC LIMIT 1
+);
+
 -- name: audit
 -- A random sample is read whole, to see whether what spares the others is true.
 UPDATE crawl_urls u SET audit = true, wanted = coalesce(u.wanted, 'audit'),

@@ -48,6 +48,7 @@ class ListingWalk:
         self._queue: deque[tuple[str, bool]] = deque()
         self._visited: set[str] = set()
         self._reached: set[str] = set()
+        self._former_children: set[str] = set()
         self._is_complete = True
         self._pages = 0
         self._backlog: Backlog | None = None
@@ -177,6 +178,8 @@ class ListingWalk:
         ]:
             message = "A listing names URLs outside the source's hosts; `site.hosts` can admit them."
             self._tell(message, "out of scope", foreign)
+        if stored and stored.kind == "index":
+            self._former_children.update(map(url_of, before))
         if stored and "index" in (stored.kind, listing.kind) and stored.kind != listing.kind:
             self._drop(stored)
             before = []
@@ -229,6 +232,12 @@ class ListingWalk:
                         "A feed is no longer read, which flags no row. To give up its pages, `exclude` them."
                     )
                     self._tell(message, "former feed", [url])
+                elif url not in self._former_children and self._reader.source.deletes.unlisted == "check":
+                    message = (
+                        "A sitemap is no longer read. Its pages still are, and keep their rows while they "
+                        "answer. To give them up, `exclude` them."
+                    )
+                    self._tell(message, "former sitemap", [url])
 
     def _drop(self, stored: StoredListing) -> None:
         self._sweep()

@@ -13,6 +13,7 @@ from recrawl.store.sites.visits import Visit
 PROOF = 300
 UNPROVEN_BOOST = 5
 
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 _HEADERS = {"etag": "ETag", "last_modified": "Last-Modified"}
 
 
@@ -21,9 +22,12 @@ def spared_sample(share: float, spared: int, *, unproven: bool) -> int:
 
 
 def revalidated_sample(share: float, revalidated: int, run_id: int) -> int:
-    """These would be requested anyway. A fraction of a page is carried from run to run, not rounded up."""
-    pages = share * revalidated
-    return math.floor(round(pages * run_id, 6)) - math.floor(round(pages * (run_id - 1), 6))
+    """These would be requested anyway, so a fraction of a page is one page in that fraction of the runs.
+
+    Sources share the run ids, and one may get only the odd ones. Multiples of an irrational number
+    spread evenly at any stride.
+    """
+    return math.floor(round(share * revalidated, 6) + run_id * _GOLDEN_RATIO % 1)
 
 
 def examine(visit: Visit, response: Response, distrusted: Collection[str], *, is_damaged: bool) -> Visit:

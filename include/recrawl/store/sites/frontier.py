@@ -87,6 +87,11 @@ def auditable(session: Session) -> Auditable:
     return session.select_one(Auditable, "frontier.auditable")
 
 
+def runs_only_passes(session: Session) -> bool:
+    """Whether this full pass was not asked for, and follows another."""
+    return not session.state().pass_by_hand and bool(session.value("frontier.follows_a_pass"))
+
+
 def audit(session: Session, *, spared: int, revalidated: int) -> None:
     """Pick so many pages of each kind at random, to be fetched whole."""
     for is_spared, sample in ((False, revalidated), (True, spared)):
