@@ -41,7 +41,8 @@ WITH sighted AS (
                <> max(content_hash) FILTER (WHERE crawl_reading = {reading}) OVER own) IS TRUE AS crawl_clashes
     FROM crawl_fresh
     WINDOW own AS (PARTITION BY {key})
-    ORDER BY {key}, crawl_reading, crawl_found = 'rival', crawl_version DESC NULLS LAST, crawl_found <> 'record'
+    ORDER BY {key}, crawl_reading, crawl_found = 'rival', crawl_version DESC NULLS LAST,
+             CASE WHEN {names_files} THEN ctid END DESC, crawl_found <> 'record'
 ), paired AS (
     SELECT CASE WHEN s.crawl_found IS NULL THEN {key_array} ELSE {staged_key_array} END AS key,
            s.crawl_found AS found, coalesce(s.crawl_note, p.note) AS note, t.is_active,

@@ -45,6 +45,47 @@ def shop(server, make_source, run, sql, database_url):
     return shop
 
 
+def test_records_that_differ_only_in_their_items_clash(shop, notes):
+    report = shop(order(1, a=1), order(1, b=2), order(2, a=1, b=2), order(2, b=2, a=1))
+    assert "for 1 key" in notes(report, "key_clash")
+    assert (report.records["clashed"], report.records["repeated"]) == (1, 1)
+    assert "things" in shop.differences()
+    assert notes(shop(order(1, b=2), order(2, a=1, b=2)), "key_clash") == ""
+
+
+def test_they_clash_across_pages_too(server, make_source, run, notes):
+    pages = {"1": [order(1, a=1)], "2": [order(1, b=2), order(2, a=1)]}
+    server.route("/orders", lambda seen: pages.get(seen.query["page"], []))
+    api = (
+        f"{{url: '{server.url}/orders', params: {{page: '${{page}}'}}, paginate: {{counter: {{start: 1}}}}}}"
+    )
+    assert "for 1 key" in notes(run(make_source(f"api: {api}\n{CHILDREN}")), "key_clash")
+
+
+@pytest.mark.parametrize(
+    ("beside", "is_cut"),
+    [
+        ({"has_more": True}, True),
+        ({"pageInfo": {"hasNextPage": True}}, True),
+        ({"totalCount": 2}, True),
+        ({"total": 2, "maxResults": 1}, True),
+        ({"total": 59}, False),
+        ({"has_more": False, "total_count": 1}, False),
+    ],
+)
+def test_a_list_that_says_it_has_more_flags_no_item(shop, notes, beside, is_cut):
+    def wrapped(record, **keys):
+        return record | {"items": {"data": record["items"], **keys}}
+
+    keys = CHILDREN.replace("key: [sku]", "key: [sku]\n    records: items.data")
+    shop(wrapped(order(1, a=1, b=2)), keys=keys)
+    report = shop(wrapped(order(1, 2, a=5), **beside), keys=keys)
+    assert shop.items() == [(1, "a", 5), (1, "b", 2)][: 1 + is_cut]
+    assert ("has more items" in notes(report, "warning")) == is_cut
+    assert report.rows["quarantined"] == is_cut
+    assert ("things" in shop.differences()) == is_cut
+
+
 def test_items_follow_their_parent(shop, server, sql, database_url):
     assert shop(order(1, a=1, b=2), order(2, a=3)).error is None
     assert shop.parts() == [(1, "a", 0, "a1"), (1, "b", 0, "b1"), (2, "a", 0, "a1")]

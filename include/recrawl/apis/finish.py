@@ -237,16 +237,19 @@ def _complete_pass(session: Session, api: Api, read: list[Slice], reach: passes.
 def _tell_of_live_and_deleted(session: Session, api: Api, began: datetime) -> None:
     """Only a log lists both on purpose. The values of `each` are read in no order, so chance would decide."""
     has_each, is_log = api.each is not None, bool(api.cursor and api.cursor.keeps_old_versions)
-    keys = [] if is_log else list(session.recall(Fact.BURIED))
+    keys = list(session.recall(Fact.BURIED))
     if has_each or not is_log:
         keys += passes.live_and_deleted(session, began, has_each=has_each).samples
     if keys:
         slices.forget_validators(session)  # A 304 would end the alert.
         cure = "`cursor.log: true`" if api.cursor and api.cursor.field else "`cursor.field`"
+        if is_log and not has_each:
+            cure = "`cursor.field` to one without ties, or ask for the oldest first"
         session.tell(
             FindingKind.DRIFT_FOUND,
-            "Records are listed both as live and as deleted, so the newer one wins or, with no version, the "
-            f"one that is read last. {_SHARED_KEY} Else set {cure}{', or narrow `each`' * has_each}.",
+            "Records are listed both as live and as deleted, so the newer one wins or, where no version "
+            f"tells, the one that is read last. {_SHARED_KEY} "
+            f"Else set {cure}{', or narrow `each`' * has_each}.",
             subject="live and deleted",
             samples=dict.fromkeys(keys),
         )

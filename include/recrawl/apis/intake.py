@@ -80,7 +80,7 @@ class Intake:
         self.counts = Counts()
         cursor = source.api.cursor
         self._keeps_old_versions = bool(cursor and cursor.keeps_old_versions)
-        self.buried: list[Key] = []  # some keys of live records that gave way to a tombstone in one answer
+        self.buried: list[Key] = []  # some of those of the batches
         self.left_behind: list[str] = []  # some keys of rows whose newer version the hook has dropped
 
     def _grow(self, propose: Proposal) -> Source:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from functools import cache
+from itertools import chain, pairwise
 from typing import Any
 
 from recrawl.records import hashing, row_size
 from recrawl.records.batch import Batch, Key, Rejected, Rival, Tombstone
+from recrawl.records.columns import CHILDREN_DIGEST
 from recrawl.records.fields import Readings
 from recrawl.records.raw import freeze
 from recrawl.source import Field, Source
@@ -25,6 +27,7 @@ class Unjudged:
     versions: list[int | None]
     deleted: set[int]
     problems: dict[int, str]
+    items_of: Callable[[int], str | None] | None = None  # the digest of a record's items in child tables
 
     def reject(self, problems: dict[int, str], name: str) -> None:
         for row, problem in problems.items():
@@ -57,6 +60,8 @@ def assemble(source: Source, draft: Unjudged, url: str) -> Batch:
         rows = [row for row in rows if row not in draft.deleted]
         live = {key_of(row) for row in valid if row not in draft.deleted} if repeats else set()
         buried = [each.key for each in tombstones if each.key in live]
+        if source.cursor and source.cursor.keeps_old_versions:
+            buried = _undecided(draft, valid, key_of) if repeats else []
     batch = _accepted(source, draft, keys, rows)
     batch.buried = buried
     batch.tombstones, batch.rivals = tombstones, rivals
@@ -67,6 +72,21 @@ def assemble(source: Source, draft: Unjudged, url: str) -> Batch:
         for row, reason in sorted(draft.problems.items())
     ]
     return batch
+
+
+def _undecided(draft: Unjudged, valid: Sequence[int], key_of: Callable[[int], Key | None]) -> list[Key]:
+    """The keys whose newest version in a log is both live and deleted, where the order settles nothing."""
+    dated = {row: version for row in valid if (version := draft.versions[row]) is not None}
+    # A server that lists the newest first may or may not turn its ties round too.
+    if len(set(dated.values())) < 2 or any(one < other for one, other in pairwise(dated.values())):
+        return []
+    firsts: dict[Key | None, int] = {}
+    return [
+        key_of(row) or ()
+        for row in dated
+        for first in [firsts.setdefault(key_of(row), row)]
+        if dated[row] == dated[first] and (row in draft.deleted) != (first in draft.deleted)
+    ]
 
 
 def _lists_changes(source: Source) -> bool:
@@ -165,17 +185,20 @@ def _passed_over(
     key_of, versions = list(zip(*keys, strict=True)), draft.versions
     hashes = hashing.content_hashes(content, len(draft.raws))
     kept_for = {key_of[row]: row for row in newest}
-    repeats, rivals = 0, {}
+    repeats, rivals, items_of = 0, {}, draft.items_of and cache(draft.items_of)
     for row in valid:
         if (kept := kept_for[key_of[row]]) == row:
             continue
-        identity = key_of[row], hashes[row]
-        if hashes[row] == hashes[kept] or {row, kept} & draft.deleted or identity in rivals:
+        ours, theirs = hashes[row], hashes[kept]
+        if ours == theirs and items_of and draft.raws[row] != draft.raws[kept]:
+            ours, theirs = (hashing.digest(f"{ours}{items_of(each)}".encode()) for each in (row, kept))
+        identity = key_of[row], ours
+        if ours == theirs or {row, kept} & draft.deleted or identity in rivals:
             repeats += 1
         else:
             differs = [name for name, values in content.items() if values[row] != values[kept]]
             rivals[identity] = Rival(
-                key_of[row], differs, (versions[row], versions[kept]), (hashes[row], hashes[kept])
+                key_of[row], differs or [CHILDREN_DIGEST], (versions[row], versions[kept]), (ours, theirs)
             )
     return repeats, list(rivals.values())
 

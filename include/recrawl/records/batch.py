@@ -95,7 +95,7 @@ class Batch:
     valid: int = 0
     repeats: int = 0
     rivals: list[Rival] = field(default_factory=list)
-    buried: list[Key] = field(default_factory=list)  # of live records that gave way to one of its tombstones
+    buried: list[Key] = field(default_factory=list)  # live and deleted, with no sure sign which is later
     dropped: list[Any] = field(default_factory=list)  # the raw records of which the hook made none
     recipe: Recipe | None = None
     # Where the accepted and the rejected records were among all.

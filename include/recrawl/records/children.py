@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from recrawl.records import hashing
 from recrawl.records.batch import Batch, Flaw
+from recrawl.records.cut_lists import key_that_says_more, wrapper_in
 from recrawl.records.extract.paths import JsonPath, XPath, steps_of
 from recrawl.records.fields import Readings
 from recrawl.records.raw import is_element
@@ -24,6 +25,7 @@ _MAP_OR_ITEM = (
     "and if it is one item, name one of its fields in `fields`"
 )
 _PLAIN_XPATH = re.compile(r"(?:(?P<wrapper>[\w:./-]*\w)/|\.?//?)?[^\W\d][\w:-]*(?=\[|$)")
+_CUT_OFF = "`{}` says that the list has more items; ask for a longer one, or read it as a stream with `each`"
 _TWIN = "two items have one key; add a field to `key`, or leave `key` out to key them by position"
 
 
@@ -33,7 +35,7 @@ class Items(NamedTuple):
     items: list[Any]
     lengths: list[int]
     absent: list[int]  # the records that have no such list
-    unreadable: dict[int, str]
+    unreadable: dict[int, str]  # the records whose list is not known whole, and why
 
     @classmethod
     def of(cls, child: Source, records: list[Any]) -> "Items":
@@ -52,6 +54,10 @@ class Items(NamedTuple):
                     lists[row] = _as_list(found, named)
                 except Unreadable as problem:
                     lists[row], unreadable[row] = [], str(problem)
+        if wrapper := wrapper_in(child.layout.records):
+            for row, found in enumerate(JsonPath(wrapper).find_all(records)):
+                if key := key_that_says_more(found, len(lists[row])):
+                    unreadable[row] = _CUT_OFF.format(f"{wrapper}.{key}")
         return cls(list(chain.from_iterable(lists)), list(map(len, lists)), absent, unreadable)
 
     def spread(self, values: Sequence[Any]) -> list[Any]:

@@ -107,8 +107,8 @@ def _content(source: Source, names: Collection[str]) -> list[str]:
     return [
         name
         for name in names
-        for field in [source.fields[name]]
-        if name not in source.key_fields
+        if (field := source.fields.get(name))  # Not so the digest of its items.
+        and name not in source.key_fields
         and not field.volatile
         and field.value is None
         and (cursor is None or cursor not in (name, field.path))

@@ -200,6 +200,8 @@ class Converter:
         draft = self._read(records, origins, self._readers, base_url, constants)
         if version is not None and not self._cursor:
             draft.versions = [version] * len(records)
+        if self._children:
+            draft.items_of = lambda row: self._items_digest(records[row], url, base_url, constants, item)
         batch = assemble(self._source, draft, url)
         self._look_into(batch, records, url, item)
         self._note_markers(batch, records)
@@ -211,6 +213,13 @@ class Converter:
         key = None if self._source.key_fields else (url,)
         batch.rejected += [Rejected(key, version, freeze(raw), f"hook: {cause}") for raw, cause in failed]
         return batch
+
+    def _items_digest(
+        self, record: Any, url: str, base_url: str, constants: dict[str, Any], item: str | None
+    ) -> str | None:
+        draft = self._read([record], [record], self._readers, base_url, constants)
+        self._look_into(alone := assemble(self._source, draft, url), [record], url, item)
+        return next(iter(alone.values[-1]), None)
 
     def _look_into(self, batch: Batch, records: list[Any], url: str, item: str | None) -> None:
         """Note the records' fields, and convert their lists."""

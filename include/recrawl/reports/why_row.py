@@ -4,6 +4,7 @@ from datetime import datetime
 
 from recrawl.apis.recount.policy import can_recount
 from recrawl.records.batch import IN_CHILDREN
+from recrawl.records.columns import CHILDREN_DIGEST
 from recrawl.reports import next_visit, typed_keys, why_detail
 from recrawl.reports.explanation import EVIDENCE, Explanation, Labelled
 from recrawl.source import Source
@@ -48,9 +49,8 @@ def explain(
         for clash in clashes:
             where = f", from {clash.place}" if clash.place else ""
             seen = moment(clash.seen_at, state.now)
-            facts.append(
-                ("Clashes with", f"a record that differs in {', '.join(clash.differs)}{where}; {seen}")
-            )
+            names = ", ".join("its items" if name == CHILDREN_DIGEST else name for name in clash.differs)
+            facts.append(("Clashes with", f"a record that differs in {names}{where}; {seen}"))
         facts += quarantine_facts(rejected, state.now) if rejected else []
         facts += values(source, row) if row else []
         return Explanation(True, " ".join(sentences), facts)

@@ -37,7 +37,7 @@ class Fact(StrEnum):
     TAIL_UNREAD = auto()  # a pass could not read what changed while it ran
     AUDITED_UP_TO = auto()  # the last value of `each` whose turn it was to be read without a range
     HIDES = auto()  # the range hides records under the value of `each` that the detail names
-    BURIED = auto()  # one answer had the subject's key as live and as deleted, and the tombstone won
+    BURIED = auto()  # one answer had the subject's key as live and as deleted, and either may be the later
     NO_DETAIL = auto()  # the subject is a listed key that has no row, as its detail is not found
     SPARED = auto()  # a pass has met the records of some rows only without a range
     GAP = auto()  # the subject was not read; the detail says why

@@ -9,13 +9,13 @@ from urllib.parse import parse_qsl, urlsplit
 from recrawl.apis.read.answers import Answer
 from recrawl.apis.read.documents import JsonDocument
 from recrawl.fetch.client import Request
+from recrawl.records.cut_lists import MORE
 from recrawl.source.sections.api import Api
 from recrawl.wording import count
 
 # Names are compared in lower case, by their letters alone.
 _NEXT = re.compile(r"(?:odata)?next(?:page|records)?(?:url|uri|link|href)?")
 _TOKEN = re.compile(r"next(?:page)?(?:token|cursor|offset)|nextpage|(?:continuation|resumption)token")
-_MORE = re.compile(r"has(?:more|next)(?:pages?|results|items)?|more(?:results|items)?|(?:is)?truncated")
 _ENDED = re.compile(r"(?:is)?(?:last(?:page)?|done|finished|completed?|end(?:of[a-z]+)?)")
 _EARLIER = re.compile(r"has(?:prev|previous)(?:pages?)?")
 _BACKWARD = re.compile(r"start(?:cursor)?|first(?:id|cursor)|.*(?:prev|before).*")
@@ -60,9 +60,9 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
             typed = path if re.fullmatch(r"[\w.]+", path) else json.dumps(path)
             return f"`{path}` names a next page; set `paginate: {{next: {typed}}}`"
     for path, name, value in entries:
-        if (_MORE.fullmatch(name) and value is True) or (_TOKEN.fullmatch(name) and value):
+        if (MORE.fullmatch(name) and value is True) or (_TOKEN.fullmatch(name) and value):
             return f"`{path}` says that there is more; {_SET_PAGING}"
-    if any((_MORE.fullmatch(name) and value is False) for _, name, value in entries):
+    if any((MORE.fullmatch(name) and value is False) for _, name, value in entries):
         return None
     # A filter in the path leaves fewer records than the server counts.
     if records is None or re.search(r"\[[^]*]", api.records or ""):
@@ -77,7 +77,7 @@ def flag_of_more(api: Api, answer: Answer) -> str | None:
     entries = [*_envelope(api, answer), *_header_entries(answer.response.headers)]
     if re.fullmatch(r"[\w./@-]+", path := api.paginate.while_ or ""):
         entries.append((path, _plain(re.split("[./]", path)[-1]), answer.value(path) in (True, "true")))
-    return next((path for path, name, value in entries if _MORE.fullmatch(name) and value is True), None)
+    return next((path for path, name, value in entries if MORE.fullmatch(name) and value is True), None)
 
 
 def why_while_is_inverted(api: Api, answer: Answer) -> str | None:
@@ -97,7 +97,7 @@ def why_while_faces_away(api: Api, answer: Answer) -> str | None:
     if api.format != "json" or not re.fullmatch(r"[\w.]+", path or ""):
         return None
     onward = (api.paginate.token or api.paginate.next or "").rpartition(".")[2]
-    wrong, right = (_MORE, _EARLIER) if _BACKWARD.fullmatch(_plain(onward)) else (_EARLIER, _MORE)
+    wrong, right = (MORE, _EARLIER) if _BACKWARD.fullmatch(_plain(onward)) else (_EARLIER, MORE)
     # `has_more` holds in either direction.
     if not wrong.fullmatch(_plain(flag)) or not re.search("next|prev", flag.lower()):
         return None

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from recrawl.records.batch import Key
 from recrawl.records.clashes import Collision, Sighting, identities
+from recrawl.records.columns import CHILDREN_DIGEST
 from recrawl.store.counts import Count, Counts
 from recrawl.store.queries import Subquery, query
 from recrawl.store.session import Session
@@ -117,7 +118,10 @@ class RowWriter:
             "keeps_versions": not cursor or cursor.gives_versions or run.mode in ("backfill", "replay"),
             "names_files": bool(cursor and cursor.names_files),
             "by_url": source.site is not None,
-            "compared": [name for name, field in source.fields.items() if not field.volatile],
+            "compared": [
+                CHILDREN_DIGEST,
+                *(name for name, field in source.fields.items() if not field.volatile),
+            ],
             "volatile": [name for name, field in source.fields.items() if field.volatile],
             "hashes_since": self._hashes_since,
         }
