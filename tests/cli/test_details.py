@@ -232,3 +232,40 @@ def test_another_page_does_not_pass_for_a_deleted_detail(name, answer, text, ser
         report, _ = run()
         assert sql("SELECT text FROM things") == [(text,)]
         assert ("is not believed" in str(report["alerts"])) == (text == "Bright")
+
+
+@pytest.fixture
+def linked(server, make_source, run, sql):
+    """Runs over a listing with these links, and gives the alerts and each record's text."""
+
+    def linked(links, page):
+        cards = "".join(f'<li><a href="{link}">{n}</a></li>' for n, link in enumerate(links))
+        served = {"/list": f'<main><p class="text">Our range</p></main><ul>{cards}</ul>', "/p": page}
+        server.fallback = lambda seen: Reply(f"<html>{served[seen.path]}" if seen.path in served else "")
+        make_source(
+            f"site: {{seeds: {server.url}/list, max_depth: 0, records: li, detail: {{url: link}}}}\nkey: sku\n"
+            "fields: {sku: {css: a}, link: {css: a, type: url}, text: {css: main .text, from: detail}}"
+        )
+        alerts = " ".join(alert["message"] for alert in run()[0]["alerts"])
+        return alerts, [text for (text,) in sql("SELECT text FROM things ORDER BY sku")]
+
+    return linked
+
+
+@pytest.mark.parametrize("link", ["", "#", " #modal", "/list#", "/list#modal"])
+def test_a_listing_is_not_the_detail_of_a_record_that_links_into_it(link, linked):
+    assert linked(["/p", link], '<main><p class="text">Own</p></main>') == ("", ["Own", None])
+
+
+@pytest.mark.parametrize(
+    "part", ['<div id="{0}"><p class="text">{0}</p></div>', '<a name="{0}"></a><p class="text">{0}</p>']
+)
+def test_records_that_each_have_a_part_of_one_page_do_not_all_get_the_first(part, linked, recrawl):
+    alerts, texts = linked(["/p#a", "/p#b"], f"<main>{part.format('a')}{part.format('b')}</main>")
+    assert "different parts" in alerts and texts == []
+    assert "different parts" in str(recrawl("preview", "things"))
+
+
+def test_variants_may_share_a_page(linked):
+    page = '<main><i id="red"></i><i id="blue"></i><p class="text">Shirt</p></main>'
+    assert linked(["/p#red", "/p#blue", "/p#/size-s"], page) == ("", ["Shirt"] * 3)

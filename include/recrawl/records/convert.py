@@ -150,7 +150,8 @@ class Converter:
         name = self._source.site.detail.url
         links = self._readers[name].read([raw[name] for raw in raws], base_url).values
         listed = [
-            ListedRecord(link and resolve(link, base_url), raw) for link, raw in zip(links, raws, strict=True)
+            ListedRecord(_link_away(link, raw[name], base_url), raw)
+            for link, raw in zip(links, raws, strict=True)
         ]
         pairs = list(zip(raws, join(listed), strict=True))
         batch = self._convert(
@@ -367,6 +368,13 @@ class Converter:
 
     def _cursor_path(self, path: str) -> JsonPath | XmlPath:
         return XmlPath(path, path, None, many=False) if self._format == "xml" else JsonPath(path)
+
+
+def _link_away(link: str | None, written: Any, base_url: str) -> str | None:
+    """None for a link to a place in the listing itself, such as `#`, which is no page of the record's own."""
+    page, mark, _ = (url := resolve(link or "", base_url)).partition("#")
+    stays = (mark and page == base_url) or (url == base_url and str(written).strip().endswith("#"))
+    return url if link and not stays else None
 
 
 def _visible_content(page: Page) -> bytes:

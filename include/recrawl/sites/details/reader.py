@@ -1,9 +1,11 @@
 """Requesting one detail page, and taking its fields from it. It keeps no state."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 from recrawl.fetch.errors import Cancelled, FetchError, HostPaused, RobotsUnavailable
 from recrawl.fetch.messages import Fetcher, Request, Response
@@ -13,6 +15,7 @@ from recrawl.records.extract.displacement import Displacement
 from recrawl.records.extract.page import Page
 from recrawl.records.extract.scrape import Scraper
 from recrawl.records.values.text import Unreadable
+from recrawl.sites.details.parts import outer_parts
 from recrawl.sites.fetcher import page_fetcher
 from recrawl.sites.refresh import RefreshFollower
 from recrawl.sites.scope import Scope
@@ -112,6 +115,23 @@ class DetailReader:
                 raw[name] = _resolved(raw[name], base_url)
         return raw
 
+    def refuse_if_shared(self, page: Page, anchors: Collection[str]) -> None:
+        """Fields look at the whole page, so records that each have a part of it would all get the first."""
+        parts = outer_parts(page, anchors)
+        if parts and self._scraper.scrape(parts[0]).raws != self._scraper.scrape(parts[1]).raws:
+            raise DetailFailed(
+                "is shared by records that link to different parts of it",
+                "read it as a source of its own, with `site.records`",
+            )
+
+    def anchors_of(self, records: Sequence[ListedRecord]) -> dict[str, set[str]]:
+        """By the URL of each page that the records link to under several."""
+        found = defaultdict(set)
+        for record in records:
+            if (anchor := (record.link or "").partition("#")[2]) and (url := self.url_of(record.link)):
+                found[url].add(unquote(anchor))
+        return {url: anchors for url, anchors in found.items() if len(anchors) > 1}
+
     def has_changed(
         self, before: Page, page: Page, raw: dict[str, Any], usual: Collection[str] | None, listed: list[str]
     ) -> bool:
@@ -149,13 +169,19 @@ class FreshJoining:
 
     def __call__(self, records: Sequence[ListedRecord]) -> list[Detail]:
         urls = [self._reader.url_of(record.link) for record in records]
-        self.urls = found = self._reader.for_each(self._read, dict.fromkeys(filter(None, urls)))
+        anchors = self._reader.anchors_of(records)
+        self.urls = found = self._reader.for_each(
+            lambda url: self._read(url, anchors.get(url, ())), dict.fromkeys(filter(None, urls))
+        )
         return [found[url] if url else {} for url in urls]
 
-    def _read(self, url: str) -> Detail:
+    def _read(self, url: str, anchors: Collection[str]) -> Detail:
         reader = self._reader
         try:
-            return reader.values(reader.page_of(url, reader.request(url, None), was_there=False))
+            page = reader.page_of(url, reader.request(url, None), was_there=False)
+            raw = reader.values(page)
+            reader.refuse_if_shared(page, anchors)
+            return raw
         except DetailFailed as failure:
             self._problems.append(f"the detail page {url} {failure.note}")
             return failure

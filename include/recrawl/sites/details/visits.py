@@ -174,6 +174,13 @@ class Joining:
         urls = [visitor.reader.url_of(record.link) for record in records]
         listed = {url: visitor.listed(record) for url, record in zip(urls, records, strict=True) if url}
         self.visits, self._fresh = visitor.visit_all(self._listing, listed)
+        for url, anchors in visitor.reader.anchors_of(records).items():
+            if isinstance((visit := self.visits[url]).found, dict):
+                try:
+                    visitor.reader.refuse_if_shared(_stored(visit.page), anchors)
+                except DetailFailed as failure:
+                    noted = visit.page._replace(note=failure.note)
+                    self.visits[url] = visit._replace(page=noted, found=failure, has_changed=True)
         return [self.visits[url].found if url else {} for url in urls]
 
     @property
