@@ -20,13 +20,16 @@ def test_the_later_days_file_wins(server, make_source, run, told, active, databa
     serve(4, (1, ""), (2, ""), (3, ""))
     serve(3, (1, "1"), (2, "1"))
     serve(2, (2, ""))
+    server.route(f"/{day(1)}", f"id,at,gone\n3,{day(1)}T10:00:00Z,\n".encode())
     cursor = f"{{field: at, start: {day(4)}, window: 1d}}"
     source = make_source(
         f"api: {{url: '{server.url}/${{since}}', format: csv, deleted_if: gone, cursor: {cursor}}}\n"
         "key: id\nworkers: 3"
     )
     for _ in range(2):
-        assert (told(run(source, "full"), "drift_found"), sorted(active("id, at"))) == ("", [2, 3])
+        report = run(source, "full")
+        assert told(report, "drift_found") + told(report, "warning") == ""
+        assert sorted(active("id, at")) == [2, 3]
         asked = [seen.path for seen in server.log if "robots" not in seen.path]
         assert asked[:5] == sorted(asked[:5])
         server.log.clear()

@@ -64,7 +64,12 @@ DELETE FROM crawl_due_details WHERE source = %(source)s AND seen_at < %(began)s;
 SELECT count(*) AS records, coalesce((array_agg(array_to_string({key_array}, ', ')))[1:5], '{}') AS samples
 FROM {table} t JOIN unnest(%(items)s::text[], %(limits)s::numeric[]) AS l (item, below)
   ON l.item = coalesce(t.crawl_item, '')
-WHERE t.run_id = %(run_id)s AND t.crawl_version < l.below AND (NOT %(new_only)s OR t.first_seen_at >= %(began)s);
+WHERE t.run_id = %(run_id)s AND t.crawl_version < l.below AND (NOT %(new_only)s OR t.first_seen_at >= %(began)s)
+  -- A pass restores a row whose tombstone has the same version, until it comes to that.
+  AND NOT EXISTS (
+      SELECT FROM crawl_deletes k WHERE k.source = %(source)s AND k.key = {key_array} AND k.version = t.crawl_version
+        AND k.evidence_at > t.last_seen_at
+  );
 
 -- name: unmarked
 -- The active rows that have had a tombstone since that time, unless this pass has read any tombstone.
