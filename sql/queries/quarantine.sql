@@ -1,8 +1,12 @@
 -- name: add
--- One entry for each key. A version older than the stored row is no news. Returns how many entries are.
+-- One entry for each key. A version older than the stored row is no news. Returns how many records are.
+-- Nothing says that two records without a key are one, however alike. Each of a response has an entry, and each counts.
 WITH incoming AS (
-    SELECT DISTINCT ON (identity) * FROM (
-        SELECT CASE WHEN k.key IS NULL THEN md5(coalesce(k.page_id::text, '') || k.record::jsonb::text)
+    SELECT DISTINCT ON (identity) *, CASE WHEN key IS NULL THEN count(*) OVER (PARTITION BY identity) ELSE 1 END AS records
+    FROM (
+        SELECT CASE WHEN k.key IS NULL THEN md5(coalesce(k.page_id::text, '') || k.record::jsonb::text || coalesce(
+                        ' ' || nullif(row_number() OVER (PARTITION BY k.key, k.page_id, k.url, k.seen_at, k.record::jsonb), 1), ''
+                    ))
                     ELSE md5({spelled_key}::text) END AS identity,
                CASE WHEN k.key IS NOT NULL THEN {spelled_key} END AS key,
                k.version, k.record::jsonb AS record, k.reason, k.url, k.item, k.page_id, k.seen_at
@@ -24,9 +28,9 @@ WITH incoming AS (
          excluded.page_id, excluded.last_seen_at, NULL, NULL)
     WHERE (excluded.version < q.version) IS NOT TRUE
 )
-SELECT count(*) AS rejected, count(*) FILTER (WHERE i.record IS DISTINCT FROM (
+SELECT coalesce(sum(records), 0)::bigint AS rejected, coalesce(sum(records) FILTER (WHERE i.record IS DISTINCT FROM (
            SELECT record FROM crawl_quarantine q WHERE q.source = %(source)s AND q.identity = i.identity
-       )) AS news
+       )), 0)::bigint AS news
 FROM incoming i;
 
 -- name: parked_counts
