@@ -243,7 +243,8 @@ def linked(server, make_source, run, sql):
         served = {"/list": f'<main><p class="text">Our range</p></main><ul>{cards}</ul>', "/p": page}
         server.fallback = lambda seen: Reply(f"<html>{served[seen.path]}" if seen.path in served else "")
         make_source(
-            f"site: {{seeds: {server.url}/list, max_depth: 0, records: li, detail: {{url: link}}}}\nkey: sku\n"
+            f"site: {{seeds: {server.url}/list, max_depth: 0, records: li, detail: {{url: link}}}}\n"
+            "key: sku\n"
             "fields: {sku: {css: a}, link: {css: a, type: url}, text: {css: main .text, from: detail}}"
         )
         alerts = " ".join(alert["message"] for alert in run()[0]["alerts"])

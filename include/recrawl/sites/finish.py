@@ -1,11 +1,14 @@
 """A site's part of the commit: what was spared, what left the listings, and what the audit found."""
 
+from datetime import datetime
+
 from recrawl.sites.feed_rows import tell_of_entries_without_a_row
-from recrawl.sites.links import orphans, reach, withheld
+from recrawl.sites.links import dead_ends, orphans, reach, withheld
 from recrawl.sites.links.paging import why_headless, why_unread
 from recrawl.sites.packing import unpack_lines
 from recrawl.sites.scope import Scope, without_parameters
 from recrawl.sites.visit.audit import drift_message, wilson
+from recrawl.sites.visit.unmatched import CAUSES
 from recrawl.store import deletes, retention, sources
 from recrawl.store.counts import Count, Counts
 from recrawl.store.findings import Fact, FindingKind
@@ -32,6 +35,7 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
     error, counts = _why_incomplete(session, census, seeds), session.counts()
     verdict = Verdict("incomplete", error) if error else Verdict()
     is_finished = not error and not census.owed
+    began = (run.mode == "full" and session.state().pass_started_at) or run.started_at
     evidence.unspare_other_holders(session)
     is_cut = _tell_of_cut_lists(session) | _tell_of_withheld_links(session, census)
 
@@ -56,6 +60,10 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
                 details.drop_unused(session, detail.url)
     _conclude_audit(session, census, counts)
     _tell_of_blind_spots(session, census, seeds)
+    if session.source.site and session.source.site.records:
+        _tell_of_unmatched_pages(session)
+    elif seeds:
+        _tell_of_dead_ends(session, census, seeds, began if is_finished else None)
     tell_of_entries_without_a_row(session)
     return verdict
 
@@ -149,6 +157,45 @@ def _tell_of_blind_spots(session: Session, census: evidence.Census, seeds: list[
     if census.known and (why := evidence.why_no_seed(session, seeds)):
         message = f"No seed can be read ({why}), so new pages may never be found. Check `site.seeds`."
         session.tell(FindingKind.DRIFT_FOUND, message, subject="seeds", samples=seeds)
+
+
+def _tell_of_unmatched_pages(session: Session) -> None:
+    scope, causes, unsure = Scope(session.source), dict[str, str](), list[str]()
+    for url, lack, is_listed, is_next_page, is_visited in lists.unmatched(session):
+        is_expected = is_next_page or (is_listed and scope.includes(url)) or lack == lists.Lack.UNPARSED
+        if is_expected and scope.yields_records(url):
+            if why := CAUSES.get(lists.Lack(lack)):
+                causes[url] = why
+            elif is_visited:
+                unsure.append(url)
+    if causes:
+        url, why = next(iter(causes.items()))
+        message = (
+            f"Rows are missing from {count(len(causes), 'page')} on which `site.records` matches nothing "
+            f"({url}: {why}). If the table is to do without such pages, `exclude` them."
+        )
+        session.tell(FindingKind.DRIFT_FOUND, message, subject="unmatched", samples=causes)
+    if unsure:
+        message = (
+            f"`site.records` matches nothing on {count(len(unsure), 'page')} where records are expected, and "
+            "no empty list is to be seen there. If they have none, `exclude` them."
+        )
+        session.tell(FindingKind.WARNING, message, subject="unmatched", samples=unsure)
+
+
+def _tell_of_dead_ends(
+    session: Session, census: evidence.Census, seeds: list[str], began: datetime | None
+) -> None:
+    """`began` is when the crawl did, if it is finished."""
+    since = began if began and reach.has_seen_all_links(session, census, seeds) else None
+    if (since or census.dead_ends) and (hubs := dead_ends.settle(session, seeds, since)):
+        url, why = next(iter(hubs.items()))
+        message = (
+            f"New pages may never be found behind {count(len(hubs), 'page')} that used to lead to records "
+            f"({url}: {why}). The pages that were found there still answer, and no link leads to them. "
+            "If scripts now make the links, set `site.render`. If it is right, `exclude` those pages."
+        )
+        session.tell(FindingKind.DRIFT_FOUND, message, subject="dead ends", samples=hubs)
 
 
 def _tell_of_withheld_links(session: Session, census: evidence.Census) -> bool:

@@ -167,6 +167,12 @@ class Graph:
             self._things[id(node)] = thing
 
 
+def has_broken_block(scope: LexborNode, type_name: str) -> bool:
+    """Whether a block names this type, and cannot be parsed."""
+    texts = (_WRAPPING.sub("", block.text()) for block in scope.css(_BLOCKS))
+    return any(f'{type_name}"' in text and not any(data_in(text, past_code=False)) for text in texts)
+
+
 def jsonld_graph(scope: LexborNode, base_url: str) -> Graph:
     blocks = (data_in(_WRAPPING.sub("", block.text()), past_code=False) for block in scope.css(_BLOCKS))
     return Graph((value for block in blocks for value in block), scope, base_url, is_escaped=True)

@@ -1,5 +1,6 @@
 """Parsing a page's body into all that the decisions ask of it."""
 
+from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from recrawl.sites.scope import Scope
 from recrawl.sites.visit.empty_lists import frame_of, has_run_empty
 from recrawl.sites.visit.landmarks import Landmarks, Surveyor
 from recrawl.sites.visit.logins import is_login
+from recrawl.sites.visit.unmatched import Unmatched
 from recrawl.source import Source
 from recrawl.store.findings import Finding, FindingKind
 from recrawl.store.sites.visits import ClaimedPage
@@ -55,10 +57,11 @@ def _has_fresh_entry(page: ClaimedPage) -> bool:
 class BodyParser:
     """Safe to share between threads."""
 
-    def __init__(self, source: Source, scope: Scope) -> None:
+    def __init__(self, source: Source, scope: Scope, frames: Callable[[], list[str]] = list) -> None:
         assert source.site
         self._source, self._site, self._scope = source, source.site, scope
         self.converter, self._surveyor = Converter(source), Surveyor(source)
+        self._unmatched = Unmatched(source, frames)
         self.reads_pages = self._surveyor.reads_pages
 
     def parse(self, page: ClaimedPage, address: str, document: Page, join: Join | None = None) -> ParsedBody:
@@ -88,6 +91,10 @@ class BodyParser:
             body = body._replace(is_garbled=True)
         if batch is None and following and records and document.tree.css_first(records):
             return body._replace(next_page=following)
+        if batch is not None and batch.blank and self._site.records and not page.last.changed_at:
+            is_asked_again = page.is_listed and page.last.checked_at is None
+            lack = self._unmatched.lack(document, noindex=landmarks.noindex, is_asked_again=is_asked_again)
+            return body._replace(title=document.title[:200] if records else None, frame=lack and lack.value)
         if batch is None or not records:
             return body
         body = body._replace(title=document.title[:200])

@@ -25,7 +25,7 @@ def frame_of(page: Page, records: str) -> str | None:
 
 def has_run_empty(page: Page, title: str | None, frame: str | None) -> bool:
     """Numbers in the title do not count: they may be the number of results."""
-    if not page.is_html or frame is None:
+    if not page.is_html or not frame or not frame[-1].isdigit():
         return False
     selector, most = frame.split()
     holders = page.tree.css(selector)

@@ -185,6 +185,8 @@ def _after_blank(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:
     if not terms.site.records:
         visit = _as_blank(visit, "no field matched anything")
         return visit if visit.state.address in (None, last.address) else releasing(visit, MAYBE_DROPPED)
+    if not (last.changed_at or last.holds):
+        visit = visit._replace(state=visit.state._replace(frame=body.frame))
     titled = f"; its title is {body.title!r}" if body.title else ""
     if last.holds and last.state == "blank" and page.wanted != "reread":
         if body.has_run_empty:

@@ -38,6 +38,7 @@ class Census(NamedTuple):
     withholding: int  # say nofollow, and may link to pages that are not known
     gone_blank: int  # have had rows, and now answer with a body that is not believed
     closed_hubs: int  # had links and no rows, and are now refused
+    dead_ends: int  # were found to lead to their records no more
 
 
 class Doubt(NamedTuple):

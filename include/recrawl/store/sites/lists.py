@@ -1,8 +1,26 @@
 """Lists that go on over several pages."""
 
+from enum import StrEnum
 from typing import NamedTuple
 
 from recrawl.store.session import Session
+
+
+class Lack(StrEnum):
+    """What is amiss with a page that has never had a record. It is kept as the page's `frame`."""
+
+    UNPARSED = "unparsed"
+    RENAMED = "renamed"
+    BLOCKED = "blocked"
+    UNKNOWN = "unknown"
+
+
+class UnmatchedPage(NamedTuple):
+    url: str
+    lack: str
+    is_listed: bool
+    is_next_page: bool
+    is_visited: bool  # by this run
 
 
 class LooseEnd(NamedTuple):
@@ -20,3 +38,13 @@ def loose_ends(session: Session) -> list[LooseEnd]:
 
 def heads_without_rows(session: Session) -> list[str]:
     return [url for (url,) in session.rows("lists.heads_without_rows")]
+
+
+def frames(session: Session) -> list[str]:
+    return [frame for (frame,) in session.rows("lists.frames")]
+
+
+def unmatched(session: Session) -> list[UnmatchedPage]:
+    return session.select(
+        UnmatchedPage, "lists.unmatched", lacks=[lack.value for lack in Lack], unparsed=Lack.UNPARSED.value
+    )

@@ -1,0 +1,88 @@
+"""Why `site.records` matches nothing on a page that has never had a record, and so has no past to go by."""
+
+import re
+from collections.abc import Callable
+
+from recrawl.records.extract.jsonld import has_broken_block
+from recrawl.records.extract.page import Page
+from recrawl.records.extract.page_records import Sheet
+from recrawl.records.extract.paths import JsonPath
+from recrawl.source import Source
+from recrawl.source.sections.records import DataRecords
+from recrawl.store.sites.lists import Lack
+
+CAUSES = {
+    Lack.UNPARSED: "the JSON-LD that holds its records cannot be parsed",
+    Lack.RENAMED: "its list has items with the fields, which `site.records` does not match",
+    Lack.BLOCKED: "it looks like a block page: it says noindex, and has no link",
+}
+_EMPTY_LIST = re.compile(r"(?:\A|=)\s*\[\s*\][\s;]*\Z")
+_NAMES_AN_ELEMENT = re.compile(r"[.#\[]")
+
+
+class Unmatched:
+    """Safe to share between threads. `frames` gives those of the source's pages that have records."""
+
+    def __init__(self, source: Source, frames: Callable[[], list[str]]) -> None:
+        assert source.site
+        self._records, self._read_frames = source.site.records, frames
+        self._selectors = {
+            field.css for field in source.fields.values() if field.css and field.from_ == "page"
+        }
+        self._frames: list[str] = []
+        self._asked = 0
+
+    def lack(self, page: Page, *, noindex: bool, is_asked_again: bool) -> Lack | None:
+        """None for a list that is there and empty, or that is better judged at its next visit."""
+        if not page.is_html:
+            return None if page.json() is not None else Lack.UNKNOWN
+        if isinstance(self._records, DataRecords):
+            lack = _in_data(page, self._records)
+        elif frames := self._known_frames():
+            lack = self._in_frames(page, frames)
+        else:
+            lack = None if is_asked_again else Lack.UNKNOWN
+        is_blocked = lack == Lack.UNKNOWN and noindex and not page.tree.css_first("a[href]")
+        return Lack.BLOCKED if is_blocked else lack
+
+    def _known_frames(self) -> list[str]:
+        self._asked += 1
+        # Finding none takes a scan of the frontier, so it is tried ever more rarely.
+        if not self._frames and self._asked.bit_count() == 1:
+            self._frames = self._read_frames()
+        return self._frames
+
+    def _in_frames(self, page: Page, frames: list[str]) -> Lack | None:
+        lack: Lack | None = Lack.UNKNOWN
+        for selector, most in map(str.split, frames):
+            holders = [list(holder.iter()) for holder in page.tree.css(selector)]
+            for items in holders:
+                found = (
+                    [css for css in self._selectors if item.css_first(css)] for item in items[int(most) :]
+                )
+                if len(items) > int(most) and all(map(_is_telling, found)):
+                    return Lack.RENAMED
+            # A block page has a body and a <div> too, but no menu.
+            is_theirs = selector not in ("body", "div") or page.tree.css_first("a[href]")
+            if holders and is_theirs and max(map(len, holders)) <= int(most):
+                lack = None
+        return lack
+
+
+def _is_telling(selectors: list[str]) -> bool:
+    """The items of a menu have links and headings too."""
+    return len(selectors) > 1 and any(map(_NAMES_AN_ELEMENT.search, selectors))
+
+
+def _in_data(page: Page, records: DataRecords) -> Lack | None:
+    sheet = Sheet(page)
+    if records.jsonld and has_broken_block(sheet.root, records.jsonld.partition(".")[0]):
+        return Lack.UNPARSED
+    scripts = page.tree.css(records.css) if records.css else []
+    data = [each for script in scripts for each in sheet.data_of(script, records.attr)]
+    texts = [
+        (node.attributes.get(records.attr.lower()) if records.attr else node.text()) or "" for node in scripts
+    ]
+    if [] in map(JsonPath(records.path or "@").find, data) or any(map(_EMPTY_LIST.search, texts)):
+        return None
+    return Lack.UNKNOWN
