@@ -181,7 +181,7 @@ class _Body:
         # The classes of <body> tell of the whole page.
         around = [element, *list(element.iterancestors())[:-2]]
         place = {side}.union(*map(_names, around))
-        return Match(element_value(element, field) or "", frozenset(place), passage, element.getparent())
+        return Match(str(element_value(element, field) or ""), frozenset(place), passage, element.getparent())
 
 
 def _split(field: Field) -> re.Match[str]:

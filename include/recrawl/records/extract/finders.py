@@ -27,6 +27,8 @@ from recrawl.source.sections.fields import NUMBER_TYPES
 
 Finder = Callable[[PageRecord], Any]
 
+_CENTS_APART = "has its cents in a <sup>, which extract leaves out; read it from the page's data"
+
 _bounded = lru_cache(BoundedPattern)
 
 
@@ -211,7 +213,7 @@ def _by_xpath(field: Field, expression: str, split: Split | None, *, in_record: 
     return find
 
 
-def _node_value(node: LexborNode, field: Field) -> str | None:
+def _node_value(node: LexborNode, field: Field) -> str | Unreadable | None:
     attributes = node.attributes if field.attr or field.type == "url" or node.tag == "meta" else {}
     if name := _attribute_to_read(field, node.tag, attributes):
         value = attributes.get(name, attributes.get(name.lower()))
@@ -229,7 +231,7 @@ def _parts(node: LexborNode) -> Iterable[Part]:
             yield inner.tag, inner.attributes, inner.text()
 
 
-def element_value(element: Any, field: Field) -> str | None:
+def element_value(element: Any, field: Field) -> str | Unreadable | None:
     if name := _attribute_to_read(field, element.tag, element.attrib):
         value = element.attrib.get(name.lower())
         return as_machines_write(value) if value else None
@@ -239,13 +241,29 @@ def element_value(element: Any, field: Field) -> str | None:
     return _number(partial(element_text, element), element.get("content"), parts, field)
 
 
-def _number(text_of: Callable[..., str], stated: str | None, parts: Iterable[Part], field: Field) -> str:
+def _number(
+    text_of: Callable[..., str], stated: str | None, parts: Iterable[Part], field: Field
+) -> str | Unreadable:
     current = text_of(numeric=True, current=True)
     if not field.extract:
         return current if field.locale else settled(current, stated)
-    whole = text_of(numeric=True)
+    whole, parts = text_of(numeric=True), list(parts)
     texts = () if field.many else (without_former(current, parts), current)
-    return next((text for text in texts if text != whole and _fits(field, text)), whole)
+    text = next((text for text in texts if text != whole and _fits(field, text)), whole)
+    return Unreadable(_CENTS_APART) if _loses_cents(field, text, parts) else text
+
+
+def _loses_cents(field: Field, text: str, parts: Iterable[Part]) -> bool:
+    """Whether `extract` takes the 12 of 12<sup>99</sup>."""
+    raised = [inner.strip() for tag, _, inner in parts if tag == "sup"]
+    if not (raised and field.extract) or field.many or field.type == "integer":
+        return False
+    with suppress(PatternTooSlow):
+        if found := _bounded(field.extract).search(text):
+            end = found.end(1 if field.extract.groups else 0)
+            cents = re.match(r"\d (\d\d)(?!\d)", text[end - 1 :]) if end > 0 else None
+            return bool(cents and cents[1] in raised and cents[1] != "00")
+    return False
 
 
 def _attribute_to_read(field: Field, tag: str | None, attributes: Any) -> str | None:
