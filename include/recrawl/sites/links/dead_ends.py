@@ -8,12 +8,13 @@ from recrawl.sites.links import reach
 from recrawl.sites.packing import unpack_lines
 from recrawl.store.session import Session
 from recrawl.store.sites import links
-from recrawl.store.sites.links import Find
+from recrawl.store.sites.links import Find, Hub
 
 
 def settle(session: Session, seeds: list[str], whole_since: datetime | None) -> dict[str, str]:
     """Each with what is wrong. Only a whole crawl, which began at `whole_since`, finds new ones."""
-    hubs = links.hubs(session)
+    # Few are left, and mostly none, which spares holding the whole frontier in memory.
+    hubs = [hub for hub in links.hubs(session) if links.has_lost_finds(session, hub, _links_of(hub))]
     pages = (
         {page.id: page for page in links.finds(session, whole_since or session.run.started_at)}
         if hubs
@@ -32,10 +33,7 @@ def settle(session: Session, seeds: list[str], whole_since: datetime | None) -> 
         and (whole_since or hub.is_dead_end)
         # To whoever sets this, a page without a link is gone.
         and (hub.why_gone or session.source.deletes.unlisted != "gone")
-        and not any(
-            url in with_rows or ways.get(url) == hub.id
-            for url in unpack_lines(hub.links) + unpack_lines(hub.withheld)
-        )
+        and not any(ways.get(url) == hub.id for url in _links_of(hub))
     }
     reached, found = reach.reachable(session, seeds) if suspects else {}, dict[str, str]()
     for page in with_rows.values() if suspects else ():
@@ -45,6 +43,10 @@ def settle(session: Session, seeds: list[str], whole_since: datetime | None) -> 
                 found[hub.url] = hub.why_gone or "it has lost all such links"
     links.mark_dead_ends(session, list(found))
     return dict(sorted(found.items()))
+
+
+def _links_of(hub: Hub) -> list[str]:
+    return unpack_lines(hub.links) + unpack_lines(hub.withheld)
 
 
 def _way_back(page: Find, pages: dict[int, Find]) -> Iterator[Find]:

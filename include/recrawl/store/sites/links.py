@@ -15,6 +15,7 @@ class Hub(NamedTuple):
     withheld: bytes | None
     why_gone: str | None
     is_dead_end: bool
+    finds: int  # how many pages were found on it
 
 
 class Find(NamedTuple):
@@ -28,6 +29,10 @@ class Find(NamedTuple):
 
 def hubs(session: Session) -> list[Hub]:
     return session.select(Hub, "links.hubs")
+
+
+def has_lost_finds(session: Session, hub: Hub, urls: list[str]) -> bool:
+    return bool(session.value("links.has_lost_finds", hub=hub.id, finds=hub.finds, urls=urls))
 
 
 def finds(session: Session, since: datetime) -> Iterator[Find]:
