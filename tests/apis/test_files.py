@@ -290,6 +290,22 @@ def test_a_directorys_files_are_each_read_only_when_they_change(make_source, ser
     assert active() == [1, 3]
 
 
+def test_an_index_is_read_to_its_last_page(make_source, server, run, active, monkeypatch):
+    def index(seen):
+        page = int(seen.query.get("page", 1))
+        return f"<a href={page}.csv>x</a>" + f"<a rel=next href='?page={page + 1}'>Next</a>" * (page < 3)
+
+    server.route("/data/", index)
+    server.fallback = lambda seen: f"id\n{seen.path[-5]}\n".encode()
+    source = make_source(
+        f"api: {{format: csv, each: {{index: '{server.url}/data/', match: '*.csv'}}}}\nkey: id"
+    )
+    monkeypatch.setattr("recrawl.apis.read.files.directories.MAX_INDEX_PAGES", 3)
+    assert (run(source).status, active()) == ("succeeded", [1, 2, 3])
+    monkeypatch.setattr("recrawl.apis.read.files.directories.MAX_INDEX_PAGES", 2)
+    assert "more than 2 pages" in run(source).error
+
+
 def saved(file_format, rows):
     return workbook(Data=rows) if file_format == "xlsx" else "\n".join(map(",".join, rows)).encode()
 

@@ -239,6 +239,18 @@ def test_a_row_goes_by_the_nearest_header_above_it(scrape, head, below, price):
     assert rows(batch) == [("a", "5"), ("b", price)]
 
 
+@pytest.mark.parametrize("cell", ["td", "th"])
+def test_a_row_with_one_cell_of_its_own_is_a_record(scrape, cell):
+    table = f"<table><tr><th>Size<th>Price<tr><{cell}>S<td rowspan=2>5<tr><{cell}>M<tr><td colspan=2>Sale"
+    batch = scrape("s: {column: Size}, p: {column: Price}", table, "records: tr", "key: s")
+    assert (rows(batch), batch.rejected) == ([("S", "5"), ("M", "5")], [])
+
+
+def test_a_heading_inside_its_permalink_is_kept(scrape):
+    html = "<main><h2><a class=header-anchor href=#v><span>Version 3</span></a></h2><p>Text</main>"
+    assert rows(scrape("t: {content: text}", html)) == [("Version 3\n\nText",)]
+
+
 def thing(name, price, **more):
     return {"@type": "Product", "name": name, "offers": {"price": price}, **more}
 

@@ -13,8 +13,9 @@ HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _NEVER = (
     ", ".join(UNSEEN)
     + ", head, svg, iframe, object, embed, button, select, textarea, input, dialog, [hidden]"
-    + ", a.headerlink, a.hash-link, a.header-anchor, a.md-content__button, .mw-editsection, .linenos"
+    + ", a.md-content__button, .mw-editsection, .linenos"
 )
+_PERMALINKS = "a.headerlink, a.hash-link, a.header-anchor"
 _FURNITURE = (
     "nav, aside, footer, body > header, [role=navigation], [role=banner], [role=contentinfo], [role=search]"
     ", [role=complementary], [role=dialog]"
@@ -40,6 +41,11 @@ class Edge(NamedTuple):
 Parts = Iterable[Edge | str]
 
 
+def _wraps_its_heading(link: LexborNode) -> bool:
+    heading = link.parent
+    return heading is not None and heading.tag in HEADINGS and heading.text().strip() == link.text().strip()
+
+
 class Outline:
     """`records` are kept apart, so that no text is in two of them."""
 
@@ -47,6 +53,7 @@ class Outline:
         self._root = root
         self._records = {node.mem_id for node in records}
         self._unseen = {node.mem_id for node in root.css(_NEVER)}
+        self._unseen |= {link.mem_id for link in root.css(_PERMALINKS) if not _wraps_its_heading(link)}
         self._apart = self._unseen | self._records
         self._main: tuple[LexborNode, set[int]] | None = None
 

@@ -57,9 +57,11 @@ class Grid:
 
     def holds_values(self, row: LexborNode) -> bool:
         """Not so the headers, wherever they are repeated, or a caption across the whole table."""
-        cells = list(row.iter())
-        is_caption = len(cells) == 1 and len(self._cells.get(row.mem_id, ())) >= len(self.headers) > 1
-        return not (row.mem_id in self._heads or is_caption or all(cell.tag != "td" for cell in cells))
+        own, placed = list(row.iter()), list(self._cells.get(row.mem_id, {}).values())
+        is_wide = len(own) == 1 and sum(cell.mem_id == own[0].mem_id for cell in placed) > 1
+        is_caption = is_wide and len(placed) >= len(self.headers) > 1
+        has_values = bool(own) and any(cell.tag == "td" for cell in (*own, *placed))
+        return has_values and not (row.mem_id in self._heads or is_caption)
 
     def under(self, header: str, row: LexborNode) -> list[LexborNode]:
         placed, columns = self._cells.get(row.mem_id, {}), self._columns.get(row.mem_id, {})

@@ -9,26 +9,43 @@ from recrawl.records.extract.page import Page
 from recrawl.source import Source
 from recrawl.urls import resolve
 
+MAX_INDEX_PAGES = 1_000
+
 
 def indexed_files(source: Source, client: Client) -> list[str] | None:
     """The values of `each`, if it names an index. Raises BadAnswer or FetchError."""
     if not (source.api and (each := source.api.index)):
         return None
-    response = client.send(Request(each.index))
-    answer = Answer(source, client, response, streamed=False)
+    files, read, url = set[str](), set[str](), each.index
+    while url and url not in read:
+        read.add(url)
+        answer = Answer(source, client, client.send(Request(url)), streamed=False)
+        links, url = _links_in(answer)
+        files.update(link for link in links if _is_named(link, each.match))
+        if url and len(read) >= MAX_INDEX_PAGES:
+            raise answer.refusal(f"the index has more than {MAX_INDEX_PAGES:,} pages")
+        if not (url or links) or (not files and (not url or url in read)):
+            # Else a block page would look like a directory from which the files are gone.
+            raise answer.refusal(f"it links to no file named `{each.match}`; see `each.match`")
+    return sorted(files)
+
+
+def _links_in(answer: Answer) -> tuple[list[str], str]:
+    """All of them, and the one to the next page if there is one."""
+    response = answer.response
     if not answer.ok:
         raise answer.refusal(ADVICE.get(response.status, "so check `each.index`"))
     with answer.blamed():
-        anchors = Page(response.url, response.body, response.content_type).tree.css("a[href]")
-    links = {urldefrag(resolve(anchor.attributes["href"] or "", response.url)).url for anchor in anchors}
-    files = sorted(
-        link
-        for link in links
-        if link.startswith(("http://", "https://"))
-        and (name := unquote(urlsplit(link).path.rpartition("/")[2]))
-        and fnmatchcase(name.lower(), each.match.lower())
+        tree = Page(response.url, response.body, response.content_type).tree
+    links, onward = (
+        [urldefrag(resolve(node.attributes["href"] or "", response.url)).url for node in tree.css(selector)]
+        for selector in ("a[href]", "[rel~=next i][href]")
     )
-    if not files:
-        # Else a block page would look like a directory from which every file is gone.
-        raise answer.refusal(f"it links to no file named `{each.match}`; see `each.match`")
-    return files
+    return links, next((url for url in onward if url.startswith(("http://", "https://"))), "")
+
+
+def _is_named(link: str, pattern: str) -> bool:
+    name = unquote(urlsplit(link).path.rpartition("/")[2])
+    return (
+        link.startswith(("http://", "https://")) and bool(name) and fnmatchcase(name.lower(), pattern.lower())
+    )
