@@ -246,6 +246,11 @@ def test_a_row_with_one_cell_of_its_own_is_a_record(scrape, cell):
     assert (rows(batch), batch.rejected) == ([("S", "5"), ("M", "5")], [])
 
 
+def test_a_power_does_not_join_its_base(scrape):
+    html = "<main><p>10<sup>3</sup> m<sup>2</sup> on the 1<sup>st</sup></main>"
+    assert rows(scrape("t: {content: text}, m: {content: markdown}", html)) == [("10^3 m2 on the 1st",) * 2]
+
+
 def test_a_heading_inside_its_permalink_is_kept(scrape):
     html = "<main><h2><a class=header-anchor href=#v><span>Version 3</span></a></h2><p>Text</main>"
     assert rows(scrape("t: {content: text}", html)) == [("Version 3\n\nText",)]

@@ -3,6 +3,8 @@
 A batch cannot tell one empty price from a redesign, so it parks such records in the quarantine.
 """
 
+import re
+
 from recrawl.engine.work import Work
 from recrawl.records.inner_keys import InnerKey, inner_keys, unasked
 from recrawl.records.markers import CONDITION, TestedKey, tested_keys
@@ -92,11 +94,16 @@ def _judge_field(
         return fill._replace(vanished_in=0, lingers=False)
     if fill.vanished_in:
         _tell_of_vanished(session, before, waiting, missing, place)
-    elif not before.seen and missing == records >= LEAST_SEEN:
+    elif not before.seen and missing == records >= LEAST_SEEN and not _marks_tombstones(source, name):
         where = "the only record" if missing == 1 else f"all {missing:,} records"
         message = f"`{name}` is empty in {where}: check where it looks."
         session.tell(FindingKind.WARNING, message, subject=name)
     return fill
+
+
+def _marks_tombstones(source: Source, name: str) -> bool:
+    """Live records rightly leave such a field empty."""
+    return name in re.findall(r"\w+", (source.api and source.api.deleted_if) or "")
 
 
 def _is_unedited(source: Source, waiting: Parked, counts: Counts) -> bool:

@@ -14,10 +14,12 @@ _KEPT_ATTRIBUTES = ("id", "class", "href", "src", "alt", "start", "colspan", "ro
 _VOID = ("area", "br", "col", "hr", "img", "link", "meta", "source", "track", "wbr")
 _ON_ONE_LINE = ("li", "tr", "dt", "dd", "br")
 _SPACE = re.compile(r"[ \t\r\n\f]+")
+_POWER = re.compile(r"[-+−]?\d")
 _LANGUAGE = re.compile(r"(?:language|lang|highlight)-(?!default|none|text)([\w+#-]+)")
 
 
 def written(parts: Parts, form: str, base_url: str) -> str | Unreadable:
+    parts = parts if form == "html" else _with_powers(parts)
     if form == "text":
         return _as_text(parts)
     markup = _as_html(parts, base_url)
@@ -25,6 +27,17 @@ def written(parts: Parts, form: str, base_url: str) -> str | Unreadable:
         return markup if form == "html" else str(_markdown_writer().convert(markup)).strip("\n")
     except RecursionError:
         return Unreadable("is nested too deeply for Markdown; set content: text")
+
+
+def _with_powers(parts: Parts) -> Parts:
+    """Else 10<sup>3</sup> would be 103."""
+    follows_digit = False
+    for part in parts:
+        yield part
+        if isinstance(part, str):
+            follows_digit = part[-1:].isdigit()
+        elif follows_digit and part.opens and part.node.tag == "sup" and _POWER.match(part.node.text()):
+            yield "^"
 
 
 def _as_text(parts: Parts) -> str:
