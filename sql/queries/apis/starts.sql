@@ -10,6 +10,12 @@ WHERE {version} IS NOT NULL AND (t.crawl_version IS NULL OR t.crawl_version < %(
 -- Asked before an edit makes the rows' versions void.
 SELECT EXISTS (SELECT FROM {table} t WHERE t.is_active AND t.crawl_version IS NULL AND {version} IS NULL);
 
+-- name: doubt_on_start
+-- A filter with > leaves out the records of exactly that time. One that the pass has met shows that there is no such filter.
+UPDATE crawl_unseen k SET may_be_older = true FROM {table} t
+WHERE {key_match} AND coalesce(t.crawl_version, {version}) = %(start)s
+  AND NOT EXISTS (SELECT FROM {table} t WHERE t.crawl_version = %(start)s AND t.last_seen_at >= %(began)s);
+
 -- name: from_backfills
 -- Without `cursor.field`: the rows that only a backfill from before the start has met. Any other run that meets one clears this.
 UPDATE {table} t SET crawl_version = r.since FROM job_runs r

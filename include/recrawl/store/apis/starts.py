@@ -11,6 +11,12 @@ def has_unplaced_rows(session: Session, cursor: Cursor) -> bool:
     return bool(session.db.value("starts.any_unplaced", _parts(session, cursor), zone=cursor.timezone))
 
 
+def doubt_unseen_on_start(session: Session, cursor: Cursor) -> int:
+    """Returns how many rows that are."""
+    known = {"start": cursor.start_version, "zone": cursor.timezone, "began": session.state().pass_began}
+    return session.db.execute("starts.doubt_on_start", _parts(session, cursor), **known)
+
+
 def place_by_column(session: Session, cursor: Cursor) -> None:
     parts = _parts(session, cursor)
     session.db.execute("starts.from_column", parts, start=cursor.start_version, zone=cursor.timezone)
