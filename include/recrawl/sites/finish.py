@@ -63,7 +63,9 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
     if session.source.site and session.source.site.records:
         _tell_of_unmatched_pages(session)
     elif seeds:
-        _tell_of_dead_ends(session, census, seeds, began if is_finished else None)
+        # A stored page shows the links that it had then.
+        is_current = is_finished and not session.recall(Fact.REREAD)
+        _tell_of_dead_ends(session, census, seeds, began if is_current else None)
     tell_of_entries_without_a_row(session)
     return verdict
 

@@ -14,6 +14,7 @@ def has_unplaced_rows(session: Session, cursor: Cursor) -> bool:
 def doubt_unseen_on_start(session: Session, cursor: Cursor) -> int:
     """Returns how many rows that are."""
     known = {"start": cursor.start_version, "zone": cursor.timezone, "began": session.state().pass_began}
+    known |= {"source": session.source.name, "edited_at": session.value("rows.last_edit")}
     return session.db.execute("starts.doubt_on_start", _parts(session, cursor), **known)
 
 
