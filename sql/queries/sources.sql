@@ -28,8 +28,14 @@ WHERE source = %(source)s;
 UPDATE crawl_sources SET settings = settings || %(settings)s::jsonb WHERE source = %(source)s;
 
 -- name: column_numbers
--- A column that is dropped and added again has a new number, and no values.
-SELECT attname, attnum::text FROM pg_attribute WHERE attrelid = to_regclass(%(table)s) AND attname = ANY (%(names)s::text[]);
+-- A column that is dropped and added again has a new number, and no values. One that gets a precision may lose digits.
+SELECT attname, concat_ws(' ', attnum, nullif(atttypmod, -1)) FROM pg_attribute
+WHERE attrelid = to_regclass(%(table)s) AND attname = ANY (%(names)s::text[]);
+
+-- name: rows_holding
+-- Between passes, only the run's own rows are searched.
+SELECT count(*) FROM {table}
+WHERE is_active AND (%(of_any_run)s OR run_id = %(run_id)s) AND ROW({columns} NULL)::text ~ %(pattern)s;
 
 -- name: forget_answers
 -- The site is now asked in another way, so neither a validator nor a stored page stands for its answer.

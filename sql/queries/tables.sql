@@ -3,6 +3,15 @@
 SELECT attname AS name, format_type(atttypid, NULL) AS sql_type
 FROM pg_attribute WHERE attrelid = to_regclass(%(table)s) AND attnum > 0 AND NOT attisdropped ORDER BY attnum;
 
+-- name: narrowed
+-- recrawl gives no column a precision.
+SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
+WHERE attrelid = to_regclass(%(table)s) AND attnum > 0 AND NOT attisdropped AND atttypmod <> -1;
+
+-- name: would_round
+-- An assignment rounds as a cast does.
+SELECT {column}::text FROM {stage} WHERE {column}::{type} <> {column} LIMIT 1;
+
 -- name: has_unique
 -- The merge relies on one row for each key, whatever the index is called.
 SELECT EXISTS (

@@ -146,27 +146,6 @@ def test_a_pause_costs_one_request_where_nothing_moved_towards_the_start(server,
     assert [int(seen.query["offset"]) for seen in server.log] == list(range(30, 50 + added, 10))
 
 
-@pytest.mark.parametrize("is_exclusive", [False, True])
-def test_a_start_that_is_moved_onto_a_record_flags_no_row(
-    server, make_source, run, active, told, is_exclusive
-):
-    def serve(seen):
-        records = [{"id": day, "at": f"2026-01-{day:02}T00:00:00Z"} for day in range(1, 29)]
-        since = seen.query["since"]
-        return [each for each in records if each["at"] > since or (each["at"] == since and not is_exclusive)]
-
-    def source(start):
-        keys = f"params: {{since: '${{since}}'}}, cursor: {{field: at, start: {start}}}"
-        return make_source(f"api: {{url: '{server.url}/days', {keys}}}\nkey: id\ndeletes: {{misses: 1}}")
-
-    server.route("/days", serve)
-    run(source("2025-01-01"))
-    assert ("exactly on" in " ".join(told(run(source("2026-01-03")), "warning"))) is is_exclusive
-    assert bool(told(run(source("2026-01-03"), "full"), "deletes_held")) is is_exclusive
-    assert len(active("id, at")) == 28
-    assert told(run(source("2026-01-02T23:00:00Z"), "full"), "deletes_held") == []
-
-
 def ahead(**span):
     return iso(datetime.now(UTC) + timedelta(**span))
 

@@ -31,6 +31,7 @@ SEEN_BY_FULL_PASSES = (
     "live and deleted",
     "hook",
     "missing details",
+    "redacted",
 )
 
 

@@ -222,8 +222,6 @@ def _complete_pass(session: Session, api: Api, read: list[Slice], reach: passes.
     absent = 0 if source.deletes.append_only else unseen - outdated.active
     vetoed = absent if absent and _is_vetoed(session, absent) else 0
     if absent and not vetoed and not session.is_repeat():
-        if api.cursor and api.cursor.field and reach.start is not None and not api.cursor.names_files:
-            _doubt_rows_on_start(session, api.cursor)
         passes.miss_unseen(session, began)
     if any(each.state == "unchanged" for each in read):
         session.count({Count.NOT_MODIFIED: passes.vouch_for_unchanged_files(session)})
@@ -234,15 +232,6 @@ def _complete_pass(session: Session, api: Api, read: list[Slice], reach: passes.
         sources.recount(session)  # Someone may have removed rows by hand.
     _remember_pass(session, began, vetoed)
     close_pass(session)
-
-
-def _doubt_rows_on_start(session: Session, cursor: Cursor) -> None:
-    if rows := starts.doubt_unseen_on_start(session, cursor):
-        message = (
-            "The pass has met no record that lies exactly on `cursor.start`, which leaves "
-            f"{count(rows, 'row')} held. If the API filters with `>`, set the start a little earlier."
-        )
-        session.tell(FindingKind.WARNING, message, subject="on start")
 
 
 def _tell_of_live_and_deleted(session: Session, api: Api, began: datetime) -> None:

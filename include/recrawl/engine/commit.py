@@ -2,7 +2,13 @@
 
 from recrawl.alerts.watches import post_digests
 from recrawl.engine.deletes import flag_deletes
-from recrawl.engine.invariants import check_account, tell_of_clashes, tell_of_new_keys, tell_of_unconfirmed
+from recrawl.engine.invariants import (
+    check_account,
+    tell_of_clashes,
+    tell_of_new_keys,
+    tell_of_redacted,
+    tell_of_unconfirmed,
+)
 from recrawl.engine.vanished import judge_parked
 from recrawl.engine.work import Work
 from recrawl.store import runs, sources
@@ -38,6 +44,7 @@ def commit(session: Session, work: Work, usage: Counts) -> None:
         tell_of_unconfirmed(session, undecided + verdict.unconfirmed)
         tell_of_clashes(session, pass_began, verdict.read_from)
         tell_of_new_keys(session, verdict.read_from)
+        tell_of_redacted(session, ends_pass=pass_began is not None)
         _advance(session, verdict)
         post_digests(session)
         runs.close(session.db, session.run_id, verdict.status, verdict.error)

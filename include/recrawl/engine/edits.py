@@ -18,7 +18,7 @@ _KEYS = "key fields"
 class Edits(NamedTuple):
     digests: set[str]  # those of `digests_of` that have moved, and those of the versions and the keys
     keys: list[str]  # of the file, that `settings_of` covers
-    emptied: list[str]  # columns that were dropped, and are back without their values
+    emptied: list[str]  # columns that are back without their values, or whose precision has changed
 
     @property
     def outdated(self) -> set[str]:
@@ -44,7 +44,7 @@ class Edits(NamedTuple):
             subject = f"{file}, or code that it uses," if source.hook or code else file
             cause = f"{subject} has changed (what `fields` or `hook` extract{code})"
         elif self.emptied:
-            cause = f"The column {', '.join(self.emptied)} was dropped or renamed"
+            cause = f"The column {', '.join(self.emptied)} was dropped, renamed or altered"
         else:
             return None
         is_stored = source.site and source.site.store_pages and not self.keys

@@ -3,7 +3,9 @@
 from datetime import datetime
 
 from recrawl.errors import RecrawlError
+from recrawl.fetch.auth.confidential import guessed_secrets
 from recrawl.records.clashes import better_key
+from recrawl.store import sources
 from recrawl.store.apis import passes
 from recrawl.store.counts import FATES, Count, Counts
 from recrawl.store.findings import Fact, FindingKind
@@ -55,6 +57,20 @@ def tell_of_clashes(session: Session, pass_began: datetime | None, read_from: in
         "differs `volatile`.",
         samples=standing.samples,
     )
+
+
+def tell_of_redacted(session: Session, *, ends_pass: bool) -> None:
+    """A value that records repeat, and that only looks like a secret, is more likely an id."""
+    for variable, marker in guessed_secrets(session.source).items():
+        tables = (session.on(table) for table in session.source.tables)
+        if rows := sum(sources.rows_holding(each, marker, of_any_run=ends_pass) for each in tables):
+            session.tell(
+                FindingKind.DRIFT_FOUND,
+                f"{count(rows, 'row has', 'rows have')} `{marker}~` in place of the value of {variable}, "
+                f"which looks like a secret. If it is none, name the variable {variable}_ID. If it is, "
+                f"name it {variable}_SECRET.",
+                subject="redacted",
+            )
 
 
 def tell_of_new_keys(session: Session, read_from: int | None) -> None:

@@ -47,6 +47,11 @@ def note_columns(session: Session, added: Collection[str]) -> None:
         session.execute("sources.add_settings", settings=json.dumps(numbers))
 
 
+def rows_holding(session: Session, marker: str, *, of_any_run: bool) -> int:
+    """The active rows with a secret's marker, in any of its forms, in a field."""
+    return int(session.value("sources.rows_holding", pattern=f"{marker}[.~]", of_any_run=of_any_run))
+
+
 def forget_answers(session: Session) -> None:
     session.execute("sources.forget_answers")
 

@@ -10,15 +10,14 @@ WHERE {version} IS NOT NULL AND (t.crawl_version IS NULL OR t.crawl_version < %(
 -- Asked before an edit makes the rows' versions void.
 SELECT EXISTS (SELECT FROM {table} t WHERE t.is_active AND t.crawl_version IS NULL AND {version} IS NULL);
 
--- name: doubt_on_start
--- A filter with > leaves out the records of exactly that time. One that a pass has met since the last edit shows that there is none.
-UPDATE crawl_unseen k SET may_be_older = true FROM {table} t
-WHERE {key_match} AND coalesce(t.crawl_version, {version}) = %(start)s
-  AND NOT EXISTS (SELECT FROM {table} t WHERE t.crawl_version = %(start)s AND t.last_seen_at >= %(began)s)
-  AND (t.last_seen_at < %(edited_at)s OR EXISTS (
-      SELECT FROM job_runs r
-      WHERE r.source = %(source)s AND r.mode = 'backfill' AND t.last_seen_at BETWEEN r.started_at AND r.finished_at
-  ));
+-- name: on_start
+-- A filter with > leaves out the records of exactly that time. A row that the pass has only spared was last seen as it began.
+SELECT coalesce(t.crawl_item, ''), bool_or(t.last_seen_at > %(began)s) FROM {table} t
+WHERE t.is_active AND coalesce(t.crawl_version, {version}) = %(start)s GROUP BY 1;
+
+-- name: oldest
+-- Enough of them to show whether the records go by whole days.
+SELECT DISTINCT crawl_version FROM {table} WHERE is_active AND crawl_version >= %(start)s ORDER BY 1 LIMIT 10;
 
 -- name: from_backfills
 -- Without `cursor.field`: the rows that only a backfill from before the start has met. Any other run that meets one clears this.

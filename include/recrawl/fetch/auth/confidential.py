@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, unquote
 
 from recrawl.fetch.auth.credentials import basic
-from recrawl.fetch.auth.secrets import Secrets
+from recrawl.fetch.auth.secrets import MARK, Secrets
 from recrawl.fetch.hosts import named_urls
 from recrawl.source import Source
 
@@ -39,13 +39,10 @@ def secrets_of(source: Source) -> Secrets:
     secrets = Secrets()
     urls = list(dict.fromkeys(named_urls(source)))
     settings = list(_settings(source, urls))
-    for number, value in enumerate(source.env_values):
+    for label, value, _ in _secret_variables(source, settings):
         places = [name for name, text in settings if value in text]
-        variables = [name for name, text in os.environ.items() if text == value]
-        sole_places = [name for name, text in settings if value == _SCHEME.sub("", text)]
-        if is_secret(value, variables, sole_places):
-            for prefix in {f"{quote(name)}=" for name in places} | set(_prefixes(value, urls)) or {""}:
-                secrets.add(f"env{number}", _SCHEME.sub("", value), prefix)
+        for prefix in {f"{quote(name)}=" for name in places} | set(_prefixes(value, urls)) or {""}:
+            secrets.add(label, _SCHEME.sub("", value), prefix)
     for name, text in settings:
         value = _SCHEME.sub("", text)
         if names_a_secret(name) and _TOKEN_SHAPE.fullmatch(value):
@@ -56,6 +53,22 @@ def secrets_of(source: Source) -> Secrets:
             secrets.add(f"url{number}", unquote(match[2]))
             secrets.add(f"url{number}.basic", basic(unquote(match[1]), unquote(match[2])))
     return secrets
+
+
+def guessed_secrets(source: Source) -> dict[str, str]:
+    """The variables that only their values' looks make secrets, each with how its markers begin."""
+    found = _secret_variables(source, list(_settings(source, list(named_urls(source)))))
+    labels = {value: label for label, value, is_named in found if not is_named}
+    return {name: MARK + labels[value] for name, value in source.origin.env.items() if value in labels}
+
+
+def _secret_variables(source: Source, settings: list[tuple[str, str]]) -> Iterator[tuple[str, str, bool]]:
+    """Each one's label, its value, and whether a name says that it is a secret."""
+    for number, value in enumerate(source.env_values):
+        variables = [name for name, text in os.environ.items() if text == value]
+        sole_places = [name for name, text in settings if value == _SCHEME.sub("", text)]
+        if is_secret(value, variables, sole_places):
+            yield f"env{number}", value, any(map(names_a_secret, variables + sole_places))
 
 
 def is_secret(value: str, variables: list[str], places: list[str]) -> bool:

@@ -11,11 +11,15 @@ def has_unplaced_rows(session: Session, cursor: Cursor) -> bool:
     return bool(session.db.value("starts.any_unplaced", _parts(session, cursor), zone=cursor.timezone))
 
 
-def doubt_unseen_on_start(session: Session, cursor: Cursor) -> int:
-    """Returns how many rows that are."""
+def unmet_on_start(session: Session, cursor: Cursor) -> list[str] | None:
+    """The values of `each` with a row on the start, or None if the open pass has met such a row."""
     known = {"start": cursor.start_version, "zone": cursor.timezone, "began": session.state().pass_began}
-    known |= {"source": session.source.name, "edited_at": session.value("rows.last_edit")}
-    return session.db.execute("starts.doubt_on_start", _parts(session, cursor), **known)
+    rows = session.db.rows("starts.on_start", _parts(session, cursor), **known)
+    return None if any(is_met for _, is_met in rows) else [item for item, _ in rows]
+
+
+def oldest_versions(session: Session, cursor: Cursor) -> list[int]:
+    return [int(version) for (version,) in session.rows("starts.oldest", start=cursor.start_version)]
 
 
 def place_by_column(session: Session, cursor: Cursor) -> None:

@@ -11,6 +11,7 @@ from recrawl.store.findings import FindingKind
 from recrawl.store.queries import Subquery, query, quote
 from recrawl.store.session import Session
 from recrawl.store.tables import history, schema
+from recrawl.store.tables.narrowed import NarrowedColumns
 from recrawl.store.writing.staging import Delivery
 
 
@@ -20,6 +21,7 @@ class ChildTable:
     def __init__(self, root: Session, child: Source, number: int) -> None:
         self._session, self._branch = root.on(child), child.branch
         self._stage = f"crawl_child_stage_{number}"
+        self._narrowed = NarrowedColumns(self._session, self._stage)
         key = root.source.key_columns
         ours, table = child.key_columns[: len(key)], self._session.table
 
@@ -55,6 +57,7 @@ class ChildTable:
         self, deliveries: Sequence[Delivery], hashes_since: datetime, *, may_repeat: bool, has_parked: bool
     ) -> None:
         """After the root's merge."""
+        self._narrowed.refuse_rounding()
         are_new = not may_repeat and self._session.db.value("children.all_are_new", self._parts)
         gained = self._insert() if are_new else self._merge(deliveries, hashes_since, may_repeat)
         self._changed(gained, "children.under_staged")

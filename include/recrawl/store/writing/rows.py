@@ -16,6 +16,7 @@ from recrawl.store.queries import Subquery, query
 from recrawl.store.session import Session
 from recrawl.store.tables import history, reshaping, schema
 from recrawl.store.tables.children import child_tables, quarantine_flawed
+from recrawl.store.tables.narrowed import NarrowedColumns
 from recrawl.store.writing import clashes
 from recrawl.store.writing.staging import Delivery, Origin
 
@@ -89,6 +90,7 @@ class RowWriter:
         self._session = copy(session)  # Its shape stays, whatever the lane learns meanwhile.
         self._learns = session.source.learns
         self._children = child_tables(session)
+        self._narrowed = NarrowedColumns(session, "crawl_stage")
         self._met: set[tuple[str, str]] = set()
         self._staged = 0
         self._may_repeat = True
@@ -244,6 +246,7 @@ class RowWriter:
         session, counts = self._session, Counts()
         if deliveries is not None and not any(delivery.rows for delivery in deliveries):
             return counts
+        self._narrowed.refuse_rounding()
         rulings, contests = self._merge_stage(unparked=deliveries is None)
         contests += [contest for delivery in deliveries or () for contest in self._rivals(delivery)]
         weighed = clashes.weigh(session, [contest.collision for contest in contests], self._began)
