@@ -368,3 +368,55 @@ def test_unclosed_formatting_is_refused_before_it_is_parsed(scrape):
         "<table>" + "".join(f"<td><b id={n}><p>x" for n in range(5000)),
     ):
         assert rows(scrape("t: {css: p}", sloppy)) == [("x",)]
+
+
+SPANS = (
+    "<table><tr><th><th>B<th>C<th>D<tr><td rowspan=2>a<td>b<td rowspan=3>c<td>d<tr><td>b2<td>d2"
+    "<tr><td colspan=2>ab<td>d3<tr><td rowspan=2 colspan=2>x<td>c4<td>d4<tr><td>c5<td>d5</table>"
+)
+
+
+def test_content_keeps_each_cell_under_its_header(scrape):
+    ((text, markdown),) = rows(scrape("t: {content: text}, m: {content: markdown}", SPANS))
+    expected = [",B,C,D", "a,b,c,d", ",b2,,d2", "ab,,,d3", "x,,c4,d4", ",,c5,d5"]
+    assert text.replace("\t", ",").split("\n") == expected
+    lines = [line.replace(" ", "")[1:-1].replace("|", ",") for line in markdown.split("\n")]
+    assert lines[:1] + lines[2:] == expected
+
+
+@pytest.mark.parametrize("selector", ["css: p", "xpath: //p"])
+@pytest.mark.parametrize(("beside", "expected"), [("In stock", "In stock"), (" ", "Tick")])
+def test_an_icons_label_counts_only_where_it_stands_alone(scrape, selector, beside, expected):
+    html = f"<p><svg><title>Tick</title><path/></svg>{beside}</p>"
+    assert rows(scrape(f"v: {{{selector}}}", html)) == [(expected,)]
+
+
+BROKEN = '<script type="application/ld+json">{"@type": "Product", "name": "5" disk", "sku": "own"}</script>'
+SOCK = {"@type": "Product", "name": "Sock", "sku": "other"}
+
+
+@pytest.mark.parametrize(
+    ("blocks", "expected"),
+    [
+        (BROKEN + block(SOCK), "quarantined"),
+        (BROKEN + block(SOCK) + block({"@type": "Product", "name": "Disk", "sku": "own"}), "own"),
+        (BROKEN.replace("Product", "Review") + block(SOCK), "other"),
+        (block({"@type": "ProductGroup", "name": "Disk", "isRelatedTo": [SOCK]}), None),
+    ],
+)
+def test_a_related_product_does_not_stand_in_for_the_pages_own(scrape, blocks, expected):
+    batch = scrape("t: {css: h1}, v: {jsonld: Product.sku}", "<h1>Disk</h1>" + blocks)
+    assert ("quarantined" if batch.rejected else batch.values[1][0]) == expected
+
+
+@pytest.mark.parametrize(
+    ("shown", "expected"),
+    [
+        *((shown, "dash") for shown in ("– $20", "- 20", "$ - 20", "$20.00–")),
+        *((shown, "point") for shown in ("₹.500", "₨.50", "Rs .500", "-Rs.500")),
+        *(("–$20", "-20"), ("− $20", "-20"), ("Rs.500", "500"), ("$.99", "0.99"), ("Fr. 12.–", "12")),
+    ],
+)
+def test_punctuation_beside_a_price_is_not_part_of_it(scrape, shown, expected):
+    batch = scrape("v: {css: p, type: decimal}", f"<p>{shown}</p>")
+    assert f"has a {expected}" in batch.rejected[0].reason if batch.rejected else rows(batch) == [(expected,)]

@@ -5,7 +5,8 @@ from functools import cache
 from html import escape
 from typing import Any
 
-from recrawl.records.extract.outline import Parts
+from recrawl.records.extract.outline import Edge, Parts
+from recrawl.records.extract.tables import Spans, lay_out, width_of
 from recrawl.records.extract.visible import INLINE
 from recrawl.records.values.text import Unreadable
 from recrawl.urls import resolve
@@ -19,7 +20,7 @@ _LANGUAGE = re.compile(r"(?:language|lang|highlight)-(?!default|none|text)([\w+#
 
 
 def written(parts: Parts, form: str, base_url: str) -> str | Unreadable:
-    parts = parts if form == "html" else _with_powers(parts)
+    parts = parts if form == "html" else _with_spanned_places(_with_powers(parts))
     if form == "text":
         return _as_text(parts)
     markup = _as_html(parts, base_url)
@@ -40,12 +41,31 @@ def _with_powers(parts: Parts) -> Parts:
             yield "^"
 
 
+def _with_spanned_places(parts: Parts) -> Parts:
+    """An empty cell wherever one reaches down from above, or those after it would move to other columns."""
+    groups: dict[int, Spans] = {}
+    before: dict[int, list[Edge]] = {}  # by the cell that they precede
+    for part in parts:
+        if isinstance(part, Edge) and part.opens:
+            node = part.node
+            yield from before.pop(node.mem_id, ())
+            if node.tag == "tr" and node.parent:
+                placed = lay_out(node, groups.setdefault(node.parent.mem_id, {}))
+                own, empty = {cell.mem_id for cell in node.iter()}, list[Edge]()
+                for key, cell in {cell.mem_id: cell for _, cell in sorted(placed.items())}.items():
+                    if key not in own:
+                        empty += Edge(cell, True), Edge(cell, False)
+                    elif empty:
+                        before[key], empty = empty, []
+        yield part
+
+
 def _as_text(parts: Parts) -> str:
     """A blank line between paragraphs, a line for each item or row, and a tab between cells."""
     pieces: list[str] = []
     lists: list[int | None] = []  # the next number of each list that is open
-    gap = marker = ""
-    in_code = 0
+    gap = marker = tabs = ""
+    in_code = row_start = 0
     for part in parts:
         if isinstance(part, str):
             text = part if in_code else _SPACE.sub(" ", part)
@@ -55,7 +75,7 @@ def _as_text(parts: Parts) -> str:
                 if pieces and "\n" in gap:
                     pieces[-1] = pieces[-1].rstrip("\n")
                 ends_in_space = not in_code and text.endswith(" ")
-                pieces += [gap if pieces else "", marker, text[:-1] if ends_in_space else text]
+                pieces += [gap if pieces else gap.lstrip("\n "), marker, text[:-1] if ends_in_space else text]
                 gap, marker = " " * ends_in_space, ""
             continue
         tag = part.node.tag or ""
@@ -68,10 +88,15 @@ def _as_text(parts: Parts) -> str:
             number = lists[-1]
             lists[-1] = None if number is None else number + 1
             marker = "  " * min(len(lists) - 1, 20) + ("- " if number is None else f"{number}. ")
+        elif tag == "tr":
+            tabs, row_start = "", len(pieces)
         if in_code and not (tag == "pre" and part.opens):
             pieces += ["\n"] if tag == "br" and part.opens else []
         elif tag in ("td", "th"):
-            gap = gap if "\n" in gap or not part.opens else gap.strip(" ") + "\t"
+            if not part.opens:
+                tabs = "\t" * width_of(part.node)
+            elif "\n" not in gap or len(pieces) == row_start:
+                gap = gap.strip(" ") + tabs
         elif tag not in INLINE and tag != "img":
             gap = "\n\n" if gap == "\n\n" or not (lists or tag in _ON_ONE_LINE) else "\n"
     return "".join(pieces).rstrip()

@@ -28,6 +28,7 @@ from recrawl.source.sections.fields import NUMBER_TYPES
 Finder = Callable[[PageRecord], Any]
 
 _CENTS_APART = "has its cents in a <sup>, which extract leaves out; read it from the page's data"
+_BROKEN_BLOCK = "may be another thing's, as a JSON-LD block of that type cannot be parsed; read it with css"
 
 _bounded = lru_cache(BoundedPattern)
 
@@ -139,6 +140,11 @@ def _described(field: Field, split: Split | None) -> Finder:
     def find(record: PageRecord) -> Any:
         graph, nodes = record.entities(syntax, type_name, many=field.many)
         found = path.find(nodes, graph, many=field.many)
+        may_be_another = (
+            found is not None and graph.has_broken(type_name) and not record.is_part_of(type_name)
+        )
+        if may_be_another and not any(graph.is_own(node, type_name) for node in nodes):
+            return Unreadable(_BROKEN_BLOCK)
         if halves:
             items = halves[0].find(nodes, graph, many=True) or []
             return lined_up(found, [halves[1].values(item, graph, many=True) for item in items])

@@ -20,6 +20,7 @@ _PLAIN_PATH = re.compile(rf"{_STEP}(?:\.{_STEP})*")
 _WRAPPING = re.compile(r"\A\s*(?:<!--|(?://|/\*)?\s*<!\[CDATA\[(?:\s*\*/)?)")
 # Only with its semicolon: the &copy=1 of a URL is none.
 _REFERENCE = re.compile(r"&#?\w+;")
+_OTHER_THINGS = ("isRelatedTo", "isSimilarTo", "isAccessoryOrSparePartFor", "isConsumableFor")
 _VOCABULARIES = ("schema:", "http://schema.org/", "https://schema.org/")
 
 
@@ -36,6 +37,8 @@ class Graph:
         # By the identity of each node that has an @id: the nodes of that thing, and their keys in one.
         self._things: dict[int, tuple[list[Entity], Entity]] = {}
         self._indexed: set[int] = set()
+        self._related: set[int] = set()
+        self.broken: list[str] = []  # the blocks that cannot be parsed
         self._blocks = list(blocks)
         values = self._blocks.copy()
         for value in values:
@@ -55,7 +58,10 @@ class Graph:
 
     def describing(self, type_name: str) -> list[Entity]:
         """The page's own node of a type, else the first, and others about the same thing."""
-        if len(nodes := self._by_type.get(type_name, [])) < 2:
+        nodes = self._by_type.get(type_name, [])
+        if self._related:
+            nodes = [node for node in nodes if id(node) not in self._related or self.is_own(node, type_name)]
+        if len(nodes) < 2:
             return nodes
         if type_name not in self._describing:
             own = next((node for node in nodes if self.is_own(node, type_name)), nodes[0])
@@ -89,6 +95,10 @@ class Graph:
                 ""
             }
         return self._name(node) in self._titles
+
+    def has_broken(self, type_name: str) -> bool:
+        """Whether a block names this type, and cannot be parsed."""
+        return any(f'{type_name}"' in text for text in self.broken)
 
     def key_above(self, node: Entity) -> str | None:
         """The property that holds it, such as `review`. None for one that stands by itself."""
@@ -145,6 +155,8 @@ class Graph:
         if id(node) in self._indexed:
             return
         self._indexed.add(id(node))
+        for key in node.keys() & _OTHER_THINGS:
+            self._related.update(map(id, _members(node[key])))
         for name in _listed(node.get("@type", node.get("type"))):
             if isinstance(name, str):
                 self._by_type.setdefault(_local_name(name), []).append(node)
@@ -167,15 +179,12 @@ class Graph:
             self._things[id(node)] = thing
 
 
-def has_broken_block(scope: LexborNode, type_name: str) -> bool:
-    """Whether a block names this type, and cannot be parsed."""
-    texts = (_WRAPPING.sub("", block.text()) for block in scope.css(_BLOCKS))
-    return any(f'{type_name}"' in text and not any(data_in(text, past_code=False)) for text in texts)
-
-
 def jsonld_graph(scope: LexborNode, base_url: str) -> Graph:
-    blocks = (data_in(_WRAPPING.sub("", block.text()), past_code=False) for block in scope.css(_BLOCKS))
-    return Graph((value for block in blocks for value in block), scope, base_url, is_escaped=True)
+    texts = [_WRAPPING.sub("", block.text()) for block in scope.css(_BLOCKS)]
+    blocks = [list(data_in(text, past_code=False)) for text in texts]
+    graph = Graph((value for block in blocks for value in block), scope, base_url, is_escaped=True)
+    graph.broken = [text for text, block in zip(texts, blocks, strict=True) if not block]
+    return graph
 
 
 class EntityPath:

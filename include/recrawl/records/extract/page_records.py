@@ -133,10 +133,13 @@ class PageRecord:
     def element(self) -> Any:
         return self.sheet.element_of(self.node)
 
+    def is_part_of(self, type_name: str) -> bool:
+        return self.owner is not None and self.owner[0] == type_name
+
     def entities(self, syntax: str, type_name: str, *, many: bool) -> tuple[Graph, list[Entity]]:
         """The nodes of a type that tell of this record."""
         graph = self.sheet.graph(syntax, self.node)
-        if self.owner and graph is self.graph and self.owner[0] == type_name:
+        if self.owner and graph is self.graph and self.is_part_of(type_name):
             return graph, [self.owner[1]]
         if self.node is not self.sheet.root and type_name not in self.sheet.types_in_records(syntax):
             # One node is true of every record of the page alike; of several, any may be meant.

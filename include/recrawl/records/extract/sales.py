@@ -12,6 +12,7 @@ from recrawl.records.values.text import collapse
 # Two values with one of these between them may be about different things.
 DIVIDERS = (*HEADINGS, "a")
 _STRUCK, _ANOTHER_SUBJECT = ", ".join(STRUCK), ", ".join(DIVIDERS)
+_MORE_THAN_A_PRICE = ("body", "main", "article", "section", "form")
 _FORMER = re.compile(r"line-through|(?<![a-z])(?:old|was|compare|strike)(?![a-z])")
 # Such a class tells what an element has, or how it may look, and not what it is.
 _QUALIFIED = re.compile(r":|(?<![a-z])(?:has|with|without|not?)(?![a-z])")
@@ -23,14 +24,14 @@ Part = tuple[str | None, Mapping[str, str | None], str]
 
 def successor(node: LexborNode, scope: LexborNode, selector: str) -> LexborNode | None:
     """For a match that is struck through, the next one beside it, with no heading or link between them."""
-    for struck in _struck_parts(node, selector):
+    for struck in _struck_parts(node, scope, selector):
         sibling, matches = struck.next, {match.mem_id for match in scope.css(selector)}
         while sibling is not None:
             if sibling.is_element_node:
                 if sibling.css_first(_ANOTHER_SUBJECT):
                     return None
                 for other in sibling.traverse():
-                    if other.mem_id in matches and not any(_struck_parts(other, selector)):
+                    if other.mem_id in matches and not any(_struck_parts(other, scope, selector)):
                         return other
             sibling = sibling.next
     return None
@@ -52,14 +53,14 @@ def without_former(text: str, inner: Iterable[Part]) -> str:
     return text
 
 
-def _struck_parts(node: LexborNode, selector: str) -> Iterator[LexborNode]:
+def _struck_parts(node: LexborNode, scope: LexborNode, selector: str) -> Iterator[LexborNode]:
     """What strikes through all the digits of this match, from the inside out."""
     inner = node.css_first(_STRUCK)
     if inner is not None and _digits(inner.text()) == _digits(node.text()) != "":
         yield node
     around: LexborNode | None = node
     is_in_its_line = True
-    while around is not None and around.is_element_node:
+    while around is not None and around.mem_id != scope.mem_id and around.tag not in _MORE_THAN_A_PRICE:
         is_in_its_line &= around is node or around.tag in INLINE
         classes, style = around.attributes.get("class"), around.attributes.get("style")
         if is_in_its_line:

@@ -12,6 +12,8 @@ _TRIMMINGS = " :：▲▼△▽▴▾↑↓↕⇅"
 
 # For each column, its headers from the top down.
 Headers = list[list[str]]
+# By column: the cell that reaches down from an earlier row, and how far.
+Spans = dict[int, tuple[LexborNode, int]]
 
 
 def header_key(text: str) -> str:
@@ -25,20 +27,16 @@ class Grid:
         self._cells: dict[int, dict[int, LexborNode]] = {}
         rows = []
         for group in table.iter():
-            spans: dict[int, tuple[LexborNode, int]] = {}
+            spans: Spans = {}
             for row in (row for row in group.iter() if row.tag == "tr"):
-                self._cells[row.mem_id] = _placed(row, spans)
+                self._cells[row.mem_id] = lay_out(row, spans)
                 rows.append(row)
         thead = next((group for group in table.iter() if group.tag == "thead"), None)
         heads = [row for row in thead.iter() if row.tag == "tr"] if thead else []
-        if (
-            heads
-            and rows[0].mem_id != heads[0].mem_id
-            and _has_only_headers(rows[0])
-            and _texts_in(rows[0]) > 1
-        ):
+        titles = {row.mem_id: _titles_in(row) for row in rows}
+        if heads and rows[0].mem_id != heads[0].mem_id and (titles[rows[0].mem_id] or 0) > 1:
             heads = []  # It heads only a later group.
-        for row in () if heads else takewhile(_has_only_headers, rows):
+        for row in () if heads else takewhile(lambda row: titles[row.mem_id] is not None, rows):
             # Below the headers, one cell across the table names a group of rows.
             if not heads or len(list(row.iter())) > 1:
                 heads.append(row)
@@ -47,9 +45,9 @@ class Grid:
         # For each row, the columns by the names that the nearest header above it gives them.
         self._columns: dict[int, dict[str, list[int]]] = {}
         headers, columns = self.headers, _by_name(self.headers)
-        for may_head, run in groupby(rows, self._may_head):
+        for may_head, run in groupby(rows, lambda row: self._may_head(row, titles[row.mem_id])):
             block = list(run)
-            titled = [row for row in block if may_head and _texts_in(row) > 1]
+            titled = [row for row in block if may_head and (titles[row.mem_id] or 0) > 1]
             if titled and (later := _succeeding(headers, self._headers_in(titled))):
                 headers, columns = later, _by_name(later)
                 self._heads |= {row.mem_id for row in titled}
@@ -68,11 +66,9 @@ class Grid:
         cells = [placed[column] for column in columns.get(header_key(header), ()) if column in placed]
         return list({cell.mem_id: cell for cell in cells}.values())
 
-    def _may_head(self, row: LexborNode) -> bool:
-        part = row.parent and row.parent.tag
-        return (
-            row.mem_id not in self._heads and part != "tfoot" and (part == "thead" or _has_only_headers(row))
-        )
+    def _may_head(self, row: LexborNode, titles: int | None) -> bool:
+        is_at_the_foot = row.parent is not None and row.parent.tag == "tfoot"
+        return titles is not None and row.mem_id not in self._heads and not is_at_the_foot
 
     def _headers_in(self, rows: list[LexborNode]) -> Headers:
         above: dict[int, list[str]] = {}
@@ -84,12 +80,15 @@ class Grid:
         return [above.get(column, []) for column in range(max(above, default=-1) + 1)]
 
 
-def _has_only_headers(row: LexborNode) -> bool:
-    return not any(cell.tag == "td" and cell.text().strip() for cell in row.iter())
-
-
-def _texts_in(row: LexborNode) -> int:
-    return sum(bool(cell.text().strip()) for cell in row.iter() if cell.tag in ("td", "th"))
+def _titles_in(row: LexborNode) -> int | None:
+    """How many of its cells have a text. None for a row of values."""
+    titles = 0
+    for cell in row.iter():
+        if cell.tag in ("td", "th") and cell.text().strip():
+            if cell.tag == "td" and not (row.parent and row.parent.tag == "thead"):
+                return None
+            titles += 1
+    return titles
 
 
 def _names(texts: list[str]) -> set[str]:
@@ -120,13 +119,17 @@ def _succeeding(above: Headers, below: Headers) -> Headers | None:
     return kept + below[len(above) :]
 
 
-def _placed(row: LexborNode, spans: dict[int, tuple[LexborNode, int]]) -> dict[int, LexborNode]:
-    """`spans` has the cells that reach down from earlier rows, and how far; it is brought up to date."""
+def width_of(cell: LexborNode) -> int:
+    return min(_span(cell, "colspan") or 1, _WIDEST)
+
+
+def lay_out(row: LexborNode, spans: Spans) -> dict[int, LexborNode]:
+    """The row's cells by column. `spans` is brought up to date."""
     column = 0
     for cell in (cell for cell in row.iter() if cell.tag in ("td", "th")):
         while column in spans:
             column += 1
-        width = _span(cell, "colspan") or 1
+        width = width_of(cell)
         for place in range(column, min(column + width, _WIDEST)):
             spans[place] = cell, _span(cell, "rowspan")  # 0 never runs out
         column += width

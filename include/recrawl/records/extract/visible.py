@@ -16,6 +16,8 @@ INLINE = frozenset((
     "time", "tt", "u", "var", "wbr",
 ))  # fmt: skip
 STRUCK = ("del", "s", "strike")
+# What an SVG icon is called. The page's own title, in <head>, is none of these.
+_LABELS = ("title", "desc")
 
 _THOUSANDS = re.compile(r"\s*\d{3}(?!\d)")
 
@@ -46,13 +48,17 @@ def page_text(tree: LexborHTMLParser) -> str:
 def _text(
     pieces: Callable[[tuple[str, ...]], Iterator[Piece]], numeric: bool, current: bool, exact: bool
 ) -> str:
-    if exact:
-        return _as_laid_out(pieces(UNSEEN))
-    if not numeric:
-        return collapse("".join([text for text, _ in pieces(UNSEEN)]))
-    if current and re.search(r"\d", text := _with_numbers_apart(pieces(UNSEEN + STRUCK))):
-        return text
-    return _with_numbers_apart(pieces(UNSEEN))
+    def without(unseen: tuple[str, ...]) -> str:
+        if exact:
+            return _as_laid_out(pieces(unseen))
+        if not numeric:
+            return collapse("".join([text for text, _ in pieces(unseen)]))
+        if current and re.search(r"\d", text := _with_numbers_apart(pieces(unseen + STRUCK))):
+            return text
+        return _with_numbers_apart(pieces(unseen))
+
+    # An icon that stands alone, as a tick in a table does, has only its label to give.
+    return shown if (shown := without(UNSEEN + _LABELS)).strip() else without(UNSEEN)
 
 
 def _with_numbers_apart(pieces: Iterator[Piece]) -> str:
@@ -86,6 +92,10 @@ def _as_laid_out(pieces: Iterator[Piece]) -> str:
     return "".join(kept)
 
 
+def _is_page_title(tag: str, parent: Any) -> bool:
+    return tag == "title" and parent.tag == "head"
+
+
 def _node_pieces(root: LexborNode, left_out: tuple[str, ...]) -> Iterator[Piece]:
     pending: list[tuple[LexborNode | None, int]] = [(root.first_child, root.mem_id)]
     while pending:
@@ -100,7 +110,7 @@ def _node_pieces(root: LexborNode, left_out: tuple[str, ...]) -> Iterator[Piece]
             yield node.text_content or "", holder
         elif tag == "br":
             yield _BREAK
-        elif tag[0] != "-" and tag not in left_out:
+        elif tag[0] != "-" and (tag not in left_out or _is_page_title(tag, node.parent)):
             if tag not in INLINE:
                 yield _EDGE
                 pending.append((None, holder))
@@ -119,6 +129,8 @@ def _element_pieces(root: Any, left_out: tuple[str, ...]) -> Iterator[Piece]:
         pending.append((item.tail or "", item.getparent()))
         if item.tag == "br":
             pending.append(_BREAK)
-        elif isinstance(item.tag, str) and item.tag not in left_out:
+        elif isinstance(item.tag, str) and (
+            item.tag not in left_out or _is_page_title(item.tag, item.getparent())
+        ):
             edge = [] if item.tag in INLINE else [_EDGE]
             pending += [*edge, *reversed(item), (item.text or "", item), *edge]

@@ -19,6 +19,7 @@ _ONE_GROUP = re.compile(r"(?!0)\d{1,3}[.,]\d{3}")
 _GROUPED = re.compile(r"(?!0)(?:\d{1,3}(?:_\d{3})+|\d{1,2}(?:_\d\d)+_\d{3})")  # Western, Indian.
 _ROUND_PRICE = re.compile(r"(?<=\d)[.,]--?(?!\d)")  # 12,-
 _ABBREVIATION = re.compile(r"^(kr|fr|rs|rp)\.", re.IGNORECASE)  # Rs.500 is not half a rupee.
+_LOOSE_DASH = re.compile(r"^\D*[-–]\s\D*\d|\d[.,]\d\d–")  # Mug – $20, or $20.00– for "and up".
 _SPELLINGS = str.maketrans("−–’，．٬٫", "--',.,.", "\u200e\u200f\u061c")
 _CURRENCY_WORDS = {"kr", "zł", "kč", "lei", "fr", "rs", "rp", "rm", "руб", "грн", "원", "円", "元"}
 _NATIONAL_SYMBOL = re.compile(r"(?:US|CA|AU|NZ|HK|NT|MX|[ACRS])\$|(?:JP|CN)¥|\$(?:US|CA|AU)|£GB")
@@ -41,6 +42,8 @@ _COMMA_GROUPING_CURRENCIES = {
 _ACCOUNTING = re.compile(r"[.,]\d\d$")
 _NOT_A_NUMBER = "is not a number; set extract to pick the number out, or map"
 _AMBIGUOUS = "has a separator that could be read in two ways; set locale"
+_DASH = "has a dash that may be no minus; set extract to pick the number out"
+_POINT = "has a point after its currency that may be no decimal point; set extract to pick the number out"
 _FOREIGN = "is not written as this locale writes numbers; check locale"
 
 
@@ -134,17 +137,22 @@ def _number(value: Any, locale: str | None, *, whole: bool) -> Decimal:
 
 def _parse(text: str, locale: str | None, *, whole: bool) -> Decimal:
     point, group = _symbols(locale) if locale else (".", ",")
-    text = collapse(text.translate(_SPELLINGS))
+    shown, text = text, collapse(text.translate(_SPELLINGS))
     plain = text if point == "." else text.replace(".", "_").replace(",", ".")
     if _PLAIN.fullmatch(plain):
         if whole and not locale and _ONE_GROUP.fullmatch(text.lstrip("+-")):
             raise Unreadable(_AMBIGUOUS)
         return Decimal(plain)
     parts = _PARTS.fullmatch(_ABBREVIATION.sub(r"\1 ", _ROUND_PRICE.sub("", text)))
-    if not parts or (parts["digits"][0] in ".," and parts["before"][-1:].isalpha()):
+    if not parts:
         raise Unreadable(_NOT_A_NUMBER)
     before, digits, after = parts.groups()
     negative, currency = _sign_and_currency(before, digits, after)
+    if negative and _LOOSE_DASH.search(shown):
+        raise Unreadable(_DASH)
+    # $.99 is common, but ₹.500 is five hundred.
+    if digits[0] in ".," and before.strip("+-( ") not in ("", "$"):
+        raise Unreadable(_POINT)
     unclear = _FOREIGN if locale else _AMBIGUOUS
     if _ONE_GROUP.fullmatch(digits):
         evident = "," if whole or currency in _COMMA_GROUPING_CURRENCIES else ""

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 
-from recrawl.records.extract.jsonld import has_broken_block
 from recrawl.records.extract.page import Page
 from recrawl.records.extract.page_records import Sheet
 from recrawl.records.extract.paths import JsonPath
@@ -76,7 +75,7 @@ def _is_telling(selectors: list[str]) -> bool:
 
 def _in_data(page: Page, records: DataRecords) -> Lack | None:
     sheet = Sheet(page)
-    if records.jsonld and has_broken_block(sheet.root, records.jsonld.partition(".")[0]):
+    if records.jsonld and sheet.graph("jsonld").has_broken(records.jsonld.partition(".")[0]):
         return Lack.UNPARSED
     scripts = page.tree.css(records.css) if records.css else []
     data = [each for script in scripts for each in sheet.data_of(script, records.attr)]
