@@ -23,21 +23,27 @@ for line in sys.stdin:
 """
 
 
-@contextmanager
-def released_runs(folder):
-    """Gives `run(database_url, name, *options)`, which returns the run's JSON."""
+def unpack_release(folder):
+    """Returns what to put on PYTHONPATH."""
     archive = subprocess.run(["git", "archive", RELEASE, "include", "sql"], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip(f"this copy lacks the commit {RELEASE}; `git fetch --unshallow` gets it")
     folder.mkdir()
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+    return folder / "include"
+
+
+@contextmanager
+def released_runs(folder):
+    """Gives `run(database_url, name, *options)`, which returns the run's JSON."""
+    code = unpack_release(folder)
     with subprocess.Popen(
         [sys.executable, "-c", COMMANDS],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
         cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(folder / "include")},
+        env=os.environ | {"PYTHONPATH": str(code)},
     ) as process:
 
         def run(database_url, *arguments):

@@ -22,9 +22,7 @@ def main():
     parser.add_argument("--shrink", action="store_true", help="make each failing world as small as it gets")
     parser.add_argument("--verbose", "-v", action="store_true", help="print each step and what recrawl said")
     options = parser.parse_args()
-    if os.environ.get("PYTHONHASHSEED") != "0":
-        # The order of a set must not decide the order of requests.
-        os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONHASHSEED": "0"})
+    with_fixed_hashes()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     began, endings = time.monotonic(), Counter()
     with tempfile.TemporaryDirectory() as folder, Stage(folder) as stage, suppress(KeyboardInterrupt):
@@ -43,6 +41,12 @@ def main():
     counts = ", ".join(f"{count:,} {ending}" for ending, count in endings.most_common())
     print(f"{endings.total():,} worlds in {time.monotonic() - began:,.0f} s: {counts}")
     return 1 if endings["failed"] else 0
+
+
+def with_fixed_hashes():
+    if os.environ.get("PYTHONHASHSEED") != "0":
+        # The order of a set must not decide the order of requests.
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONHASHSEED": "0"})
 
 
 def plans(arguments):
