@@ -306,6 +306,13 @@ def test_an_index_is_read_to_its_last_page(make_source, server, run, active, mon
     assert "more than 2 pages" in run(source).error
 
 
+def test_an_index_may_name_the_base_of_its_links(make_source, server, run, active):
+    server.route("/data/", "<base href=/new/><a href=a.csv>x</a>")
+    server.route("/new/a.csv", b"id\n1\n")
+    run(make_source(f"api: {{format: csv, each: {{index: '{server.url}/data/', match: '*.csv'}}}}\nkey: id"))
+    assert active() == [1]
+
+
 def saved(file_format, rows):
     return workbook(Data=rows) if file_format == "xlsx" else "\n".join(map(",".join, rows)).encode()
 

@@ -458,3 +458,24 @@ def test_a_column_whose_number_differs_by_a_point_is_another(server, make_source
         server.route("/things", body)
         run(source)
     assert sql("SELECT id FROM things WHERE price_15_kg IS NOT NULL") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("named", "header", "value"),
+    [
+        ("1.5 kg", "15 kg", None),
+        ("Age 14", "Age 1-4", None),
+        ("Gain -1", "Gain 1", None),
+        ("1.5 kg", "1.5KG", "9"),
+    ],
+)
+def test_the_signs_within_a_paths_numbers_count(server, api, run, sql, named, header, value):
+    server.route("/things", f"id,{header}\n1,9\n".encode())
+    run(api("format: csv", fields=f"""id: {{}}, v: {{path: '"{named}"'}}"""))
+    assert sql("SELECT v FROM things") == [(value,)]
+
+
+def test_a_day_with_its_hour_is_not_learned_as_an_epoch(server, make_source, run, sql):
+    server.route("/things", b"id,timestamp\n1,2026010510\n")
+    run(make_source(f"api: {{url: '{server.url}/things', format: csv}}\nkey: id"))
+    assert sql("SELECT timestamp FROM things") == [(2026010510,)]

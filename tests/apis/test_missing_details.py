@@ -101,3 +101,18 @@ def test_a_detail_that_a_pass_does_not_find_is_asked_for_again_a_few_times(
     server.log.clear()
     run(source)
     assert [seen.path for seen in server.log] == ["/items"]
+
+
+@pytest.mark.parametrize(
+    ("detail", "field", "status"),
+    [
+        ({"ok": False, "error": "ratelimited"}, "name", "incomplete"),
+        ({"error": {"code": 17}, "message": "slow down"}, "name", "incomplete"),
+        ({"status": "failed", "error": "disk full"}, "error", "succeeded"),
+        ({"id": 2, "error": "disk full"}, "name", "succeeded"),
+    ],
+)
+def test_an_error_that_comes_with_200_is_no_detail(listed, server, api, run, detail, field, status):
+    server.route("/things/2", lambda seen: detail)
+    keys = f"detail: {{url: '{server.url}/things/${{record.id}}'}}"
+    assert run(api(keys, fields=f"id: {{}}, {field}: {{}}")).status == status

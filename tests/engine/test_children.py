@@ -69,6 +69,12 @@ def test_they_clash_across_pages_too(server, make_source, run, notes):
         ({"pageInfo": {"hasNextPage": True}}, True),
         ({"totalCount": 2}, True),
         ({"total": 2, "maxResults": 1}, True),
+        ({"totalSize": 2, "done": False}, True),
+        ({"nextRecordsUrl": "/query/01g-2000"}, True),
+        ({"count": 2, "next": "https://example.com/lines?page=2"}, True),
+        ({"paging": {"next": "https://example.com/lines?after=x"}}, True),
+        ({"count": 1, "next": None}, False),
+        ({"next": "/chapters/2"}, False),
         ({"total": 59}, False),
         ({"has_more": False, "total_count": 1}, False),
     ],
@@ -84,6 +90,20 @@ def test_a_list_that_says_it_has_more_flags_no_item(shop, notes, beside, is_cut)
     assert ("has more items" in notes(report, "warning")) == is_cut
     assert report.rows["quarantined"] == is_cut
     assert ("things" in shop.differences()) == is_cut
+
+
+@pytest.mark.parametrize(
+    ("beside", "is_cut"),
+    [
+        ({"items@odata.nextLink": "https://example.com/items?$skip=1"}, True),
+        ({"items@odata.count": 2}, True),
+        ({"items@odata.count": 1, "notes@odata.count": 2, "has_more": True}, False),
+    ],
+)
+def test_so_does_one_with_an_annotation(shop, beside, is_cut):
+    shop(order(1, a=1, b=2))
+    assert shop(order(1, 2, a=5) | beside).rows["quarantined"] == is_cut
+    assert shop.items() == [(1, "a", 5), (1, "b", 2)][: 1 + is_cut]
 
 
 def test_items_follow_their_parent(shop, server, sql, database_url):

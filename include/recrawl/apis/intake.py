@@ -148,6 +148,11 @@ class Intake:
             return [self._converter.identify(raw, chunk.url, item)[:2] for raw in chunk.records]
         return list(_keys_and_versions(self._converter.from_records(chunk.records, chunk.url, item)))
 
+    def tombstones_in(self, chunk: Chunk, item: str | None) -> dict[Key, Any]:
+        """Each as it came, by its key."""
+        identified = ((self._converter.identify(raw, chunk.url, item), raw) for raw in chunk.records)
+        return {each.key: raw for each, raw in identified if each.key and each.tombstone}
+
     def from_quarantine(self, record: str, origin: Origin, version: int | None) -> Delivery:
         return self._deliver(
             self._converter.from_quarantine(record, origin.url, origin.item, version), origin, None

@@ -1,6 +1,5 @@
 """Loading one lane of an API run: each of its slices, page by page."""
 
-import json
 import time
 from datetime import timedelta
 
@@ -14,7 +13,7 @@ from recrawl.apis.read.errors import BadAnswer, Paused
 from recrawl.apis.read.listing import is_single_file
 from recrawl.apis.read.reader import Chunk, Ending, Reader, open_reader
 from recrawl.apis.read.templates import sent_placeholders
-from recrawl.apis.read.tokens import placeholder_value, restored
+from recrawl.apis.read.tokens import sync_placeholder
 from recrawl.apis.recount.policy import can_recount
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
@@ -140,7 +139,7 @@ class LaneLoader:
         """Returns how the slice ended, and whether any of it was read."""
         bounds = Bounds(part.item if self._api.each is not None else None, part.since, part.until)
         if part.kind == "incremental" and part.sync_token and self._api.sync:
-            bounds = bounds._replace(given={"sync": placeholder_value(restored(json.loads(part.sync_token)))})
+            bounds = bounds._replace(given=sync_placeholder(part.sync_token))
         validators = None if part.kind == "backfill" else Validators(part.etag, part.last_modified)
         position = dict(part.position or {})
         self._passed_over = position.pop(PASSED_OVER, None)

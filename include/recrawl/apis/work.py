@@ -8,6 +8,7 @@ from recrawl.apis.plan import plan, plan_earlier_files, plan_rereading, plan_res
 from recrawl.apis.read.files.directories import indexed_files
 from recrawl.apis.recount.policy import can_recount
 from recrawl.apis.recount.run import Recount
+from recrawl.apis.skipped_tombstones import read_skipped_tombstones
 from recrawl.fetch.client import Client
 from recrawl.source.sections.api import Api
 from recrawl.store import sources
@@ -58,6 +59,7 @@ class ApiWork:
                 Recount(session, client, intake).run()
             if api.detail:
                 LaneLoader(session, client, intake).ask_for_due_details()
+        read_skipped_tombstones(session, api, client)
         audit_filter(session, client)
         has_tail = plan_tail(session, api.cursor)  # First, as it wants no slice to be open.
         return plan_earlier_files(session, api.cursor) or has_tail

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from recrawl.records import hashing
 from recrawl.records.batch import Batch, Flaw
-from recrawl.records.cut_lists import key_that_says_more, wrapper_in
+from recrawl.records.cut_lists import cut_off
 from recrawl.records.extract.paths import JsonPath, XPath, steps_of
 from recrawl.records.fields import Readings
 from recrawl.records.raw import is_element
@@ -54,11 +54,11 @@ class Items(NamedTuple):
                     lists[row] = _as_list(found, named)
                 except Unreadable as problem:
                     lists[row], unreadable[row] = [], str(problem)
-        if wrapper := wrapper_in(child.layout.records):
-            for row, found in enumerate(JsonPath(wrapper).find_all(records)):
-                if key := key_that_says_more(found, len(lists[row])):
-                    unreadable[row] = _CUT_OFF.format(f"{wrapper}.{key}")
-        return cls(list(chain.from_iterable(lists)), list(map(len, lists)), absent, unreadable)
+        lengths = list(map(len, lists))
+        unreadable |= {
+            row: _CUT_OFF.format(key) for row, key in cut_off(child.layout.records, records, lengths)
+        }
+        return cls(list(chain.from_iterable(lists)), lengths, absent, unreadable)
 
     def spread(self, values: Sequence[Any]) -> list[Any]:
         """For each item, its record's value."""

@@ -39,9 +39,12 @@ class Noted(NamedTuple):
 
 
 def judge(
-    source: Source, collision: Collision, earlier: Sequence[Noted], began: datetime
+    source: Source, collision: Collision, earlier: Sequence[Noted], began: datetime, *, is_delta: bool = False
 ) -> Literal["clash", "suspect", "edit"]:
-    """`began` is when the run, or its full pass, did. A suspect is a clash once it recurs unchanged."""
+    """`began` is when the run, or its full pass, did. A suspect is a clash once it recurs unchanged.
+
+    The answer to a sync token, a delta, may list a record once for each of its edits.
+    """
     _, differs, lost, kept = collision
     one_response = (lost.url, lost.at) == (kept.url, kept.at)
 
@@ -73,7 +76,8 @@ def judge(
         # A row keeps its URL when another value of `each` lists it unchanged.
         same_address = (lost.place, lost.url) == (kept.place, kept.url)
         read_again = same_address and source.api.body is None and not one_response
-        return "edit" if read_again else "clash"
+        is_replayed = is_delta and lost.place == kept.place and not has_other_identity
+        return "edit" if read_again or is_replayed else "clash"
     if cursor is None or cursor.log:
         return "edit"
     edited_meanwhile = cursor.type == "time" and (kept.version or 0) >= to_version(began)

@@ -1,33 +1,62 @@
 """Whether a list within a record says that it is only a first page, as `lines.has_more` does."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
+
+from recrawl.records.extract.paths import JsonPath
 
 # Names are compared in lower case, by their letters alone.
 MORE = re.compile(
     r"has(?:more|next)(?:pages?|results|items)?|more(?:results|items)?|(?:is)?truncated|exceededtransferlimit"
 )
-_COUNT = re.compile(r"total(?:count|results|records|elements)")
-# A bare `total` may be money, unless one of these is beside it.
+NEXT = re.compile(r"(?:odata)?next(?:page|records)?(?:url|uri|link|href)?")
+_COUNT = re.compile(r"total(?:count|results|records|elements|size)|odatacount")
+# A bare `total` may be money, and a bare `next` the next chapter, unless one of these is beside it.
 _PAGING = frozenset(["maxresults", "startat", "perpage", "offset"])
-# A filter or a slice asks for a part anyway. Beside a list at the top, such keys may be about anything.
-_IN_A_WRAPPER = re.compile(r"(?P<wrapper>\w+(?:\.\w+)*)\.\w+(?:\[\*?\](?:\.node)?)?")
+_ABOUT_PAGES = ("pageinfo", "paging", "pagination")
+# A filter or a slice asks for a part anyway.
+_WHOLE_LIST = re.compile(r'(?:(?P<wrapper>\w+(?:\.\w+)*)\.)?"?(?P<name>\w+)"?(?:\[\*?\](?:\.node)?)?')
 
 
-def wrapper_in(path: str) -> str | None:
-    found = _IN_A_WRAPPER.fullmatch(path)
-    return found["wrapper"] if found else None
+def plain_name(name: str) -> str:
+    return re.sub("[^a-z]", "", name.lower())
 
 
-def key_that_says_more(wrapper: Any, items: int) -> str | None:
-    if not isinstance(wrapper, dict):
-        return None
-    names = {re.sub("[^a-z]", "", str(key).lower()): key for key in wrapper}
+def cut_off(path: str, records: list[Any], lengths: list[int]) -> Iterator[tuple[int, str]]:
+    """The records whose list at `path` says so, each with the key that does."""
+    if not (found := _WHOLE_LIST.fullmatch(path)):
+        return
+    wrapper, name = found["wrapper"], found["name"]
+    annotations = (f"{name}@odata.nextLink", f"{name}@odata.count")
+    for row, holder in enumerate(JsonPath(wrapper).find_all(records) if wrapper else records):
+        if not isinstance(holder, dict):
+            continue
+        about = {key: holder[key] for key in annotations if key in holder}
+        # Beside a list at the top, other keys may be about anything.
+        if key := _key_that_says_more(holder if wrapper else about, lengths[row], f"{name}@"):
+            yield row, f"{wrapper}.{key}" if wrapper else key
+
+
+def _key_that_says_more(
+    wrapper: dict[Any, Any], items: int, prefix: str, *, is_paging: bool = False
+) -> str | None:
+    names = {plain_name(str(key).removeprefix(prefix)): key for key in wrapper}
+    is_paging = is_paging or not _PAGING.isdisjoint(names)
     for name, key in names.items():
         value = wrapper[key]
-        if name == "pageinfo" and (inner := key_that_says_more(value, items)):
+        pages = value if name in _ABOUT_PAGES and isinstance(value, dict) else None
+        if pages and (inner := _key_that_says_more(pages, items, prefix, is_paging=True)):
             return f"{key}.{inner}"
-        is_count = _COUNT.fullmatch(name) or (name == "total" and not _PAGING.isdisjoint(names))
-        if (value is True and MORE.fullmatch(name)) or (is_count and type(value) is int and value > items):
+        is_count = _COUNT.fullmatch(name) or (name == "total" and is_paging)
+        is_count = is_count or (name in ("total", "count") and "next" in names and wrapper[names["next"]])
+        leads_on = NEXT.fullmatch(name) and (
+            is_paging or name.startswith(("odata", "nextpage", "nextrecords"))
+        )
+        if (
+            (value is True and MORE.fullmatch(name))
+            or (is_count and type(value) is int and value > items)
+            or (leads_on and isinstance(value, str) and re.match(r"https?://|[/?]", value))
+        ):
             return str(key)
     return None

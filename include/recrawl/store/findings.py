@@ -45,8 +45,6 @@ class Fact(StrEnum):
     COUNTED = auto()  # the subject is the page size, if an unnamed count was exact for the detail's listing
     HELD_BACK = auto()  # earlier runs have kept records from their rows, because a field had vanished
     NOT_FOUND = auto()  # the listings under these parents, in JSON, answered 404 and get one more try
-    UNLISTABLE = (
-        auto()
-    )  # in JSON, since when each parent's listing answers 404; empty if no delete can be why
+    UNLISTABLE = auto()  # in JSON, since when each parent's listing answers 404; empty if no delete is why
     MARKED = auto()  # the last pass that left no doubt about `deleted_if`; the detail describes it, in JSON
     UNANNOUNCED = auto()  # a pass found changes under unchanged parents; the detail lists those, in JSON

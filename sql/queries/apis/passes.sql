@@ -109,6 +109,11 @@ WHERE (SELECT t.is_active AND t.crawl_version < k.version FROM {table} t WHERE {
 UPDATE {table} t SET last_seen_at = %(began)s FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[])
 WHERE {key_match} AND t.is_active AND t.last_seen_at < %(began)s;
 
+-- name: unmet_among
+-- The keys come back as they were given.
+SELECT k.key FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[])
+WHERE (SELECT t.is_active AND t.last_seen_at < %(began)s FROM {table} t WHERE {key_match});
+
 -- name: keyless
 -- A record whose key is unreadable looks absent, whichever row it is.
 SELECT count(*) AS records, min(reason) AS reason, (array_agg(source_url))[1:5] AS samples

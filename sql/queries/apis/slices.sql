@@ -85,6 +85,10 @@ INSERT INTO crawl_cursors AS c (source, item, watermark)
 SELECT %(source)s, * FROM unnest(%(items)s::text[], %(watermarks)s::numeric[])
 ON CONFLICT (source, item) DO UPDATE SET watermark = greatest(c.watermark, excluded.watermark);
 
+-- name: sync_tokens
+-- As the last commit left them.
+SELECT item, sync_token FROM crawl_cursors WHERE source = %(source)s AND sync_token IS NOT NULL;
+
 -- name: keep_sync_tokens
 -- Only the commit moves a token, and only that of a listing which was read to its end.
 INSERT INTO crawl_cursors (source, item, sync_token)
@@ -94,9 +98,12 @@ ON CONFLICT (source, item) DO UPDATE SET sync_token = excluded.sync_token;
 
 -- name: forget
 -- Positions, validators and watermarks belong to the file that they were made with.
+-- A sync token stays until the pass that is owed replaces it, as only it leads to the latest tombstones.
 WITH slices AS (DELETE FROM crawl_slices WHERE source = %(source)s),
-     outdated AS (DELETE FROM crawl_outdated WHERE source = %(source)s)
-DELETE FROM crawl_cursors WHERE source = %(source)s;
+     outdated AS (DELETE FROM crawl_outdated WHERE source = %(source)s),
+     forgotten AS (DELETE FROM crawl_cursors WHERE source = %(source)s RETURNING item, sync_token)
+INSERT INTO crawl_cursors (source, item, sync_token)
+SELECT %(source)s, item, sync_token FROM forgotten WHERE sync_token IS NOT NULL AND %(syncs)s;
 
 -- name: forget_listed_hashes
 -- So that every detail is fetched again.

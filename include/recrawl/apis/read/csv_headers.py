@@ -244,7 +244,9 @@ def _respell(cells: list[str], wanted: Wanted) -> list[str]:
     """The header, with the source file's spelling for each column that it asks for."""
     names = list(cells)
     for name in sorted(wanted.names):
-        spell = meaning if wanted.keeps_all and name not in wanted.declared else fold
+        # A plain name has had to drop the header's signs. Any other has been copied from it.
+        is_typed = name.isidentifier() and (name in wanted.declared or not wanted.keeps_all)
+        spell = fold if is_typed else meaning
         same = [at for at, cell in enumerate(cells) if cell == name] or [
             at for at, cell in enumerate(cells) if spell(cell) == spell(name) and cell not in wanted.names
         ]

@@ -1,14 +1,19 @@
 """The second request that fills in a record of a listing."""
 
 import copy
+import re
 from typing import Any
 
 from recrawl.apis.read.answers import ask
+from recrawl.apis.read.documents import names_in
 from recrawl.apis.read.templates import detail_request
 from recrawl.fetch.client import Client
+from recrawl.records.cut_lists import plain_name
 from recrawl.source import Source
 
 GONE = (404, 410)
+_FLAGS = ("ok", "success")
+_OF_AN_ERROR = re.compile(r"ok|success|error[a-z]*|message|msg|(?:status)?code|status|details?|retryafter")
 
 
 def with_detail(source: Source, client: Client, raw: Any, item: str | None) -> Any | None:
@@ -24,7 +29,22 @@ def with_detail(source: Source, client: Client, raw: Any, item: str | None) -> A
         if answer.is_empty:
             return raw  # Having no detail is no evidence of a delete.
         with answer.blamed():
-            return _merged(raw, answer.document.record(source.api.detail.records))
+            detail = answer.document.record(source.api.detail.records)
+            if isinstance(detail, dict) and _is_an_error(source, detail):
+                raise ValueError("it holds an error in place of a record")
+            return _merged(raw, detail)
+
+
+def _is_an_error(source: Source, detail: dict[str, Any]) -> bool:
+    """Some APIs answer 200 whatever happens. A record may have an `error` of its own, which a field reads."""
+    names = {plain_name(key): value for key, value in detail.items()}
+    has_failed = names.get("error") or names.get("errors") or any(names.get(n) is False for n in _FLAGS)
+    if not (has_failed and all(map(_OF_AN_ERROR.fullmatch, names))):
+        return False
+    paths = (field.path or f'"{name}"' for name, field in source.layout.declared.items())
+    return not any(
+        plain_name(key) in (*_FLAGS, "error", "errors") for path in paths for key in names_in(path)
+    )
 
 
 def _merged(raw: Any, detail: Any) -> Any:

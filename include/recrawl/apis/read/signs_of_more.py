@@ -9,12 +9,11 @@ from urllib.parse import parse_qsl, urlsplit
 from recrawl.apis.read.answers import Answer
 from recrawl.apis.read.documents import JsonDocument
 from recrawl.fetch.client import Request
-from recrawl.records.cut_lists import MORE
+from recrawl.records.cut_lists import MORE, NEXT, plain_name
 from recrawl.source.sections.api import Api
 from recrawl.wording import count
 
 # Names are compared in lower case, by their letters alone.
-_NEXT = re.compile(r"(?:odata)?next(?:page|records)?(?:url|uri|link|href)?")
 _TOKEN = re.compile(r"next(?:page)?(?:token|cursor|offset)|nextpage|(?:continuation|resumption)token")
 _ENDED = re.compile(r"(?:is)?(?:last(?:page)?|done|finished|completed?|end(?:of[a-z]+)?)")
 _EARLIER = re.compile(r"has(?:prev|previous)(?:pages?)?")
@@ -56,7 +55,7 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
         return "its Link header names a next page; set `paginate: {next: link}`"
     entries = [*_envelope(api, answer), *_header_entries(answer.response.headers)]
     for path, name, value in entries:
-        if _NEXT.fullmatch(name) and isinstance(value, str) and re.match(r"https?://|[/?]", value):
+        if NEXT.fullmatch(name) and isinstance(value, str) and re.match(r"https?://|[/?]", value):
             typed = path if re.fullmatch(r"[\w.]+", path) else json.dumps(path)
             return f"`{path}` names a next page; set `paginate: {{next: {typed}}}`"
     for path, name, value in entries:
@@ -76,14 +75,14 @@ def flag_of_more(api: Api, answer: Answer) -> str | None:
     """The key or header, such as `has_more`, that is set to say so."""
     entries = [*_envelope(api, answer), *_header_entries(answer.response.headers)]
     if re.fullmatch(r"[\w./@-]+", path := api.paginate.while_ or ""):
-        entries.append((path, _plain(re.split("[./]", path)[-1]), answer.value(path) in (True, "true")))
+        entries.append((path, plain_name(re.split("[./]", path)[-1]), answer.value(path) in (True, "true")))
     return next((path for path, name, value in entries if MORE.fullmatch(name) and value is True), None)
 
 
 def why_while_is_inverted(api: Api, answer: Answer) -> str | None:
     """A flag such as `isLast` is false where there is more, which ends paging just there."""
     path = api.paginate.while_ or ""
-    if not re.fullmatch(r"[\w./]+", path) or not _ENDED.fullmatch(_plain(re.split("[./]", path)[-1])):
+    if not re.fullmatch(r"[\w./]+", path) or not _ENDED.fullmatch(plain_name(re.split("[./]", path)[-1])):
         return None
     if answer.value(path) not in (False, "false"):
         return None
@@ -97,9 +96,9 @@ def why_while_faces_away(api: Api, answer: Answer) -> str | None:
     if api.format != "json" or not re.fullmatch(r"[\w.]+", path or ""):
         return None
     onward = (api.paginate.token or api.paginate.next or "").rpartition(".")[2]
-    wrong, right = (MORE, _EARLIER) if _BACKWARD.fullmatch(_plain(onward)) else (_EARLIER, MORE)
+    wrong, right = (MORE, _EARLIER) if _BACKWARD.fullmatch(plain_name(onward)) else (_EARLIER, MORE)
     # `has_more` holds in either direction.
-    if not wrong.fullmatch(_plain(flag)) or not re.search("next|prev", flag.lower()):
+    if not wrong.fullmatch(plain_name(flag)) or not re.search("next|prev", flag.lower()):
         return None
     for key, name, value in _entries(answer.value(parent or "@"), parent and f"{parent}.", 1):
         if right.fullmatch(name) and value is True:
@@ -141,20 +140,20 @@ def next_in_headers(headers: Mapping[str, str]) -> list[tuple[str, Any]]:
     return [
         (path, value)
         for path, name, value in entries
-        if value and (_NEXT.fullmatch(name) or _TOKEN.fullmatch(name))
+        if value and (NEXT.fullmatch(name) or _TOKEN.fullmatch(name))
     ]
 
 
 def _header_entries(headers: Mapping[str, str]) -> Iterator[Entry]:
     """Headers say what an envelope's keys do, as `X-Next-Page` does for `next_page`."""
     for header, text in headers.items():
-        name = _plain(_HEADER_PREFIX.sub("", header.lower()))
+        name = plain_name(_HEADER_PREFIX.sub("", header.lower()))
         name = "continuationtoken" if name == "continuation" else name
         yield f"header('{header}')", name, _HEADER_WORDS.get(text.lower(), text)
 
 
 def _by_numbers(api: Api, request: Request, entries: list[Entry], records: int) -> str | None:
-    is_last = any(_NEXT.fullmatch(name) and not value for _, name, value in entries)
+    is_last = any(NEXT.fullmatch(name) and not value for _, name, value in entries)
     for path, name, value in entries:
         of_one_page = records if _TOTAL.fullmatch(name) else 1 if _PAGES.fullmatch(name) else None
         if of_one_page and _NUMBER.fullmatch(str(value)):
@@ -188,11 +187,7 @@ def _asked(request: Request) -> Iterator[Entry]:
     pairs = [*parse_qsl(urlsplit(request.url).query), *(request.params or {}).items()]
     # In JSON, GraphQL and forms alike.
     pairs += re.findall(r"""(\w{1,40})["']?\s*[:=]\s*["']?(\d+)""", body)
-    return ((name, _plain(name), value) for name, value in pairs)
-
-
-def _plain(name: str) -> str:
-    return re.sub("[^a-z]", "", name.lower())
+    return ((name, plain_name(name), value) for name, value in pairs)
 
 
 def _entries(value: Any, prefix: str, depth: int) -> Iterator[Entry]:
@@ -200,7 +195,7 @@ def _entries(value: Any, prefix: str, depth: int) -> Iterator[Entry]:
     if not (depth and isinstance(value, dict)):
         return
     for key, inner in value.items():
-        name = _plain(key)
+        name = plain_name(key)
         path = prefix + (key if key.isascii() and key.isidentifier() else json.dumps(key))
         yield path, name, inner
         if name == "next" and isinstance(inner, dict):

@@ -1,5 +1,6 @@
 """What a server names its next page by, and how that is sent back."""
 
+import json
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -51,3 +52,7 @@ def placeholder_value(token: Token | None) -> Any:
         return token
     value = loads(token.json)
     return TokenList(value) if isinstance(value, list) else TokenObject(value)
+
+
+def sync_placeholder(stored: str) -> dict[str, Any]:
+    return {"sync": placeholder_value(restored(json.loads(stored)))}

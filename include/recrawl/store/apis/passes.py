@@ -134,6 +134,12 @@ def spare(session: Session, keys: Sequence[Key]) -> None:
         session.remember(Fact.SPARED)
 
 
+def unmet_among(session: Session, keys: Sequence[Key]) -> list[Key]:
+    """Those with an active row that the open pass has not met."""
+    records, began = json.dumps([{"key": key} for key in keys]), session.state().pass_began
+    return [tuple(key) for (key,) in session.rows("passes.unmet_among", records=records, began=began)]
+
+
 def keyless(session: Session) -> Sampled:
     return session.select_one(Sampled, "passes.keyless")
 

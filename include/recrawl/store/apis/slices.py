@@ -131,6 +131,10 @@ def advance_watermarks(session: Session, reached: Mapping[str, int]) -> None:
     session.execute("slices.advance_cursors", items=list(reached), watermarks=list(reached.values()))
 
 
+def sync_tokens(session: Session) -> dict[str, str]:
+    return dict(session.rows("slices.sync_tokens"))
+
+
 def keep_sync_tokens(session: Session) -> None:
     session.execute("slices.keep_sync_tokens")
 
@@ -141,7 +145,7 @@ def keep_watermarks_of(session: Session, items: list[str]) -> None:
 
 def forget(session: Session) -> None:
     """What was read so far was read with another source file."""
-    session.execute("slices.forget")
+    session.execute("slices.forget", syncs=bool(session.source.api and session.source.api.sync))
     session.execute("slices.forget_listed_hashes")
 
 

@@ -46,9 +46,10 @@ def weigh(
             met[keys[position]].update(contents)
     entries: dict[tuple[tuple[str, ...], str], dict[str, object]] = {}
     seen_at: dict[tuple[tuple[str, ...], str], datetime] = {}
+    is_delta = bool(source.api and source.api.sync) and session.run.mode == "incremental"
     for collision in collisions:
         (_, differs, lost, kept), key = collision, tuple(collision.key)
-        ruling = judge(source, collision, earlier[key], began) if differs else "edit"
+        ruling = judge(source, collision, earlier[key], began, is_delta=is_delta) if differs else "edit"
         contents = {lost.content_hash, kept.content_hash}
         if ruling == "clash" and (lost.at == kept.at or min(lost.at, kept.at) >= began):
             weighed.append("again" if contents <= met[key] else "new")

@@ -17,14 +17,15 @@ def indexed_files(source: Source, client: Client) -> list[str] | None:
     if not (source.api and (each := source.api.index)):
         return None
     files, read, url = set[str](), set[str](), each.index
-    while url and url not in read:
+    while url:
         read.add(url)
         answer = Answer(source, client, client.send(Request(url)), streamed=False)
-        links, url = _links_in(answer)
+        links, onward = _links_in(answer)
         files.update(link for link in links if _is_named(link, each.match))
+        url = "" if onward in read else onward
         if url and len(read) >= MAX_INDEX_PAGES:
             raise answer.refusal(f"the index has more than {MAX_INDEX_PAGES:,} pages")
-        if not (url or links) or (not files and (not url or url in read)):
+        if not url and not (files and links):
             # Else a block page would look like a directory from which the files are gone.
             raise answer.refusal(f"it links to no file named `{each.match}`; see `each.match`")
     return sorted(files)
@@ -37,15 +38,19 @@ def _links_in(answer: Answer) -> tuple[list[str], str]:
         raise answer.refusal(ADVICE.get(response.status, "so check `each.index`"))
     with answer.blamed():
         tree = Page(response.url, response.body, response.content_type).tree
+    bases = (resolve(node.attributes["href"] or "", response.url) for node in tree.css("base[href]"))
+    base = next(bases, response.url)
     links, onward = (
-        [urldefrag(resolve(node.attributes["href"] or "", response.url)).url for node in tree.css(selector)]
+        [urldefrag(resolve(node.attributes["href"] or "", base)).url for node in tree.css(selector)]
         for selector in ("a[href]", "[rel~=next i][href]")
     )
-    return links, next((url for url in onward if url.startswith(("http://", "https://"))), "")
+    return list(filter(_is_http, links)), next(filter(_is_http, onward), "")
+
+
+def _is_http(url: str) -> bool:
+    return url.startswith(("http://", "https://"))
 
 
 def _is_named(link: str, pattern: str) -> bool:
     name = unquote(urlsplit(link).path.rpartition("/")[2])
-    return (
-        link.startswith(("http://", "https://")) and bool(name) and fnmatchcase(name.lower(), pattern.lower())
-    )
+    return bool(name) and fnmatchcase(name.lower(), pattern.lower())
