@@ -19,7 +19,7 @@ _ONE_GROUP = re.compile(r"(?!0)\d{1,3}[.,]\d{3}")
 _GROUPED = re.compile(r"(?!0)(?:\d{1,3}(?:_\d{3})+|\d{1,2}(?:_\d\d)+_\d{3})")  # Western, Indian.
 _ROUND_PRICE = re.compile(r"(?<=\d)[.,]--?(?!\d)")  # 12,-
 _ABBREVIATION = re.compile(r"^(kr|fr|rs|rp)\.", re.IGNORECASE)  # Rs.500 is not half a rupee.
-_LOOSE_DASH = re.compile(r"^\D*[-–]\s\D*\d|\d[.,]\d\d–")  # Mug – $20, or $20.00– for "and up".
+_LOOSE_DASH = re.compile(r"^\D*[-–]\s\D*\d|\d[.,]\d\d–")  # A separator, or the start of a range.
 _SPELLINGS = str.maketrans("−–’，．٬٫", "--',.,.", "\u200e\u200f\u061c")
 _CURRENCY_WORDS = {"kr", "zł", "kč", "lei", "fr", "rs", "rp", "rm", "руб", "грн", "원", "円", "元"}
 _NATIONAL_SYMBOL = re.compile(r"(?:US|CA|AU|NZ|HK|NT|MX|[ACRS])\$|(?:JP|CN)¥|\$(?:US|CA|AU)|£GB")
