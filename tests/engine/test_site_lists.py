@@ -145,3 +145,83 @@ def test_verify_refuses_a_table_that_has_another_key(web, listing, make_source, 
     run(make_source(text))
     with pytest.raises(RecrawlError, match="the table's key does not fit"):
         verified(make_source(text.replace("key: name", "key: copy")))
+
+
+def pager(number):
+    return f'<a rel=next href="?page={number}">Next</a>'
+
+
+@pytest.mark.parametrize("was_read", [True, False])
+def test_a_page_number_that_is_ignored_alerts_and_costs_no_row(
+    web, listing, run, notes, names, verified, was_read
+):
+    source, second = listing("follow: page="), web["/all?page=2"]
+    if was_read:
+        run(source)
+    web["/all?page=2"] = web["/all"]
+    for mode in ("full", "incremental", "full"):
+        assert "?page=2, which gives no rows: it shows the same" in notes(run(source, mode), "drift_found")
+    assert names() == ("abc" if was_read else "ab")
+    assert "it shows the same" in verified(source).error
+    web["/all?page=2"] = second
+    assert (notes(run(source, "full"), "drift_found"), names()) == ("", "abc")
+
+
+def test_a_next_page_that_is_gone_with_its_rows_alerts_until_approved(
+    web, listing, run, notes, names, verified
+):
+    run(source := listing("follow: page="))
+    del web["/all?page=2"]
+    for mode in ("full", "incremental", "full"):
+        assert "?page=2, which gives no rows: it answered 404" in notes(run(source, mode), "drift_found")
+    assert names() == "abc" and not verified(source).passed
+    run(source, approve_deletes=True)
+    assert (notes(run(source, "full"), "drift_found"), names()) == ("", "ab")
+    assert verified(source).passed
+
+
+@pytest.mark.parametrize("beyond", ["404", "the last page"])
+def test_a_list_may_link_past_its_end_and_shrink(web, listing, run, notes, names, verified, beyond):
+    source = listing("follow: page=")
+    for items in ("abcdefg", "abcde", "abcd"):
+        pages = [cards(*items[at : at + 2], then=pager(at // 2 + 2)) for at in range(0, len(items), 2)]
+        pages += [Reply("", 404) if beyond == "404" else pages[-1]] * 3
+        web.update({f"/all?page={n}" if n > 1 else "/all": page for n, page in enumerate(pages, 1)})
+        assert (notes(run(source, "full"), "drift_found"), names()) == ("", items)
+        assert verified(source).passed
+
+
+def test_a_list_of_one_page_may_call_that_its_next(web, listing, run, notes, verified):
+    web["/all"] = web["/all?page=1"] = cards("a", "b", then=pager(1))
+    assert notes(run(source := listing("follow: page=")), "drift_found") == ""
+    assert verified(source).passed
+
+
+@pytest.mark.parametrize(
+    ("control", "url"),
+    [
+        ('<button hx-get="?page=2">More</button>', "/all?page=2"),
+        ('<button data-url="/rest?offset=2">Show more</button>', "/rest?offset=2"),
+        ('<div data-next="/rest?cursor=x"></div>', "/rest?cursor=x"),
+    ],
+)
+def test_a_load_more_control_alerts_until_it_is_followed(
+    web, listing, run, notes, names, verified, control, url
+):
+    web["/all"], web[url] = cards("a", "b", then=control), cards("c")
+    assert f"{url}, which gives no rows" in notes(run(listing("")), "drift_found")
+    assert url in verified(listing("")).error
+    assert (notes(run(listing("follow: =")), "drift_found"), names()) == ("", "abc")
+    assert verified(listing("follow: =")).passed
+
+
+def test_other_controls_are_no_next_page(web, listing, run, notes):
+    controls = '<b data-next="2">Next</b><b hx-get="/cart?from=all">Buy</b><b data-url="?sort=2">Price</b>'
+    web["/all"] = cards("a", "b", then=controls)
+    assert notes(run(listing("")), "drift_found") == ""
+
+
+def test_verify_does_not_pass_a_next_page_that_is_refused(web, listing, run, verified):
+    web["/all?page=2"] = Reply("", 403)
+    run(listing(""))
+    assert "a list goes on at" in verified(listing("")).error

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from recrawl.sites.feed_rows import tell_of_entries_without_a_row
 from recrawl.sites.links import dead_ends, orphans, reach, withheld
-from recrawl.sites.links.paging import why_headless, why_unread
+from recrawl.sites.links.paging import REPEATS, is_another_page, why_headless, why_unread
 from recrawl.sites.packing import unpack_lines
 from recrawl.sites.scope import Scope, without_parameters
 from recrawl.sites.visit.audit import drift_message, wilson
@@ -222,12 +222,18 @@ def _tell_of_cut_lists(session: Session) -> bool:
         why = why_unread(url, scope, is_reached=state is not None or url in unpack_lines(followed))
         if why := why or (note if state == "skipped" and not scope.skipped(url) else None):
             unread[url] = why
-    if unread:
+    gone = lists.gone_next_pages(session) if scope.reads_lists else {}
+    for page, url, is_same_page, has_lost_rows in lists.repeats(session) if scope.reads_lists else ():
+        if has_lost_rows or (is_same_page and is_another_page(page, url)):
+            unread[url] = REPEATS
+    if unread := unread | gone:
         url, why = next(iter(unread.items()))
-        message = (
-            f"A list goes on at {url}, which gives no rows: {why}. If the table is to do without such pages, "
-            "`exclude` them."
+        cure = (
+            f"If its rows are gone, run `recrawl run {session.source.name} --approve-deletes`."
+            if url in gone
+            else "If the table is to do without such pages, `exclude` them."
         )
+        message = f"A list goes on at {url}, which gives no rows: {why}. {cure}"
         session.tell(FindingKind.DRIFT_FOUND, message, subject="next pages", samples=unread)
     heads = lists.heads_without_rows(session) if scope.reads_lists and scope.is_selective else []
     if heads := [url for url in heads if not scope.yields_records(url)]:

@@ -12,21 +12,26 @@ from recrawl.fetch.messages import Fetcher, Request, Response
 from recrawl.records.batch import Batch
 from recrawl.records.convert import Converter
 from recrawl.records.extract.page import Page
+from recrawl.sites.blind_spots import BlindSpots, Sight
 from recrawl.sites.details.reader import DetailReader, FreshJoining
 from recrawl.sites.links import orphans
 from recrawl.sites.links.finder import PageLinks, find_canonical, find_links
-from recrawl.sites.links.paging import next_page, why_headless, why_unread
+from recrawl.sites.links.paging import next_page
 from recrawl.sites.links.sessions import SessionFinder
 from recrawl.sites.links.withheld import why_withheld
 from recrawl.sites.listings.anchors import anchored, entry_after_move
 from recrawl.sites.listings.plain_walk import Entries
+from recrawl.sites.packing import digest
 from recrawl.sites.refresh import RefreshFollower
 from recrawl.sites.scope import Scope
 from recrawl.sites.visit.copies import is_no_copy, original_of
 from recrawl.sites.visit.landmarks import Surveyor
 from recrawl.sites.visit.logins import is_login
+from recrawl.sites.visit.unmatched import CAUSES, Unmatched
 from recrawl.source import Source
 from recrawl.store.comparison import Comparison, FreshOutcome, PageToRead
+from recrawl.store.sites.lists import Lack
+from recrawl.store.sites.past import Past
 
 ENTRIES_AT_ONCE = 5000
 PAGES_AT_ONCE = 50
@@ -46,6 +51,10 @@ class FreshPage(NamedTuple):
     next_page: str | None = None
     withheld: Sequence[str] = ()
     landmarks: str | None = None
+    is_closed: bool = False  # to us, by its server or by robots.txt
+    lack: str | None = None  # see `Sight`
+    is_expected: bool = False
+    body_hash: str = ""
 
 
 class FreshSite:
@@ -66,9 +75,10 @@ class FreshSite:
         self._sessions = SessionFinder(())
         self._surveyor = Surveyor(source)
         self._needs_entry, self._by_id = source.reads_feed, source.is_keyed_by_entry
-        self._loose_ends: dict[str, None] = {}  # next pages that no link of their list leads to
-        self._heads: dict[str, str] = {}  # by their next page: those that show records and give none
-        self._continued: set[str] = set()  # the next pages of those that give some
+        self._past = Past.of(comparison)
+        frames = self._past.frames() if self._site.record_selector else []
+        self._unmatched = Unmatched(source, lambda: frames)
+        self._blind_spots: BlindSpots | None = None  # a sample has none
         self._withheld: dict[str, str] = {}  # pages that runs do not know, and where their link is
         self.gaps: list[str] = []
         self.is_whole = False
@@ -87,14 +97,16 @@ class FreshSite:
                 comparison.keep_some_pages(sample)
                 self._read_pages()
                 return
+            self._blind_spots = blind_spots = BlindSpots(self._scope, comparison, self._past)
             comparison.add_pages(PageToRead(url, 0) for url in self._seeds)
             self._read_pages()
-            self._note_cut_lists()
+            self.gaps += blind_spots.of_linked_pages()
             self._note_withheld_links()
             # An entry that scrolls off a feed is not deleted, whatever `deletes.unlisted` says.
             if self._site.feeds or self._source.deletes.unlisted == "check":
                 comparison.add_pages_of_rows(held_too=False, need_links=orphans.are_possible(self._source))
                 self._read_pages()
+                self.gaps += () if self._site.records else blind_spots.of_unlinked_pages()
         except (HostPaused, RobotsUnavailable, _GaveUp) as error:
             self.gaps.insert(0, str(error))
 
@@ -141,14 +153,6 @@ class FreshSite:
         if self.is_whole and comparison.reopen_copies(is_no_copy):
             self._read_pages()
 
-    def _note_cut_lists(self) -> None:
-        ends, self._loose_ends = self._loose_ends, {}
-        known = self._comparison.pages_among(ends)
-        for url in ends:
-            if why := why_unread(url, self._scope, is_reached=url in known):
-                self.gaps.append(f"a list goes on at {url}, which gives no rows: {why}")
-        self.gaps += [why_headless(self._heads[url]) for url in self._heads.keys() - self._continued]
-
     def _note_withheld_links(self) -> None:
         withheld, self._withheld = self._withheld, {}
         known = self._comparison.pages_among(withheld)
@@ -175,26 +179,34 @@ class FreshSite:
             self._comparison.add(found.batch, found.address, found.note)
         if found.is_gap:
             self.gaps.append(found.note or page.url)
-        if self.is_whole and page.depth is not None and page.depth < self._site.max_depth:
+        may_go_on = page.depth is not None and page.depth < self._site.max_depth
+        if self._blind_spots and page.depth is None:
+            self._blind_spots.note_unlinked(page.url, gives_rows=found.outcome == "held")
+        elif self._blind_spots:
+            self._blind_spots.note(page.url, self._sight(found), may_go_on=may_go_on)
+        if self.is_whole and page.depth is not None and may_go_on:
             content = tuple(found.batch.hashes) if found.batch else ()
             if (names := self._sessions.read(page.url, content, found.links)) and not self._source.key_fields:
                 raise _GaveUp(f"links carry a session id in {names[0]}: add it to `site.strip_params`")
-            self._note_next_page(found)
             links = [*self._sessions.clean(found.links), *self._read_despite_nofollow(page.url, found)]
             self._comparison.add_pages(PageToRead(url, page.depth + 1) for url in links)
         if self.is_whole and found.outcome == "copy" and found.note:
             self._comparison.add_pages([PageToRead(found.note, page.depth, page.entry)])
 
-    def _note_next_page(self, found: FreshPage) -> None:
-        if not (url := found.next_page):
-            return
-        is_unread = why_unread(url, self._scope, is_reached=url in found.links)
-        if found.batch is not None:
-            self._continued.add(url)
-            if is_unread:
-                self._loose_ends[url] = None
-        elif url in found.links and not is_unread and not self._scope.yields_records(found.address):
-            self._heads[url] = found.address
+    def _sight(self, found: FreshPage) -> Sight:
+        batch = found.batch if self._scope.reads_lists and found.outcome == "held" else None
+        shown = found.links or [found.body_hash]
+        return Sight(
+            found.address,
+            found.links,
+            found.withheld,
+            found.next_page,
+            likeness=None if batch is None else hash((frozenset(batch.keys()), *shown)),
+            refusal=found.note if found.is_closed else None,
+            why_gone=found.note if found.outcome == "gone" else None,
+            lack=found.lack,
+            is_expected=found.is_expected,
+        )
 
     def _read_page(self, page: PageToRead) -> FreshPage:
         scope, (url, _, anchor) = self._scope, page.url.partition("#")
@@ -209,15 +221,15 @@ class FreshSite:
         except (HostPaused, RobotsUnavailable):
             raise
         except Disallowed as error:
-            return FreshPage("refused", str(error))
+            return FreshPage("refused", str(error), is_closed=True)
         except FetchError as error:
             if isinstance(error, OutOfScope) and url not in self._seeds:
-                return FreshPage("gone" if page.depth is None else "refused", str(error))
+                return FreshPage("gone" if page.depth is None else "refused", str(error), is_closed=True)
             return FreshPage("unread", str(error), is_gap=True)
         if response.status in (404, 410) and url not in self._seeds:
             return FreshPage("gone", f"its page answers {response.status}")
         if response.status in (400, 401, 403, 405) and page.depth and not scope.names(url):
-            return FreshPage("refused", f"{url} answered {response.status}")
+            return FreshPage("refused", f"{url} answered {response.status}", is_closed=True)
         if response.status not in (200, 203):
             return FreshPage("unread", f"{url} answered {response.status}", is_gap=True)
         try:
@@ -237,7 +249,11 @@ class FreshSite:
         address = landed if response.moved else page.url
         if landed != page.url and is_login(page.url, document, has_moved=response.moved):
             why = f"{page.url} redirects to the login at {landed}"
-            return FreshPage("refused", why) if page.depth else FreshPage("unread", why, is_gap=True)
+            return (
+                FreshPage("refused", why, is_closed=True)
+                if page.depth
+                else FreshPage("unread", why, is_gap=True)
+            )
         linked = (
             find_links(document, scope)
             if self._site.seeds
@@ -285,7 +301,8 @@ class FreshSite:
         if batch is not None and is_astray and batch.missing:
             return FreshPage("empty", detour)
         if batch is not None and not batch.blank:
-            return FreshPage("held", detour, links, batch, address, next_page=following, withheld=withheld)
+            found = FreshPage("held", detour, links, batch, address, next_page=following, withheld=withheld)
+            return found._replace(body_hash=digest(document.body))
         if (
             page.url in self._seeds
             and not links
@@ -302,7 +319,24 @@ class FreshSite:
         is_head = following and batch is None and document.tree.css_first(self._site.record_selector or "")
         outcome: FreshOutcome = "refused" if is_vouched_for else "empty"
         following = following if is_head else None
-        return FreshPage(outcome, note, links, batch, address, next_page=following, withheld=withheld)
+        found = FreshPage(outcome, note, links, batch, address, next_page=following, withheld=withheld)
+        return found if batch is None else self._minding_its_lack(page, found, document, batch)
+
+    def _minding_its_lack(
+        self, page: PageToRead, found: FreshPage, document: Page, batch: Batch
+    ) -> FreshPage:
+        """For a page that may give rows, and on which nothing matches."""
+        is_listed, is_included = (
+            page.depth == 0 and page.url not in self._seeds,
+            self._scope.includes(page.url),
+        )
+        if not self._site.records:
+            is_expected = (is_listed or is_included) and found.address == page.url
+            return found._replace(lack="no field matches, as on a block page", is_expected=is_expected)
+        noindex = self._surveyor.survey(document, batch, []).noindex
+        lack = self._unmatched.lack(document, noindex=noindex, is_asked_again=False)
+        is_expected = (is_listed and is_included) or lack == Lack.UNPARSED
+        return found._replace(lack=lack and CAUSES.get(lack), is_expected=is_expected)
 
 
 class _GaveUp(RecrawlError):

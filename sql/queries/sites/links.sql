@@ -138,27 +138,6 @@ SELECT EXISTS (
 UPDATE crawl_sources SET session_parameters = ARRAY(SELECT DISTINCT unnest(session_parameters || %(names)s::text[]) ORDER BY 1)
 WHERE source = %(source)s;
 
--- name: hubs
--- The pages that have never had a row, and on which others were found.
-SELECT id, url, links, withheld, CASE WHEN state = 'gone' THEN note END AS why_gone, frame IS NOT DISTINCT FROM 'dead end' AS is_dead_end,
-       finds
-FROM crawl_urls JOIN (
-    SELECT found_on AS id, count(*) AS finds FROM crawl_urls WHERE source = %(source)s GROUP BY 1
-) found USING (id)
-WHERE source = %(source)s AND changed_at IS NULL AND holds = 0 AND state IN ('live', 'blank', 'gone') AND unlisted_at IS NULL
-ORDER BY url;
-
--- name: has_lost_finds
--- Whether a hub's links lead to no page with rows, and no longer to all the pages that were found on it.
-SELECT count(*) FILTER (WHERE holds > 0) = 0 AND count(*) FILTER (WHERE found_on = %(hub)s) < %(finds)s
-FROM crawl_urls WHERE source = %(source)s AND url = ANY (%(urls)s::text[]);
-
--- name: finds
--- Where each page was found. One that has not been read lately may be gone by now.
-SELECT id, url, found_on, holds > 0 AS has_rows, holds > 0 AND state = 'live' AND outcome <> 'failed' AS answers,
-       coalesce(checked_at >= %(since)s, false) AS is_fresh
-FROM crawl_urls WHERE source = %(source)s;
-
 -- name: mark_dead_ends
 -- Only a whole crawl can find one, and the runs between must know of it. A page without rows has no other use for `frame`.
 UPDATE crawl_urls SET frame = CASE WHEN url = ANY (%(urls)s::text[]) THEN 'dead end' END

@@ -8,6 +8,41 @@ WHERE u.source = %(source)s AND u.next_page IS NOT NULL AND u.state = 'live' AND
   AND u.unlisted_at IS NULL AND u.depth < %(max_depth)s AND coalesce(n.holds, 0) = 0
 ORDER BY u.url;
 
+-- name: repeats
+-- The first pages of lists whose next page has the same records. After a later page, that is only a list's end:
+-- many servers show the last page for any beyond it.
+SELECT u.url, u.next_page, coalesce(u.links = n.links, false) OR coalesce(u.body_hash = n.body_hash, false) AS is_same_page,
+       n.id IN (
+           SELECT page_id FROM crawl_deletes k WHERE source = %(source)s AND page_id IS NOT NULL AND NOT %(approves)s
+             AND NOT EXISTS (SELECT FROM crawl_holdings h WHERE (h.source, h.key) = (k.source, k.key))
+       ) AS has_lost_rows
+FROM crawl_urls u JOIN crawl_urls n ON n.source = u.source AND n.url = u.next_page
+WHERE u.source = %(source)s AND u.next_page IS NOT NULL AND u.state = 'live' AND u.holds > 0 AND u.unlisted_at IS NULL
+  AND n.holds = u.holds AND n.state = 'live'
+  AND NOT EXISTS (SELECT FROM crawl_urls o WHERE o.source = u.source AND o.next_page = u.url AND o.holds > 0)
+  AND NOT EXISTS (
+      SELECT key FROM crawl_holdings WHERE page_id = n.id EXCEPT SELECT key FROM crawl_holdings WHERE page_id = u.id
+  )
+ORDER BY u.url;
+
+-- name: gone_next_pages
+-- Those that have taken rows with them, and that the page before still links to. Not so in a list that has always
+-- linked past its end: there, such pages used to lead on to one that never had rows.
+WITH RECURSIVE onward AS (
+    SELECT n.url AS first, n.note, n.next_page, false AS is_past_the_end
+    FROM crawl_urls u JOIN crawl_urls n ON n.source = u.source AND n.url = u.next_page
+    WHERE u.source = %(source)s AND u.next_page IS NOT NULL AND u.state = 'live' AND u.holds > 0 AND u.unlisted_at IS NULL
+      AND n.state = 'gone' AND (u.checked_at >= n.changed_at OR u.vouched) AND n.id IN (
+           SELECT page_id FROM crawl_deletes k WHERE source = %(source)s AND page_id IS NOT NULL AND NOT %(approves)s
+             AND NOT EXISTS (SELECT FROM crawl_holdings h WHERE (h.source, h.key) = (k.source, k.key))
+       )
+    UNION
+    SELECT o.first, o.note, n.next_page, n.changed_at IS NULL FROM onward o, LATERAL (
+        SELECT next_page, changed_at FROM crawl_urls WHERE source = %(source)s AND url = o.next_page AND holds = 0 LIMIT 1
+    ) n
+)
+SELECT first, note FROM onward GROUP BY 1, 2 HAVING NOT bool_or(is_past_the_end) ORDER BY 1;
+
 -- name: heads_without_rows
 -- Pages without rows whose next page has some. Where a page with rows leads there too, that is the list's first.
 SELECT coalesce(u.address, u.url) FROM crawl_urls u JOIN crawl_urls n ON n.source = u.source AND n.url = u.next_page
@@ -15,12 +50,6 @@ WHERE u.source = %(source)s AND u.next_page IS NOT NULL AND u.state = 'live' AND
   AND n.holds > 0
   AND NOT EXISTS (SELECT FROM crawl_urls o WHERE o.source = u.source AND o.next_page = u.next_page AND o.holds > 0)
 ORDER BY 1;
-
--- name: frames
--- The containers in which some pages have their records.
-SELECT DISTINCT frame FROM (
-    SELECT frame FROM crawl_urls WHERE source = %(source)s AND holds > 0 AND frame ~ '[0-9]$' LIMIT 200
-) pages ORDER BY 1;
 
 -- name: unmatched
 -- Pages that have never had a record and are not plainly empty, where something says that they should have some.

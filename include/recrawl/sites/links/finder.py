@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from recrawl.sites.links.paging import next_page
+from recrawl.sites.links.paging import CONTROLS, next_page
 from recrawl.sites.urls import MAX_URL_BYTES
 from recrawl.urls import with_query_in
 
@@ -67,7 +67,9 @@ def find_links(page: Page, scope: Scope) -> PageLinks:
         canonical = None
     wanted = list(references) if may_follow else []
     # Sites mark their pagers nofollow for the sake of search engines. The list would end at its first page.
-    following = next_page(page, scope) if scope.reads_lists and (has_nofollow or not may_follow) else None
+    # So it would where a script works the pager.
+    may_end = scope.reads_lists and (has_nofollow or not may_follow or page.tree.css_first(CONTROLS))
+    following = next_page(page, scope) if may_end else None
     if following and scope.asks_for(following):
         wanted.append(following)
     urls = _targets(wanted, base_url, scope)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -15,12 +16,23 @@ NUMBERED = re.compile(
     r"(?i)(?:[?&](?:[\w-]*page[\w-]*|pg|p)=|[/_-](?:page|seite|pagina|index)[/_-]?)(\d{1,9})(?=[/&.]|$)"
 )
 OFFSET = re.compile(r"(?i)[?&][\w-]*(?:page|offset|start|skip|from|after|cursor)[\w-]*=(?=[^&])")
+_LINKS = "a[href], link[rel~=next i][href]"
 _COUNTER = re.compile(r"[?&]([\w-]+)=(\d{1,6})(?=&|$)")
 # What leads from one record or day to the next, and not through a list.
 _NO_POSITION = re.compile(r"(?i).*(?:id|year|month|week|day|date)|[ymwd]")
 _FILLER = re.compile(r"(?:/index)?\.html?\b|[/?&]")
 _NAMED_NEXT = re.compile(r"(?i)(?:^|[\W_])next")
-_SAYS_NEXT = re.compile(r"(?i)\W*(?:next|older)(?: (?:page|posts|entries|results|\d+))?\W*|[›→>⟩]")
+_SAYS_NEXT = re.compile(
+    r"(?i)\W*(?:next|older)(?: (?:page|posts|entries|results|\d+))?\W*|[›→>⟩]|\W*load more\b.*"
+)
+# Where a control that a script works, such as "Load more", has its URL.
+_CONTROL_URLS = (
+    "hx-get", "data-hx-get", "data-url", "data-href", "data-next", "data-next-url", "data-next-page",
+    "data-next-page-url", "data-load-more-url",
+)  # fmt: skip
+CONTROLS = ", ".join(f"[{name}]" for name in _CONTROL_URLS)
+_ASKS_FOR_MORE = re.compile(r"(?i)data-next|(?:load|show)[\W_]?more|revealed|intersect")
+REPEATS = "it shows the same records as the page before, as when a cache ignores the page number"
 _MAY_BE_PAGING = re.compile(r"(?i)\?|(?:page|seite|pagina|index)[/_-]?\d")
 LAST_NUMBER = re.compile(r"(?<!\d)(\d{1,6})(?:/|/index\.html?|\.html?)?$")
 
@@ -32,10 +44,30 @@ def next_page(page: Page, scope: Scope) -> str | None:
     own = scope.normalise(page.location) or page.location
     base = page.tree.css_first("base[href]")
     base_url = (base and scope.normalise(base.attributes["href"] or "", own)) or own
+    links = ((node, node.attributes["href"] or "") for node in page.tree.css(_LINKS))
+    return _next_among(links, _is_called_next, own, base_url, scope) or _next_among(
+        _controls(page), _asks_for_more, own, base_url, scope
+    )
+
+
+def _controls(page: Page) -> Iterator[tuple[LexborNode, str]]:
+    for node in page.tree.css(CONTROLS):
+        values = filter(None, map(node.attributes.get, _CONTROL_URLS))
+        # Such attributes also hold a bare page number, or JSON.
+        yield from ((node, value) for value in values if re.match(r"[\w.:-]*[/?]", value))
+
+
+def _next_among(
+    references: Iterable[tuple[LexborNode, str]],
+    is_next: Callable[[LexborNode], bool],
+    own: str,
+    base_url: str,
+    scope: Scope,
+) -> str | None:
     (stem, number), called_next = _place(own), None
-    for node in page.tree.css("a[href], link[rel~=next i][href]"):
-        reference = (node.attributes["href"] or "").partition("#")[0].strip()
-        may_be = _MAY_BE_PAGING.search(reference) or (LAST_NUMBER.search(reference) and _is_called_next(node))
+    for node, written in references:
+        reference = written.partition("#")[0].strip()
+        may_be = _MAY_BE_PAGING.search(reference) or (LAST_NUMBER.search(reference) and is_next(node))
         url = scope.normalise(reference, base_url) if may_be else None
         if url is None or url == own:
             continue
@@ -48,7 +80,7 @@ def next_page(page: Page, scope: Scope) -> str | None:
             continue
         if _place(url) == (stem, number + 1):
             return url
-        called_next = called_next or (url if _is_called_next(node) else None)
+        called_next = called_next or (url if is_next(node) else None)
     return called_next
 
 
@@ -76,6 +108,11 @@ def _counts_on(own: str, url: str, scope: Scope) -> bool:
     return number == 2 and _FILLER.sub("", stem).startswith(_FILLER.sub("", own))
 
 
+def is_another_page(own: str, url: str) -> bool:
+    """Not so `?page=1`, which a list of one page may call its next."""
+    return _place(own) != _place(url)
+
+
 def why_headless(url: str) -> str:
     """For a page that leads into a list, and shows records that are not read."""
     return f"{url} is the first page of a list, and gives no rows: `site.include` does not match it"
@@ -93,7 +130,7 @@ def why_unread(url: str, scope: Scope, *, is_reached: bool) -> str | None:
         return "links are followed only with `site.seeds`"
     if not scope.wants_link(url):
         return "`site.follow` does not match it"
-    return "its link is not followed, as one that says nofollow is only if `site.follow` matches it"
+    return "a link that says nofollow, or that a script works, is followed only if `site.follow` matches it"
 
 
 def _place(url: str) -> tuple[str, int]:
@@ -108,3 +145,11 @@ def _is_called_next(node: LexborNode) -> bool:
     texts = (node.text(strip=True)[:40], attributes.get("aria-label") or "")
     names = f"{attributes.get('rel')} {attributes.get('class')}"
     return bool(_NAMED_NEXT.search(names)) or any(map(_SAYS_NEXT.fullmatch, texts))
+
+
+def _asks_for_more(control: LexborNode) -> bool:
+    attributes = control.attributes
+    names = (name for name in _CONTROL_URLS if name in attributes)
+    hints = (*names, *map(attributes.get, ("id", "class", "hx-trigger", "data-hx-trigger")))
+    is_hinted = _ASKS_FOR_MORE.search(" ".join(filter(None, hints)))
+    return bool(is_hinted or _ASKS_FOR_MORE.match(control.text(strip=True))) or _is_called_next(control)

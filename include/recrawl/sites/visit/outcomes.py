@@ -299,6 +299,9 @@ def _gone(visit: Visit, status: int, terms: Terms) -> Visit:
         is_unlisted=page.unlisted_at is not None,
         scheduled_at=terms.scheduled_at,
     )
+    # Sites drop a redirect after a while. The page that it led to keeps its row for as long as it answers.
+    if last.address and last.holds and not (terms.flags_unlisted or terms.site.records or page.feed_entry):
+        visit = visit._replace(links=[last.address])
     return releasing(visit._replace(state=_due(state, due)), Release("gone"))
 
 

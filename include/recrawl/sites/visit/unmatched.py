@@ -14,7 +14,9 @@ CAUSES = {
     Lack.UNPARSED: "the JSON-LD that holds its records cannot be parsed",
     Lack.RENAMED: "its list has items with the fields, which `site.records` does not match",
     Lack.BLOCKED: "it looks like a block page: it says noindex, and has no link",
+    Lack.JSON: "its items come as JSON, in which CSS selectors find nothing",
 }
+_ITEMS_IN_JSON = re.compile(rb"\[\s*\{|(?:<|\\u003[cC])\w")
 _EMPTY_LIST = re.compile(r"(?:\A|=)\s*\[\s*\][\s;]*\Z")
 _NAMES_AN_ELEMENT = re.compile(r"[.#\[]")
 
@@ -34,7 +36,10 @@ class Unmatched:
     def lack(self, page: Page, *, noindex: bool, is_asked_again: bool) -> Lack | None:
         """None for a list that is there and empty, or that is better judged at its next visit."""
         if not page.is_html:
-            return None if page.json() is not None else Lack.UNKNOWN
+            if page.json() is None:
+                return Lack.UNKNOWN
+            wants_markup = self._selectors and isinstance(self._records, str)
+            return Lack.JSON if wants_markup and _ITEMS_IN_JSON.search(page.body) else None
         if isinstance(self._records, DataRecords):
             lack = _in_data(page, self._records)
         elif frames := self._known_frames():

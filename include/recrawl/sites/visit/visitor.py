@@ -29,8 +29,9 @@ from recrawl.store.database import DatabaseError
 from recrawl.store.findings import Finding, FindingKind
 from recrawl.store.runs import storable
 from recrawl.store.session import Session
-from recrawl.store.sites import links, listings, lists
+from recrawl.store.sites import links, listings
 from recrawl.store.sites.evidence import NEVER
+from recrawl.store.sites.past import Past
 from recrawl.store.sites.visits import ClaimedPage, StoredBody, Visit, stored_body
 from recrawl.store.writing.fill import fills, watched_fields
 from recrawl.store.writing.losses import LossFinder
@@ -54,7 +55,7 @@ class Visitor:
         # Where the URL is the key, a copy has a row of its own, which only `strip_params` may take away.
         self._session_ids = links.session_parameters(session) if source.key_fields else []
         watched = watched_fields(source, state.fill)
-        self._parser = BodyParser(source, scope, partial(lists.frames, session.reader))
+        self._parser = BodyParser(source, scope, Past(session.reader.db, source.name).frames)
         self._displacement = Displacement(source)
         self._terms = Terms(
             source.site,

@@ -1,42 +1,9 @@
 """The links between a site's pages. The caller holds the fence."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
-from typing import NamedTuple
 
 from recrawl.store.database import Database
 from recrawl.store.session import Session
-
-
-class Hub(NamedTuple):
-    id: int
-    url: str
-    links: bytes | None
-    withheld: bytes | None
-    why_gone: str | None
-    is_dead_end: bool
-    finds: int  # how many pages were found on it
-
-
-class Find(NamedTuple):
-    id: int
-    url: str
-    found_on: int | None
-    has_rows: bool
-    answers: bool  # with its rows, at its last visit
-    is_fresh: bool
-
-
-def hubs(session: Session) -> list[Hub]:
-    return session.select(Hub, "links.hubs")
-
-
-def has_lost_finds(session: Session, hub: Hub, urls: list[str]) -> bool:
-    return bool(session.value("links.has_lost_finds", hub=hub.id, finds=hub.finds, urls=urls))
-
-
-def finds(session: Session, since: datetime) -> Iterator[Find]:
-    return map(Find._make, session.stream("links.finds", since=since))
 
 
 def mark_dead_ends(session: Session, urls: list[str]) -> None:

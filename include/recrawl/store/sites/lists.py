@@ -12,6 +12,7 @@ class Lack(StrEnum):
     UNPARSED = "unparsed"
     RENAMED = "renamed"
     BLOCKED = "blocked"
+    JSON = "json"
     UNKNOWN = "unknown"
 
 
@@ -30,6 +31,22 @@ class LooseEnd(NamedTuple):
     note: str | None
 
 
+class Repeat(NamedTuple):
+    url: str
+    next_page: str
+    is_same_page: bool  # in more than its records
+    has_lost_rows: bool  # that no page holds now
+
+
+def repeats(session: Session) -> list[Repeat]:
+    return session.select(Repeat, "lists.repeats", approves=session.run.approve_deletes)
+
+
+def gone_next_pages(session: Session) -> dict[str, str]:
+    """Each with what it answers."""
+    return dict(session.rows("lists.gone_next_pages", approves=session.run.approve_deletes))
+
+
 def loose_ends(session: Session) -> list[LooseEnd]:
     site = session.source.site
     assert site
@@ -38,10 +55,6 @@ def loose_ends(session: Session) -> list[LooseEnd]:
 
 def heads_without_rows(session: Session) -> list[str]:
     return [url for (url,) in session.rows("lists.heads_without_rows")]
-
-
-def frames(session: Session) -> list[str]:
-    return [frame for (frame,) in session.rows("lists.frames")]
 
 
 def unmatched(session: Session) -> list[UnmatchedPage]:
