@@ -14,6 +14,17 @@ ON CONFLICT (source) DO UPDATE
 SET (version, learned, declared, respelled)
   = (excluded.version, excluded.learned, excluded.declared, s.respelled OR excluded.respelled);
 
+-- name: ownerless
+-- Their sources have given up their tables.
+SELECT source, learned FROM crawl_shapes s WHERE NOT EXISTS (SELECT FROM crawl_sources WHERE source = s.source);
+
+-- name: inherit
+-- A run that found the table still owned may have left an empty shape.
+WITH former AS (DELETE FROM crawl_shapes WHERE source = %(former)s RETURNING version, learned, declared)
+INSERT INTO crawl_shapes AS s (source, version, learned, declared) SELECT %(source)s, * FROM former
+ON CONFLICT (source) DO UPDATE
+SET (version, learned, declared) = (s.version + excluded.version, excluded.learned, excluded.declared);
+
 -- name: take_respelled
 -- The run that takes it plans the new reading in the same transaction.
 UPDATE crawl_shapes SET respelled = false WHERE source = %(source)s AND respelled;

@@ -189,3 +189,20 @@ def test_a_key_that_comes_as_text_keeps_its_spelling(server, make_source, run, s
         server.route("/codes", "section,title\n" + "".join(f"{each},a\n" for each in sections))
         assert run(source).status == "succeeded"
     assert sorted(each for (each,) in sql("SELECT section FROM things WHERE is_active")) == sorted(codes)
+
+
+@pytest.mark.parametrize("key", [1, "a"])
+@pytest.mark.parametrize("is_remembered", [True, False])
+def test_a_renamed_source_goes_on_with_the_learned_columns(server, make_source, run, sql, key, is_remembered):
+    def source(name):
+        return make_source(f"api: {{url: '{server.url}/things'}}\nkey: id\ntable: stock", name)
+
+    server.route("/things", [{"id": key, "unitPrice": 1}])
+    run(old := source("old"))
+    old.path.unlink()
+    server.route("/things", [{"id": key, "unitPrice": 2}])
+    assert "delete its row from crawl_sources" in run(source("new")).error
+    sql("DELETE FROM crawl_sources" + "; DELETE FROM crawl_shapes" * (not is_remembered))
+    error = run(source("new")).error
+    assert error is None if is_remembered else "what they were read from: unit_price" in error
+    assert sql("SELECT unit_price FROM stock") == [(1 + is_remembered,)]

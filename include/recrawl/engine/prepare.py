@@ -9,10 +9,12 @@ from recrawl.store.findings import Fact, FindingKind
 from recrawl.store.reports import watches
 from recrawl.store.session import Session
 from recrawl.store.tables import history, reshaping, schema
+from recrawl.store.tables.inheriting import inherit_shape
 from recrawl.store.writing import clashes
 
 
 def prepare(session: Session, work: Work) -> None:
+    inherit_shape(session)
     reshaping.follow_file(session)
     source = session.source
     children = [session.on(child) for child in source.tables[1:]]
