@@ -412,8 +412,9 @@ def test_a_related_product_does_not_stand_in_for_the_pages_own(scrape, blocks, e
 @pytest.mark.parametrize(
     ("shown", "expected"),
     [
-        *((shown, "dash") for shown in ("– $20", "- 20", "$ - 20", "$20.00–")),
-        *((shown, "point") for shown in ("₹.500", "₨.50", "Rs .500", "-Rs.500")),
+        *((shown, "dash") for shown in ("– $20", "$20.00–")),
+        *((shown, "point") for shown in ("₹.500", "₨.50", "Rs .500")),
+        *(("- 20", "-20"), ("€ - 20", "-20"), ("£.99", "0.99")),
         *(("–$20", "-20"), ("− $20", "-20"), ("Rs.500", "500"), ("$.99", "0.99"), ("Fr. 12.–", "12")),
     ],
 )

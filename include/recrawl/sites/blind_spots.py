@@ -8,7 +8,7 @@ from recrawl.sites.links.paging import REPEATS, is_another_page, why_headless, w
 from recrawl.sites.packing import pack_lines
 from recrawl.sites.scope import Scope
 from recrawl.store.comparison import Comparison
-from recrawl.store.sites.past import Hub, Past
+from recrawl.store.sites.past import Hub
 
 
 class Sight(NamedTuple):
@@ -28,9 +28,9 @@ class Sight(NamedTuple):
 class BlindSpots:
     """Takes in the pages of one whole reading."""
 
-    def __init__(self, scope: Scope, comparison: Comparison, past: Past) -> None:
-        self._scope, self._comparison, self._past = scope, comparison, past
-        self._known_hubs = {hub.url: hub for hub in past.hubs()} if scope.seeds else {}
+    def __init__(self, scope: Scope, comparison: Comparison) -> None:
+        self._scope, self._comparison, self._past = scope, comparison, comparison.past
+        self._known_hubs = {hub.url: hub for hub in self._past.hubs()} if scope.seeds else {}
         self._hubs: list[Hub] = []  # those that were reached, as they are now
         self._closed: list[str] = []
         self._next: dict[str, str] = {}  # by each page that gives rows

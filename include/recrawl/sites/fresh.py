@@ -31,7 +31,6 @@ from recrawl.sites.visit.unmatched import CAUSES, Unmatched
 from recrawl.source import Source
 from recrawl.store.comparison import Comparison, FreshOutcome, PageToRead
 from recrawl.store.sites.lists import Lack
-from recrawl.store.sites.past import Past
 
 ENTRIES_AT_ONCE = 5000
 PAGES_AT_ONCE = 50
@@ -75,8 +74,7 @@ class FreshSite:
         self._sessions = SessionFinder(())
         self._surveyor = Surveyor(source)
         self._needs_entry, self._by_id = source.reads_feed, source.is_keyed_by_entry
-        self._past = Past.of(comparison)
-        frames = self._past.frames() if self._site.record_selector else []
+        frames = comparison.past.frames() if self._site.record_selector else []
         self._unmatched = Unmatched(source, lambda: frames)
         self._blind_spots: BlindSpots | None = None  # a sample has none
         self._withheld: dict[str, str] = {}  # pages that runs do not know, and where their link is
@@ -97,7 +95,7 @@ class FreshSite:
                 comparison.keep_some_pages(sample)
                 self._read_pages()
                 return
-            self._blind_spots = blind_spots = BlindSpots(self._scope, comparison, self._past)
+            self._blind_spots = blind_spots = BlindSpots(self._scope, comparison)
             comparison.add_pages(PageToRead(url, 0) for url in self._seeds)
             self._read_pages()
             self.gaps += blind_spots.of_linked_pages()
@@ -326,16 +324,12 @@ class FreshSite:
         self, page: PageToRead, found: FreshPage, document: Page, batch: Batch
     ) -> FreshPage:
         """For a page that may give rows, and on which nothing matches."""
-        is_listed, is_included = (
-            page.depth == 0 and page.url not in self._seeds,
-            self._scope.includes(page.url),
-        )
-        if not self._site.records:
-            is_expected = (is_listed or is_included) and found.address == page.url
-            return found._replace(lack="no field matches, as on a block page", is_expected=is_expected)
+        if not self._site.records:  # Such a page counts as an invalid record, unless a list leads on to it.
+            return found._replace(lack="no field matches, as on a block page")
+        is_named = page.depth == 0 and page.url not in self._seeds and self._scope.includes(page.url)
         noindex = self._surveyor.survey(document, batch, []).noindex
         lack = self._unmatched.lack(document, noindex=noindex, is_asked_again=False)
-        is_expected = (is_listed and is_included) or lack == Lack.UNPARSED
+        is_expected = is_named or lack == Lack.UNPARSED
         return found._replace(lack=lack and CAUSES.get(lack), is_expected=is_expected)
 
 

@@ -19,6 +19,7 @@ from recrawl.store.queries import quote
 from recrawl.store.runs import storable
 from recrawl.store.sites import links, listings
 from recrawl.store.sites.evidence import CopyTest
+from recrawl.store.sites.past import Past
 from recrawl.store.tables import reshaping, schema, shapes
 from recrawl.store.tables.table import Table
 from recrawl.store.writing.staging import copy_column
@@ -62,6 +63,7 @@ class Comparison:
         self.source = source = shapes.shaped(db, source)  # as its table has it
         self._db, self._source, self._table = db, source, Table(source)
         self._stored = self._stored_columns()
+        self.past = Past(db, source.root.name)
         self._is_dated = bool(source.api and source.api.cursor and source.api.cursor.type == "time")
         self._buffer = bytearray()
         self._reading = 0

@@ -19,7 +19,7 @@ _ONE_GROUP = re.compile(r"(?!0)\d{1,3}[.,]\d{3}")
 _GROUPED = re.compile(r"(?!0)(?:\d{1,3}(?:_\d{3})+|\d{1,2}(?:_\d\d)+_\d{3})")  # Western, Indian.
 _ROUND_PRICE = re.compile(r"(?<=\d)[.,]--?(?!\d)")  # 12,-
 _ABBREVIATION = re.compile(r"^(kr|fr|rs|rp)\.", re.IGNORECASE)  # Rs.500 is not half a rupee.
-_LOOSE_DASH = re.compile(r"^\D*[-–]\s\D*\d|\d[.,]\d\d–")  # A separator, or the start of a range.
+_LOOSE_DASH = re.compile(r"^\D*–\s\D*\d|\d[.,]\d\d–")  # A separator, or the start of a range.
 _SPELLINGS = str.maketrans("−–’，．٬٫", "--',.,.", "\u200e\u200f\u061c")
 _CURRENCY_WORDS = {"kr", "zł", "kč", "lei", "fr", "rs", "rp", "rm", "руб", "грн", "원", "円", "元"}
 _NATIONAL_SYMBOL = re.compile(r"(?:US|CA|AU|NZ|HK|NT|MX|[ACRS])\$|(?:JP|CN)¥|\$(?:US|CA|AU)|£GB")
@@ -144,14 +144,14 @@ def _parse(text: str, locale: str | None, *, whole: bool) -> Decimal:
             raise Unreadable(_AMBIGUOUS)
         return Decimal(plain)
     parts = _PARTS.fullmatch(_ABBREVIATION.sub(r"\1 ", _ROUND_PRICE.sub("", text)))
-    if not parts:
+    if not parts or (parts["digits"][0] in ".," and parts["before"][-1:].isalpha()):
         raise Unreadable(_NOT_A_NUMBER)
     before, digits, after = parts.groups()
     negative, currency = _sign_and_currency(before, digits, after)
     if negative and _LOOSE_DASH.search(shown):
         raise Unreadable(_DASH)
     # $.99 is common, but ₹.500 is five hundred.
-    if digits[0] in ".," and before.strip("+-( ") not in ("", "$"):
+    if digits[0] in ".," and before.strip().lower().endswith(("₹", "₨", "rs")):
         raise Unreadable(_POINT)
     unclear = _FOREIGN if locale else _AMBIGUOUS
     if _ONE_GROUP.fullmatch(digits):

@@ -1,15 +1,10 @@
 """What runs have learned of a site, and no reading of today's pages shows. `verify` needs it too."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from recrawl.store.database import Database
-
-if TYPE_CHECKING:
-    from recrawl.store.comparison import Comparison
 
 
 class Hub(NamedTuple):
@@ -35,10 +30,6 @@ class Past:
 
     def __init__(self, db: Database, source: str) -> None:
         self._db, self._source = db, source
-
-    @classmethod
-    def of(cls, comparison: Comparison) -> Past:
-        return cls(comparison._db, comparison.source.root.name)
 
     def hubs(self) -> list[Hub]:
         return self._db.select(Hub, "past.hubs", source=self._source)
