@@ -137,6 +137,37 @@ def test_a_hook_that_drops_a_rows_newer_record_is_told_of(server, database_url, 
     assert (report.status, [alert["rule"] for alert in report.alerts]) == ("succeeded", alerts)
 
 
+def lines_of(order):
+    return [{"id": order["id"], "sku": sku, "at": order["at"]} for sku in order["lines"]]
+
+
+@pytest.mark.parametrize("field", [False, True])
+@pytest.mark.parametrize(
+    ("by_hook", "versions", "is_told"),
+    [
+        *((True, lines, True) for lines in (["ab", "a"], ["ab", ""])),
+        *((True, lines, False) for lines in (["a", "ab"], ["ab", "a", "ab"])),
+        (False, ["a", ""], True),
+        *((False, lines, False) for lines in (["", "a"], ["a", "", "a"])),
+    ],
+)
+def test_so_is_a_list_that_loses_an_item_or_a_filter(
+    server, database_url, sql, field, by_hook, versions, is_told
+):
+    first = datetime.now(UTC).date() - timedelta(3)
+    for number, lines in enumerate(versions):
+        day = first + timedelta(number)
+        server.route(f"/{day}.json", [{"id": 1, "lines": list(lines), "at": f"{day}T08:00:00Z"}])
+    cursor = {"start": str(first), "window": "1d"} | ({"field": "at"} if field else {})
+    api = {"url": f"{server.url}/${{since}}.json", "cursor": cursor}
+    keys = {"hook": lines_of, "key": ["id", "sku"]} if by_hook else {"api": api | {"records": "[?lines]"}}
+    source = {"name": "things", "api": api, "key": ["id"], "http": {"delay": "0s"}, "workers": 1} | keys
+    for _ in range(3):
+        report = recrawl.run(source, "full", database_url=database_url)
+        told = sql("SELECT FROM crawl_notes WHERE run_id = %s AND subject = 'hook'", report.run_id)
+        assert (report.status, bool(told)) == ("succeeded", is_told)
+
+
 @pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin"])
 @pytest.mark.parametrize(
     "spelling", ["%G-W%V", "%Y-W%W", "%Y-%U", "%Y/%m/w%V", "%G-%V-%u", "%Y-%j", "%y%m%d", "%b%Y", "%Y"]

@@ -198,3 +198,18 @@ def test_a_total_does_not_pass_for_a_learned_key(make_source, server, file_forma
     with pytest.raises(BadAnswer, match="the id `Total` looks like a total"):
         ids()
     assert (ids("ignore_rows: ^Total"), ids(more="fields: {id: {}}")) == (["1"], ["1", "Total"])
+
+
+@pytest.mark.parametrize(
+    ("second", "sheet", "ids"),
+    [
+        ([[2, "b"]], "", []),
+        ([[2, "b"]], ", sheet: '*', columns: [id, name]", [1, 2]),
+        ([["Total", 1]], "", [1]),
+        ([["code", "meaning"], [2, "b"]], "", [1]),
+    ],
+)
+def test_a_sheet_that_goes_on_without_a_header(api, server, run, active, second, sheet, ids):
+    server.route("/things", workbook(A=[["id", "name"], [1, "a"]], B=second))
+    report = run(api(f"format: xlsx{sheet}", fields="id: {}, name: {}"))
+    assert ("B has no header" in (report.error or ""), active()) == (not ids, ids)

@@ -22,6 +22,7 @@ from tests.support.server import Reply
         ({"meta": {"pagination": {"nextPageUrl": "/2"}}}, {}),
         ({"@odata.nextLink": "/2"}, {}),
         ({"links": [{"rel": "self", "href": "/things"}, {"rel": "next", "href": "/2"}]}, {}),
+        ({"link": [{"relation": "next", "url": "/2"}]}, {}),
     ],
 )
 def test_the_advised_key_reads_the_rest(api, server, envelope, headers, paginate):
@@ -81,6 +82,11 @@ def test_one_page_that_is_whole(api, server, keys, body):
         ("params: {'page[size]': 3}", {"count": 3}, {}, "as long as `page[size]` allows"),
         ("method: POST, body: {query: '{things(first: 3) {id}}'}", {}, {}, "as long as `first` allows"),
         ("", {"meta": {"total_count": 5}}, {}, "`meta.total_count` is 5"),
+        ("", {"last": False}, {}, "`last` says"),
+        ("", {"completed": False, "last": True}, {}, None),
+        ("", {"metadata": {"continue": "abc"}}, {}, "`metadata.continue` says"),
+        ("", {"LastEvaluatedKey": {"id": 2}}, {}, "`LastEvaluatedKey` says"),
+        ("", {"additional_data": {"pagination": {"more_items_in_collection": True}}}, {}, "collection` says"),
         ("", {"total_pages": 2}, {}, "`total_pages` is 2"),
         ("", {"nextPageToken": "abc"}, {}, "`nextPageToken` says"),
         ("", {}, {"X-Total-Count": 5}, "header('X-Total-Count')` is 5"),
@@ -122,3 +128,16 @@ def test_a_304_does_not_hide_that_a_listing_has_outgrown_its_page(server, api, r
     assert [run(api()).status for _ in range(2)] == ["succeeded"] * 2
     headers["Link"] = '</things?page=2>; rel="next"'
     assert "its Link header names a next page" in run(api()).error
+
+
+@pytest.mark.parametrize(
+    ("envelope", "status"),
+    [
+        ({"incomplete_results": True}, "failed"),
+        ({"hits": {"total": 1}, "timed_out": True}, "failed"),
+        ({"incomplete_results": False, "timed_out": True}, "succeeded"),
+    ],
+)
+def test_a_search_that_was_cut_short_is_no_listing(api, server, run, envelope, status):
+    server.route("/things", {"items": numbered(1), **envelope})
+    assert run(api("records: items")).status == status

@@ -213,3 +213,15 @@ def test_an_api_that_ignores_the_start_shows_older_deletes(api, make_source, run
     run(source)
     api.intercept = lambda seen: {"items": [api.records[number] for number in unasked]}
     assert run(source, "full").rows["deleted"] == deleted
+
+
+def test_an_approval_spares_held_rows_whose_records_are_back(server, make_source, run, active):
+    api = FakeApi(server, 40)
+    source = make_source(api.yaml(api="recount: false", rest="deletes: {misses: 1}"))
+    run(source)
+    away = {number: api.records.pop(number) for number in range(1, 31)}
+    assert run(source, "full").rows["held"] == 30
+    api.records |= {number: away[number] for number in range(1, 16)}
+    assert run(source, approve_deletes=True).rows["deleted"] == 15
+    assert active("id, name") == api.truth()
+    assert run(source, approve_deletes=True).mode == "incremental"

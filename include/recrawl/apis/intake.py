@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from recrawl.apis.detail_loader import Details
+from recrawl.apis.left_behind import LeftBehind, Successors, successors_in
 from recrawl.apis.read.listing import is_single_file
 from recrawl.apis.read.reader import Chunk
 from recrawl.apis.recount.policy import can_recount
@@ -16,7 +17,7 @@ from recrawl.records.convert import Converter
 from recrawl.records.raw import as_json
 from recrawl.records.shapes.learning import Proposal
 from recrawl.source import Source
-from recrawl.store.apis import details, files, parents, passes, recount, slices
+from recrawl.store.apis import details, files, parents, recount, slices
 from recrawl.store.apis.details import DueDetail
 from recrawl.store.apis.recount import ListedTombstone
 from recrawl.store.apis.slices import Advance, Slice
@@ -40,6 +41,7 @@ class Step:
     tombstones: list[ListedTombstone] = field(default_factory=list)
     details: dict[Key, DueDetail | None] = field(default_factory=dict)
     advance: Advance | None = None
+    successors: Successors | None = None
     versioned: bool = False
     ended: Slice | None = None
     shares_keys: bool = False  # as in the `Ending` of that slice
@@ -81,7 +83,7 @@ class Intake:
         cursor = source.api.cursor
         self._keeps_old_versions = bool(cursor and cursor.keeps_old_versions)
         self.buried: list[Key] = []  # some of those of the batches
-        self.left_behind: list[str] = []  # some keys of rows whose newer version the hook has dropped
+        self.left_behind = LeftBehind()
 
     def _grow(self, propose: Proposal) -> Source:
         source = reshaping.grow(self._session, propose)
@@ -119,11 +121,8 @@ class Intake:
             told_apart = tell_apart(self._session.source, chunk.records, batch)
             keyed = _keys_and_versions(batch)
             self.buried += batch.buried[: 5 - len(self.buried)]
-            if batch.dropped and self._keeps_old_versions and not self.left_behind:
-                dropped = self._converter.without_hook(batch.dropped, chunk.url, item)
-                self.left_behind = passes.older_rows(
-                    self._reader, [(k, v or chunk.version) for k, v in dropped]
-                )
+            if self._keeps_old_versions:
+                step.successors = successors_in(self._converter, chunk, batch, item)
         if chunk.on_keys:
             chunk.on_keys(keyed := list(keyed))
         if chunk.versions:
@@ -214,6 +213,8 @@ class Intake:
             for advance in _merged([step.advance for step in steps if step.advance]):
                 slices.advance(session, advance)
             for step in steps:
+                if step.successors:
+                    self.left_behind.note(session, step.successors)
                 if step.ended:
                     slices.end(session, step.ended)
                     if step.shares_keys:

@@ -34,11 +34,6 @@ from recrawl.store.writing.writer import GroupWriter
 GIVE_UP_AFTER = 3
 # In a saved position: why a record before it was not stored, so that the slice cannot end as done.
 PASSED_OVER = "passed_over"
-_LEFT_BEHIND = (
-    "The `hook` drops records that have the key of an active row and are newer than it. While the older "
-    "record is listed, the row stays as it was. To flag such rows, keep the records and name them in "
-    "`deleted_if`. If they are of another kind, add that to `key`."
-)
 
 
 def _may_flag(session: Session) -> bool:
@@ -98,9 +93,7 @@ class LaneLoader:
         for key in intake.buried:
             with session.fenced():
                 session.remember(Fact.BURIED, ", ".join(key))
-        if samples := intake.left_behind:
-            with session.fenced():
-                session.tell(FindingKind.DRIFT_FOUND, _LEFT_BEHIND, subject="hook", samples=samples)
+        intake.left_behind.tell(session)
         if self._outside:
             unsent = "${since}" if self._until is None else "${until}"
             with session.fenced():

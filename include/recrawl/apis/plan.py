@@ -6,6 +6,7 @@ from recrawl.apis.parents import due_items, items_of, plan_to_follow
 from recrawl.apis.read.bounds import Bounds
 from recrawl.apis.read.listing import is_single_file
 from recrawl.apis.read.templates import listing_request
+from recrawl.apis.recount.policy import can_recount
 from recrawl.apis.slices import by_item, continue_from, cut, gaps_in, is_paused
 from recrawl.source import Source
 from recrawl.source.sections.api import Api
@@ -20,6 +21,7 @@ from recrawl.store.counts import Count
 from recrawl.store.findings import FindingKind
 from recrawl.store.passes import Pass, choose_pass, open_backfill
 from recrawl.store.session import Session
+from recrawl.store.writing.fill import fills
 
 Changes = tuple[list[Slice], list[Slice]]  # the slices to drop, and those to add
 
@@ -42,7 +44,8 @@ def _scheduled(session: Session, api: Api, now: int | None, files: list[str] | N
     parent_run_id = parents.last_closed_run(session.db, api.parent) if api.parent else None
     items, leftovers = items_of(session.db, api, files), slices.stored(session)
     paused = is_paused(each for each in leftovers if each.kind == "full")
-    is_wanted = api_state(session).wants_pass and session.state().pass_started_at is None
+    is_wanted = api_state(session).wants_pass or _approves_what_may_be_back(session)
+    is_wanted = is_wanted and session.state().pass_started_at is None
     # Without a cursor, nothing would catch up on what has changed in the finished slices.
     choice = choose_pass(session, paused=paused, always_full=api.reads_everything or is_wanted)
     slices.keep_watermarks_of(session, items)
@@ -59,6 +62,14 @@ def _scheduled(session: Session, api: Api, now: int | None, files: list[str] | N
     dropped, added = continue_from(api.cursor, items, kept, watermarks(session, api), now, kind)
     ids = {each.id for each in kept}
     return dropped + [each for each in leftovers if each.id not in ids], added
+
+
+def _approves_what_may_be_back(session: Session) -> bool:
+    """A record or a field may return with its old version, which only a pass or the recount would see."""
+    if not session.run.approve_deletes:
+        return False
+    has_vanished = any(fill.vanished_in for fill in fills(session.source, session.state().fill).values())
+    return has_vanished or (passes.holds_absent_rows(session) and not can_recount(session.source))
 
 
 def _still_current(session: Session, api: Api, kept: list[Slice], choice: Pass) -> list[Slice]:

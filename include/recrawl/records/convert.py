@@ -180,12 +180,14 @@ class Converter:
         key = tuple(column[0] for column in read_keys(self._source, draft, url))
         return Identity(None if None in key else key, draft.versions[0], digest, bool(draft.deleted))
 
-    def without_hook(self, raws: list[Any], url: str, item: str | None) -> list[tuple[Key, int | None]]:
-        """The keys and versions of those records that have a key even so."""
+    def without_hook(
+        self, raws: list[Any], url: str, item: str | None
+    ) -> list[tuple[Key | None, int | None]]:
+        """The records' keys and versions, as far as they have them even so."""
         names = [*self._source.key_fields, *({self._cursor} & self._readers.keys())]
         draft = self._read(raws, raws, names, url, self._filled_constants(url, item))
         keys = zip(*read_keys(self._source, draft, url), strict=True)
-        return [(key, version) for key, version in zip(keys, draft.versions, strict=True) if None not in key]
+        return [(None if None in key else key, at) for key, at in zip(keys, draft.versions, strict=True)]
 
     def _convert(
         self,

@@ -8,7 +8,7 @@ from recrawl.records.extract.paths import JsonPath
 
 # Names are compared in lower case, by their letters alone.
 MORE = re.compile(
-    r"has(?:more|next)(?:pages?|results|items)?|more(?:results|items)?|(?:is)?truncated|exceededtransferlimit"
+    r"has(?:more|next)(?:pages?|results|items)?|more(?:results|records|items(?:incollection)?)?|(?:is)?truncated|exceededtransferlimit"
 )
 NEXT = re.compile(r"(?:odata)?next(?:page|records)?(?:url|uri|link|href)?")
 _COUNT = re.compile(r"total(?:count|results|records|elements|size)|odatacount")

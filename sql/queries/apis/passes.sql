@@ -12,6 +12,10 @@ SELECT EXISTS (
     )
 );
 
+-- name: holds_absent_rows
+-- Of the evidence that an approval acts on, only this can be outdated without a new version.
+SELECT EXISTS (SELECT FROM crawl_deletes WHERE source = %(source)s AND reason = 'absent' AND held);
+
 -- name: met_most_before
 -- Most, since an API that heeds the range may still pin a few old records to every listing.
 SELECT 2 * count(*) FILTER (WHERE last_seen_at >= %(began)s) > count(*)
@@ -101,8 +105,13 @@ UNION SELECT coalesce(crawl_item, '') FROM {table} WHERE %(any_row)s AND is_acti
 
 -- name: older_rows
 -- Where old versions stay listed, no pass will miss these.
-SELECT DISTINCT array_to_string(k.key, ', ') FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[], version numeric)
-WHERE (SELECT t.is_active AND t.crawl_version < k.version FROM {table} t WHERE {key_match}) ORDER BY 1 LIMIT 5;
+SELECT k.key, k.version FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[], version numeric)
+WHERE (SELECT t.is_active AND t.crawl_version < k.version FROM {table} t WHERE {key_match})
+UNION
+SELECT {key_array}, k.version FROM jsonb_to_recordset(%(expanded)s::jsonb) AS k (identity text, version numeric),
+       LATERAL (SELECT * FROM {table} t WHERE t.crawl_listed_hash = k.identity OFFSET 0) t
+WHERE t.crawl_version < k.version
+ORDER BY 1 LIMIT %(most)s;
 
 -- name: spare
 -- As of the pass's start, so that any reading of a record by this pass still counts as the later one.

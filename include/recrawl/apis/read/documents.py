@@ -40,6 +40,10 @@ class Document(Protocol):
         """An error that the answer reports beside its data."""
 
 
+# How Elasticsearch, GitHub and Solr say that they gave up searching.
+_PARTIAL = ("hits && timed_out", "incomplete_results", "responseHeader.partialResults")
+
+
 @cache
 def compiled(path: str) -> ParsedResult:
     return jmespath.compile(path)
@@ -73,6 +77,10 @@ class JsonDocument:
 
     def records(self, path: str | None, vouched: bool = False) -> list[Any]:
         found = self.value(path) if path else self.body
+        for flag in _PARTIAL if isinstance(found, list) else ():
+            if self.value(flag) is True:
+                cure = "a rule with `then: retry` asks again"
+                raise ValueError(f"`{flag.split()[-1]}` says that the search was cut short; {cure}")
         if found:
             if isinstance(found, list):
                 return found

@@ -33,6 +33,7 @@ from recrawl.fetch.client import Client, Request
 from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.fetch.validators import Validators
 from recrawl.source import Source
+from recrawl.source.sections.api import Api
 from recrawl.urls import resolve
 
 log = logging.getLogger(__name__)
@@ -63,6 +64,17 @@ def is_single_file(source: Source) -> bool:
     if api and (api.reader or api.job or api.sync):
         return False
     return bool(api and api.method == "GET" and not api.paginate.style and not varies_by_run(source))
+
+
+def _left_out(api: Api, answer: Answer) -> list[Any]:
+    is_wanted = api.cursor and api.cursor.keeps_old_versions and api.format in ("json", "xml")
+    served = (
+        answer.document.before_filter(api.records)
+        if is_wanted and api.records and not answer.is_empty
+        else []
+    )
+    kept = set(map(id, answer.document.records(api.records, True))) if served else set()
+    return [record for record in served if id(record) not in kept]
 
 
 class Listing:
@@ -234,7 +246,7 @@ class Listing:
                 return absence
             last: list[Any] = []
             end: Ending | None
-            total, records = None, 0
+            total, records, left_out = None, 0, []
             if self._is_past_the_end(answer):
                 end = pager.stop_early(str(answer.refusal("so paging stopped")))
             else:
@@ -243,6 +255,7 @@ class Listing:
                     raise answer.refusal("that may mean an expired token")
                 with answer.blamed():
                     last, signs = yield from self._read(answer)
+                    left_out = _left_out(self._api, answer)
                 if pager.has_served(signs.digest):
                     last = []
                 if last and self._api.paginate.counter and not self._api.total:
@@ -251,8 +264,8 @@ class Listing:
                 end = self._capped(pager.turn(signs))
                 if end and is_first and not (end.capped_at and self._api.cursor):
                     end = self._stopped_too_soon(request, answer, signs, end) or end
-        if last or self._api.paginate.style or total is not None:
-            yield self._chunk(last, answer, None if end else pager.saved(), total)
+        if last or left_out or self._api.paginate.style or total is not None:
+            yield self._chunk(last, answer, None if end else pager.saved(), total)._replace(left_out=left_out)
         if end is None:
             return None
         # An empty listing is no evidence of deletes, and a 304 would hide that it is still empty.

@@ -1,6 +1,6 @@
 """What the loader asks of anything that reads an API, and the one place that picks the reader."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 from recrawl.apis.read.bounds import Bounds
@@ -28,6 +28,7 @@ class Chunk(NamedTuple):
     # Is given their keys and versions, before `position` is stored.
     on_keys: Callable[[Iterable[tuple[Hashable, int | None]]], None] | None = None
     validator: str | None = None  # its body's ETag, or else Last-Modified
+    left_out: Sequence[Any] = ()  # by a filter in `records`, where older versions stay listed
 
 
 class Ending(NamedTuple):

@@ -14,7 +14,9 @@ from recrawl.source.sections.api import Api
 from recrawl.wording import count
 
 # Names are compared in lower case, by their letters alone.
-_TOKEN = re.compile(r"next(?:page)?(?:token|cursor|offset)|nextpage|(?:continuation|resumption)token")
+_TOKEN = re.compile(
+    r"next(?:page)?(?:token|cursor|offset)|nextpage|(?:continuation|resumption)token|continue|lastevaluatedkey"
+)
 _ENDED = re.compile(r"(?:is)?(?:last(?:page)?|done|finished|completed?|end(?:of[a-z]+)?)")
 _EARLIER = re.compile(r"has(?:prev|previous)(?:pages?)?")
 _BACKWARD = re.compile(r"start(?:cursor)?|first(?:id|cursor)|.*(?:prev|before).*")
@@ -27,7 +29,9 @@ _LIMIT = re.compile(
 # Unlike `size` or `count`, these never mean how many records the page happens to hold.
 _PAGE_LIMIT = re.compile(r"limit|(?:items|results)?perpage|maxresults")
 # A `next` anywhere else may be about something other than the listing.
-_ENVELOPE = re.compile(r"links?|pag(?:e|es|er|ing|ination|einfo)|meta(?:data)?|info|data|result|response")
+_ENVELOPE = re.compile(
+    r"links?|pag(?:e|es|er|ing|ination|einfo)|meta(?:data)?|info|(?:additional)?data|result|response"
+)
 # What a header's name has before the words that a key would have. Any vendor may stand before `next`.
 _HEADER_PREFIX = re.compile(r"^.*-(?=next|continuation)|^(?:(?:x|wp|pagination|paging)-)+")
 _HEADER_WORDS = {"true": True, "false": False, "null": None, "0": 0}
@@ -59,7 +63,8 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
             typed = path if re.fullmatch(r"[\w.]+", path) else json.dumps(path)
             return f"`{path}` names a next page; set `paginate: {{next: {typed}}}`"
     for path, name, value in entries:
-        if (MORE.fullmatch(name) and value is True) or (_TOKEN.fullmatch(name) and value):
+        is_unended = _ENDED.fullmatch(name) and re.search("last|endof", name) and value is False
+        if is_unended or (MORE.fullmatch(name) and value is True) or (_TOKEN.fullmatch(name) and value):
             return f"`{path}` says that there is more; {_SET_PAGING}"
     if any((MORE.fullmatch(name) and value is False) for _, name, value in entries):
         return None
@@ -202,7 +207,8 @@ def _entries(value: Any, prefix: str, depth: int) -> Iterator[Entry]:
             yield from ((f"{path}.{each}", name, inner.get(each)) for each in ("href", "url", "link"))
         elif name in ("link", "links") and isinstance(inner, list):
             for link in inner:
-                if isinstance(link, dict) and link.get("rel") == "next":
-                    yield f"{path}[?rel == 'next'] | [0].href", "next", link.get("href")
+                for kind, target in (("rel", "href"), ("relation", "url")):
+                    if isinstance(link, dict) and link.get(kind) == "next":
+                        yield f"{path}[?{kind} == 'next'] | [0].{target}", "next", link.get(target)
         elif _ENVELOPE.fullmatch(name):
             yield from _entries(inner, f"{path}.", depth - 1)

@@ -18,7 +18,7 @@ _SECRET_NAME = re.compile(
 _HARMLESS_NAME = re.compile(
     r"(?:^|_)(?:(?<!app_)(?<!session_)id|ur[il]|host|domain|name|user|login|region|type|version|path"
     r"|account|tenant|org|repo|project|workspace|team|[ug]uid|commit|sha|revision|date"
-    r"|(?:sort|order|project|space|primary|partition|start)_?key)$"
+    r"|(?:sort|order|project|space|primary|partition|start|dataset|board|issue|record)_?key)$"
 )
 _TOKEN_SHAPE = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z0-9]{12})(?=.*[A-Za-z])[\w.~+/=:-]{16,}")
 _SCHEME = re.compile(r"^(?:bearer|basic|token|apikey|api-key)\s+", re.IGNORECASE)

@@ -42,6 +42,10 @@ def unread_before(session: Session, start: int) -> Older:
     return session.select_one(Older, "passes.unread_before", start=start, began=session.run.started_at)
 
 
+def holds_absent_rows(session: Session) -> bool:
+    return bool(session.value("passes.holds_absent_rows"))
+
+
 def awaits_tail(session: Session) -> bool:
     return bool(session.value("passes.awaits_tail"))
 
@@ -121,10 +125,19 @@ def items_at_stake(session: Session, *, any_row: bool) -> set[str]:
     return {item for (item,) in session.rows("passes.items_at_stake", began=began, any_row=any_row)}
 
 
-def older_rows(session: Session, records: Sequence[tuple[Key, int | None]]) -> list[str]:
-    """Some of these keys, whose active rows have an older version."""
-    asked = json.dumps([{"key": key, "version": version} for key, version in records])
-    return [key for (key,) in session.rows("passes.older_rows", records=asked)]
+def older_rows(
+    session: Session,
+    records: Sequence[tuple[Key, int | None]],
+    expanded: Sequence[tuple[str, int | None]],
+    *,
+    most: int,
+) -> list[tuple[Key, int | None]]:
+    """Rows that are older than these, by key or by their raw record, each with the newer version."""
+    asked = {
+        "records": json.dumps([{"key": key, "version": version} for key, version in records]),
+        "expanded": json.dumps([{"identity": each, "version": version} for each, version in expanded]),
+    }
+    return [(tuple(key), int(at)) for key, at in session.rows("passes.older_rows", most=most, **asked)]
 
 
 def spare(session: Session, keys: Sequence[Key]) -> None:

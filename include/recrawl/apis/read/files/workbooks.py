@@ -1,5 +1,6 @@
 """The records of an Excel workbook: which sheets hold them, and which of their rows."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
@@ -66,7 +67,27 @@ def _chosen(book: Workbook, api: Api, wanted: Wanted) -> list[str]:
             f"{'several' if fitting else 'none'} of its sheets have the fields' columns; set `api.sheet` to "
             f"one of {', '.join(fitting or names)}, or to '*' for all"
         )
-    return list(fitting)
+    (chosen,) = fitting
+    if following := next((name for name in names if name != chosen and _continues(book, chosen, name)), None):
+        raise ValueError(
+            f"its sheet {following} has no header, and its rows are like those of {chosen}. Set "
+            f"`api.sheet` to {chosen}, or to '*' with `api.columns`"
+        )
+    return [chosen]
+
+
+def _continues(book: Workbook, chosen: str, other: str) -> bool:
+    """Exports that are cut at a number of rows go on in the next sheet, and some give that no header."""
+    if book.visible_names.index(other) != book.visible_names.index(chosen) + 1:
+        return False
+    first = next(book.sheet(other).rows(), [])
+    if len(first) < 2 or all(cell is None or isinstance(cell, str) for cell in first):
+        return False
+    last = deque(book.sheet(chosen).rows(), maxlen=1)[0]
+    return len(last) == len(first) and all(
+        None in cells or isinstance(cells[0], str) == isinstance(cells[1], str)
+        for cells in zip(last, first, strict=True)
+    )
 
 
 def _header(sheet: Sheet, api: Api, wanted: Wanted) -> Header:
