@@ -8,6 +8,7 @@ from recrawl.source import Source
 from recrawl.store.counts import Count
 from recrawl.store.findings import FindingKind
 from recrawl.store.reports.alerts import AlertLedger, Unreviewed
+from recrawl.store.sites import failures
 from recrawl.store.source_state import state_of
 
 HISTORY_RUNS = 200  # a week of hourly runs
@@ -34,7 +35,8 @@ def load_case(ledger: AlertLedger, source: Source, unreviewed: Unreviewed) -> Ca
         state = state_of(ledger.db, source.name)
         case = replace(case, active_rows=state.active_rows if state else 0, rejections=ledger.rejections())
     if case.is_site and (run.counts[Count.FAILED] or ("errors_high", "") in case.open):
-        stuck = ledger.stuck_pages()
+        tolerated = failures.accepted(ledger.db, source.name)
+        stuck = [url for url in ledger.stuck_pages() if url not in tolerated]
         notes = ledger.page_notes([*case.samples(FindingKind.FAILED_PAGES), *stuck[:1]])
         case = replace(case, stuck_pages=stuck, page_notes=notes)
     if not changed_rows(case):

@@ -111,22 +111,21 @@ def errors_high(case: Case) -> Verdicts:
     failed, stuck = run.counts[Count.FAILED], len(case.stuck_pages)
     tried = run.total - run.counts[Count.NOT_DUE] + run.counts[Count.GONE] + failed
     many = (failed >= FEW and failed > MAX_FAILED * tried) or failed > run.total
-    tolerated = _tolerated(case, "errors_high")
     kinds = "; ".join(finding.subject for finding in case.found(FindingKind.FAILED_PAGES)[:3])
     kinds = f": {kinds}" if kinds else ""
-    if many and failed > tolerated:
+    if many and failed > _tolerated(case, "errors_high"):
         samples = case.samples(FindingKind.FAILED_PAGES)
         message = (
             f"{failed:,} of {count(tried, case.unit[:-1])} requested ({percent(failed / tried)}) "
             f"failed{kinds}. They keep their rows and are tried again."
         )
-    elif failed and stuck > tolerated:
+    elif failed and stuck:
         samples = list(case.stuck_pages[:5])
         message = (
             f"Rows are stale or missing behind {count(stuck, 'page')} that failed visit after visit{kinds}."
         )
     else:
-        if run.is_routine and (tried or not case.is_site) and stuck <= tolerated:
+        if run.is_routine and (tried or not case.is_site) and not stuck:
             yield Clear("errors_high")
         return
     if note := case.page_notes.get(samples[0] if samples else ""):

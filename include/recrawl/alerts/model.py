@@ -37,7 +37,7 @@ class Case:
     max_invalid: float = 0.05
     active_rows: int = 0
     rejections: Sequence[tuple[str, int, str]] = ()  # the quarantine now: reason, records, a URL
-    stuck_pages: Sequence[str] = ()  # they have failed visit after visit
+    stuck_pages: Sequence[str] = ()  # they have failed visit after visit, and are not accepted
     page_notes: Mapping[str, str] = field(default_factory=dict)  # why sample pages failed, by URL
     changes: Sequence[datetime] = ()  # when earlier runs changed rows, newest first
     quiet_runs: int = 0  # since the last of those, this run included

@@ -13,6 +13,7 @@ from recrawl.store import retention
 from recrawl.store.database import Database
 from recrawl.store.reports.alerts import Alert, AlertLedger, prune_alerts
 from recrawl.store.reports.mirrors import lags
+from recrawl.store.sites import failures
 from recrawl.wording import span
 
 INVALID = "invalid_share_high"
@@ -90,6 +91,7 @@ def accept(db: Database, source: Source) -> list[Alert]:
     review(db, source)
     ledger = AlertLedger(db, source.name)
     with ledger.locked():
+        failures.accept(db, source.name)
         return ledger.accept(ACCEPTABLE)
 
 
