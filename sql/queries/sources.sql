@@ -106,7 +106,8 @@ SET last_run_at = greatest(c.last_run_at, excluded.last_run_at),
 -- name: forget
 -- All crawl state. Rows, their history, stored pages and the record of runs stay, as does which page holds
 -- which row: without that, a page that went away meanwhile would leave its row active for ever. So does
--- how often the rows' fields are filled, or a redesign could empty them unnoticed.
+-- how often the rows' fields are filled, or a redesign could empty them unnoticed, and so do a page's links,
+-- or nothing would show that a page which is refused used to lead to others.
 WITH checkpoint AS (DELETE FROM crawl_checkpoints WHERE source = %(source)s),
      cursors AS (DELETE FROM crawl_cursors WHERE source = %(source)s),
      slices AS (DELETE FROM crawl_slices WHERE source = %(source)s),
@@ -124,7 +125,7 @@ WITH checkpoint AS (DELETE FROM crawl_checkpoints WHERE source = %(source)s),
      urls AS (
          UPDATE crawl_urls
          SET checked_at = NULL, etag = NULL, last_modified = NULL,
-             history = NULL, links = NULL, strikes = 0, reread = true, suspect = false
+             history = NULL, strikes = 0, reread = true, suspect = false
          WHERE source = %(source)s
      )
 UPDATE crawl_sources

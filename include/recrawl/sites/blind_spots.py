@@ -33,7 +33,9 @@ class BlindSpots:
         self._known_hubs = {hub.url: hub for hub in self._past.hubs()} if scope.seeds else {}
         self._hubs: list[Hub] = []  # those that were reached, as they are now
         self._closed: list[str] = []
-        self._next: dict[str, str] = {}  # by each page that gives rows
+        self._next: dict[
+            str, str
+        ] = {}  # by each page that gives rows, or is a hub whose pager is not followed
         self._unfollowed: dict[str, None] = {}  # next pages that no link of their list leads to
         self._heads: dict[str, str] = {}  # by their next page: those that show records and give none
         self._likenesses: dict[str, int] = {}
@@ -56,6 +58,9 @@ class BlindSpots:
             self._next[url] = following
             if is_unread:
                 self._unfollowed[following] = None
+        elif self._scope.reads_hubs:
+            if is_unread and url in self._known_hubs and any(map(self._scope.yields_records, sight.links)):
+                self._next[url], self._unfollowed[following] = following, None
         elif following in sight.links and not is_unread and not self._scope.yields_records(sight.address):
             self._heads[following] = sight.address
 
@@ -67,7 +72,7 @@ class BlindSpots:
         continued, known = set(self._next.values()), self._comparison.pages_among(self._unfollowed)
         for page, url in self._next.items():
             why = url in self._unfollowed and why_unread(url, self._scope, is_reached=url in known)
-            repeats = self._likenesses.get(url) == self._likenesses[page]
+            repeats = page in self._likenesses and self._likenesses.get(url) == self._likenesses[page]
             if repeats and page not in continued and is_another_page(page, url):
                 why = why or REPEATS
             if why := why or (url in self._barren and self._barren[url][0]):

@@ -38,6 +38,7 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
     began = (run.mode == "full" and session.state().pass_started_at) or run.started_at
     evidence.unspare_other_holders(session)
     is_cut = _tell_of_cut_lists(session) | _tell_of_withheld_links(session, census)
+    is_cut |= _tell_of_depth(session, census)
 
     if run.mode == "backfill":
         if is_finished and close_backfill(session):
@@ -61,7 +62,7 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
     _conclude_audit(session, census, counts)
     _tell_of_blind_spots(session, census, seeds)
     if session.source.site and session.source.site.records:
-        _tell_of_unmatched_pages(session)
+        _tell_of_unmatched_pages(session, seeds)
     elif seeds:
         # A stored page shows the links that it had then.
         is_current = is_finished and not session.recall(Fact.REREAD)
@@ -161,11 +162,16 @@ def _tell_of_blind_spots(session: Session, census: evidence.Census, seeds: list[
         session.tell(FindingKind.DRIFT_FOUND, message, subject="seeds", samples=seeds)
 
 
-def _tell_of_unmatched_pages(session: Session) -> None:
+def _tell_of_unmatched_pages(session: Session, seeds: list[str]) -> None:
     scope, causes, unsure = Scope(session.source), dict[str, str](), list[str]()
-    for url, lack, is_listed, is_next_page, is_visited in lists.unmatched(session):
+    pages = lists.unmatched(session)
+    # A list that has shrunk leaves pages behind its end, which may show anything.
+    needs_links = any(page.emptied and page.lack in CAUSES for page in pages)
+    starts, reached = set(seeds), reach.reachable(session, seeds) if needs_links else {}
+    for url, lack, is_listed, is_next_page, is_visited, emptied in pages:
         is_expected = is_next_page or (is_listed and scope.includes(url)) or lack == lists.Lack.UNPARSED
-        if is_expected and scope.yields_records(url):
+        is_watched = emptied in (reached if lack in CAUSES else starts)
+        if (is_expected or is_watched) and scope.yields_records(url):
             if why := CAUSES.get(lists.Lack(lack)):
                 causes[url] = why
             elif is_visited:
@@ -180,7 +186,7 @@ def _tell_of_unmatched_pages(session: Session) -> None:
     if unsure:
         message = (
             f"`site.records` matches nothing on {count(len(unsure), 'page')} where records are expected, and "
-            "no empty list is to be seen there. If they have none, `exclude` them."
+            "no empty list is to be seen there. If they never have any, `exclude` them."
         )
         session.tell(FindingKind.WARNING, message, subject="unmatched", samples=unsure)
 
@@ -212,9 +218,19 @@ def _tell_of_withheld_links(session: Session, census: evidence.Census) -> bool:
     return bool(unknown)
 
 
+def _tell_of_depth(session: Session, census: evidence.Census) -> bool:
+    unknown = withheld.too_deep(session) if census.deepest else []
+    if unknown:
+        message = (
+            f"Rows may be missing: {withheld.why_too_deep(unknown[0])}, or `exclude` it if it is a trap."
+        )
+        session.tell(FindingKind.DRIFT_FOUND, message, subject="depth", samples=unknown)
+    return bool(unknown)
+
+
 def _tell_of_cut_lists(session: Session) -> bool:
     scope, unread = Scope(session.source), dict[str, str]()
-    ends = lists.loose_ends(session) if scope.reads_lists else []
+    ends = lists.loose_ends(session) if scope.reads_lists or scope.reads_hubs else []
     session_ids = links.session_parameters(session) if ends else []
     for url, followed, state, note in ends:
         if without_parameters(url, session_ids.__contains__) != url:

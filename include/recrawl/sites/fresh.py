@@ -18,7 +18,7 @@ from recrawl.sites.links import orphans
 from recrawl.sites.links.finder import PageLinks, find_canonical, find_links
 from recrawl.sites.links.paging import next_page
 from recrawl.sites.links.sessions import SessionFinder
-from recrawl.sites.links.withheld import why_withheld
+from recrawl.sites.links.withheld import why_too_deep, why_withheld
 from recrawl.sites.listings.anchors import anchored, entry_after_move
 from recrawl.sites.listings.plain_walk import Entries
 from recrawl.sites.packing import digest
@@ -75,9 +75,10 @@ class FreshSite:
         self._surveyor = Surveyor(source)
         self._needs_entry, self._by_id = source.reads_feed, source.is_keyed_by_entry
         frames = comparison.past.frames() if self._site.record_selector else []
+        self._emptied = comparison.past.emptied() if self._site.records else set()
         self._unmatched = Unmatched(source, lambda: frames)
         self._blind_spots: BlindSpots | None = None  # a sample has none
-        self._withheld: dict[str, str] = {}  # pages that runs do not know, and where their link is
+        self._withheld: dict[str, str] = {}  # why the links to some pages are not followed
         self.gaps: list[str] = []
         self.is_whole = False
         self.may_shift = source.site.records is not None
@@ -154,7 +155,7 @@ class FreshSite:
     def _note_withheld_links(self) -> None:
         withheld, self._withheld = self._withheld, {}
         known = self._comparison.pages_among(withheld)
-        self.gaps += [why_withheld(page, url) for url, page in withheld.items() if url not in known]
+        self.gaps += [why for url, why in withheld.items() if url not in known]
 
     def _read_despite_nofollow(self, url: str, found: FreshPage) -> set[str]:
         """The pages that runs knew before their links were withheld, and go on reading."""
@@ -162,7 +163,7 @@ class FreshSite:
             return set()
         withheld = self._sessions.clean(found.withheld)
         known = self._comparison.known_to_runs(withheld)
-        self._withheld |= {link: url for link in withheld if link not in known}
+        self._withheld |= {link: why_withheld(url, link) for link in withheld if link not in known}
         return known
 
     def _with_former_entries(self, pages: list[PageToRead]) -> list[PageToRead]:
@@ -188,6 +189,8 @@ class FreshSite:
                 raise _GaveUp(f"links carry a session id in {names[0]}: add it to `site.strip_params`")
             links = [*self._sessions.clean(found.links), *self._read_despite_nofollow(page.url, found)]
             self._comparison.add_pages(PageToRead(url, page.depth + 1) for url in links)
+        elif self.is_whole and page.depth and not self._site.has("max_depth"):
+            self._withheld |= {url: why_too_deep(url) for url in self._sessions.clean(found.links)}
         if self.is_whole and found.outcome == "copy" and found.note:
             self._comparison.add_pages([PageToRead(found.note, page.depth, page.entry)])
 
@@ -317,6 +320,8 @@ class FreshSite:
         is_head = following and batch is None and document.tree.css_first(self._site.record_selector or "")
         outcome: FreshOutcome = "refused" if is_vouched_for else "empty"
         following = following if is_head else None
+        if scope.may_be_paged_hub(address):
+            following = next_page(document, scope)
         found = FreshPage(outcome, note, links, batch, address, next_page=following, withheld=withheld)
         return found if batch is None else self._minding_its_lack(page, found, document, batch)
 
@@ -329,7 +334,7 @@ class FreshSite:
         is_named = page.depth == 0 and page.url not in self._seeds and self._scope.includes(page.url)
         noindex = self._surveyor.survey(document, batch, []).noindex
         lack = self._unmatched.lack(document, noindex=noindex, is_asked_again=False)
-        is_expected = is_named or lack == Lack.UNPARSED
+        is_expected = is_named or page.url in self._emptied or lack == Lack.UNPARSED
         return found._replace(lack=lack and CAUSES.get(lack), is_expected=is_expected)
 
 

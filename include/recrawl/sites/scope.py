@@ -52,6 +52,7 @@ class Scope:
         # A table that only grows is how the newest page of a list is collected.
         is_partial = site.more or source.has_sections or source.deletes.append_only
         self.reads_lists = bool(site.record_selector) and not is_partial
+        self.reads_hubs = bool(site.seeds and site.include) and not (site.records or is_partial)
         self.strips = _parameter_matcher(site.strip_params)
         self._clean_origin = _NO_ORIGIN
         self._admitted_origin = _NO_ORIGIN
@@ -96,6 +97,10 @@ class Scope:
 
     def yields_records(self, url: str) -> bool:
         return self._include is None or self._include(url.partition("#")[0])
+
+    def may_be_paged_hub(self, url: str) -> bool:
+        """Whether a page is read only for its links to records, so that its next page must be read too."""
+        return self.reads_hubs and not self.yields_records(url)
 
     def wants_link(self, url: str) -> bool:
         """Whether a page is read that only a link leads to. Those that `include` names need no `follow`."""

@@ -39,7 +39,7 @@ ORDER BY c.priority, c.id;
 UPDATE crawl_urls SET lane = NULL WHERE source = %(source)s AND lane = %(lane)s;
 
 -- name: add_links
--- Returns how many joined the queue, and some that lie too deep.
+-- Returns how many joined the queue.
 WITH links AS (
     SELECT l.*, known.ctid AS place, known.depth AS known_depth, known.unlinked, known.is_from_feed
     FROM unnest(%(urls)s::text[], %(depths)s::integer[], %(found_on)s::integer[]) AS l (url, depth, found_on)
@@ -69,8 +69,7 @@ WITH links AS (
     FROM links l WHERE l.unlinked AND (l.depth <= %(max_depth)s OR NOT %(depth_matters)s) AND u.ctid = l.place
     RETURNING 1
 )
-SELECT (SELECT count(*) FROM added) + (SELECT count(*) FROM linked_again) AS added,
-       ARRAY(SELECT url FROM links WHERE known_depth IS NULL AND depth > %(max_depth)s LIMIT 5) AS too_deep;
+SELECT (SELECT count(*) FROM added) + (SELECT count(*) FROM linked_again) AS added;
 
 -- name: revive
 -- A page that was gone, and that another has just begun to link to, may be back.

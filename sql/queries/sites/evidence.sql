@@ -141,7 +141,8 @@ SELECT count(*) FILTER (WHERE NOT visited AND wanted IS NULL AND is_read) AS not
        count(*) FILTER (WHERE withholds_news) AS withholding,
        count(*) FILTER (WHERE state = 'blank' AND changed_at IS NOT NULL) AS gone_blank,
        count(*) FILTER (WHERE state = 'skipped' AND holds = 0 AND links IS NOT NULL) AS closed_hubs,
-       count(*) FILTER (WHERE frame = 'dead end') AS dead_ends
+       count(*) FILTER (WHERE frame = 'dead end') AS dead_ends,
+       count(*) FILTER (WHERE depth >= %(default_depth)s::integer) AS deepest
 FROM (
     SELECT *, coalesce(visited_at >= %(began)s OR run_id = %(run_id)s, false) AS visited, state IN ('live', 'blank') AS is_read
     FROM crawl_urls WHERE source = %(source)s

@@ -88,6 +88,11 @@ WHERE source = %(source)s AND withholds_news AND url > %(after)s AND depth < %(m
   AND (state = 'live' OR (state = 'blank' AND changed_at IS NULL))
 ORDER BY url LIMIT 200;
 
+-- name: of_deepest
+-- The links that `max_depth` keeps from being followed.
+SELECT links FROM crawl_urls
+WHERE source = %(source)s AND depth >= %(max_depth)s AND links IS NOT NULL AND state IN ('live', 'blank') AND unlisted_at IS NULL;
+
 -- name: withhold_no_news
 -- So that a site whose sitemap names every page is not gone through in each run.
 UPDATE crawl_urls SET withholds_news = false

@@ -129,3 +129,7 @@ SET listed_in = array_remove(u.listed_in, %(id)s::integer),
 WHERE u.ctid = ANY (ARRAY(
     SELECT (SELECT ctid FROM crawl_urls WHERE source = %(source)s AND url = removed) FROM unnest(%(urls)s::text[]) AS removed
 )) AND u.listed_in @> ARRAY[%(id)s::integer];
+
+-- name: forget_robots
+-- The copy that all sources share may be a day behind in the sitemaps that it names.
+DELETE FROM crawl_robots WHERE origin = %(origin)s;

@@ -1,10 +1,11 @@
 -- Lists that go on over several pages.
 
 -- name: loose_ends
--- Pages with records whose next page has none. Whoever sets `max_depth` wants nothing beyond it.
+-- Pages with records, or hubs that have led to some, whose next page has none. Whoever sets `max_depth` wants nothing beyond it.
 SELECT u.next_page, u.links, n.state, n.note
 FROM crawl_urls u LEFT JOIN crawl_urls n ON n.source = u.source AND n.url = u.next_page
-WHERE u.source = %(source)s AND u.next_page IS NOT NULL AND u.state = 'live' AND u.holds > 0
+WHERE u.source = %(source)s AND u.next_page IS NOT NULL AND u.state = 'live'
+  AND (u.holds > 0 OR (%(of_hubs)s AND u.id IN (SELECT found_on FROM crawl_urls WHERE source = %(source)s AND holds > 0)))
   AND u.unlisted_at IS NULL AND u.depth < %(max_depth)s AND coalesce(n.holds, 0) = 0
 ORDER BY u.url;
 
@@ -52,15 +53,16 @@ WHERE u.source = %(source)s AND u.next_page IS NOT NULL AND u.state = 'live' AND
 ORDER BY 1;
 
 -- name: unmatched
--- Pages that have never had a record and are not plainly empty, where something says that they should have some.
+-- Pages that have no record and are not plainly empty, where something says that they should have some.
 SELECT * FROM (
-    SELECT coalesce(address, url) AS url, frame AS lack, depth = 0 AND NOT is_seed AS is_listed,
+    SELECT coalesce(address, url) AS url, substring(frame FROM '\S+$') AS lack, depth = 0 AND NOT is_seed AS is_listed,
            url IN (
                SELECT next_page FROM crawl_urls
                WHERE source = %(source)s AND next_page IS NOT NULL AND holds > 0 AND unlisted_at IS NULL
            ) AS is_next_page,
-           run_id = %(run_id)s AS is_visited
+           run_id = %(run_id)s AS is_visited, CASE WHEN changed_at IS NOT NULL THEN url END AS emptied
     FROM crawl_urls
-    WHERE source = %(source)s AND frame = ANY (%(lacks)s::text[]) AND holds = 0 AND changed_at IS NULL AND state IN ('live', 'blank')
+    WHERE source = %(source)s AND frame IS NOT NULL AND holds = 0 AND state IN ('live', 'blank')
       AND unlisted_at IS NULL AND coalesce(copy_of, '') = ''
-) pages WHERE is_listed OR is_next_page OR lack = %(unparsed)s ORDER BY url;
+) pages
+WHERE lack = ANY (%(lacks)s::text[]) AND (is_listed OR is_next_page OR emptied IS NOT NULL OR lack = %(unparsed)s) ORDER BY url;

@@ -30,7 +30,12 @@ SELECT url, found_on, coalesce(checked_at, 'epoch') AS checked_at FROM crawl_url
 WHERE source = %(source)s AND found_on IS NOT NULL AND holds > 0 AND state = 'live' AND outcome <> 'failed';
 
 -- name: frames
--- The containers in which some pages have their records.
+-- The containers in which some pages have their records, or had them.
 SELECT DISTINCT frame FROM (
-    SELECT frame FROM crawl_urls WHERE source = %(source)s AND holds > 0 AND frame ~ '[0-9]$' LIMIT 200
+    SELECT substring(frame FROM '^\S+ \d+') AS frame FROM crawl_urls
+    WHERE source = %(source)s AND frame ~ ' \d' AND (holds > 0 OR state IN ('live', 'blank')) LIMIT 200
 ) pages ORDER BY 1;
+
+-- name: emptied
+-- Pages that have had rows, and answer without any.
+SELECT url FROM crawl_urls WHERE source = %(source)s AND holds = 0 AND changed_at IS NOT NULL AND state IN ('live', 'blank');

@@ -107,13 +107,7 @@ class Discovery:
         """Returns how many pages joined the queue."""
         session, queued = self._session, 0
         for found in filter(None, (self._own_names, self._links)):
-            added, too_deep = claims.add_links(
-                session, found, self._wanted, self._site.max_depth, self.depth_matters
-            )
-            queued += added
-            if too_deep and not self.depth_matters:
-                message = f"The crawl reached `max_depth` ({self._site.max_depth:,}), and went no deeper."
-                session.tell(FindingKind.WARNING, message, subject="depth", samples=too_deep)
+            queued += claims.add_links(session, found, self._wanted, self._site.max_depth, self.depth_matters)
         if self._revived and self._wanted:
             queued += claims.revive(session, self._revived, self._wanted)
         if self._originals and self._wanted == "new":

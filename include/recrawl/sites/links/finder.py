@@ -68,7 +68,8 @@ def find_links(page: Page, scope: Scope) -> PageLinks:
     wanted = list(references) if may_follow else []
     # Sites mark their pagers nofollow for the sake of search engines. The list would end at its first page.
     # So it would where a script works the pager.
-    may_end = scope.reads_lists and (has_nofollow or not may_follow or page.tree.css_first(CONTROLS))
+    is_paged = scope.reads_lists or scope.may_be_paged_hub(scope.normalise(page.url) or page.url)
+    may_end = is_paged and (has_nofollow or not may_follow or page.tree.css_first(CONTROLS))
     following = next_page(page, scope) if may_end else None
     if following and scope.asks_for(following):
         wanted.append(following)

@@ -122,7 +122,7 @@ def why_unread(url: str, scope: Scope, *, is_reached: bool) -> str | None:
     """What in the source file keeps a list's next page from giving rows, unless that is plainly meant."""
     if scope.skipped(url):
         return None
-    if not scope.yields_records(url):
+    if scope.reads_lists and not scope.yields_records(url):
         return "`site.include` does not match it"
     if is_reached:
         return None

@@ -1,4 +1,4 @@
-"""Links that a page-wide nofollow keeps a source from following."""
+"""Links that a page-wide nofollow, or the default `max_depth`, keeps a source from following."""
 
 from recrawl.sites.links.sessions import SessionFinder
 from recrawl.sites.packing import unpack_lines
@@ -10,6 +10,17 @@ SHOWN = 5
 
 def why_withheld(page: str, url: str) -> str:
     return f"{page} says nofollow in a robots <meta> tag, so its link to {url} is not followed"
+
+
+def why_too_deep(url: str) -> str:
+    return f"{url} lies beyond the default `max_depth`, and is not read. Set `site.max_depth`"
+
+
+def too_deep(session: Session) -> list[str]:
+    """Some pages that only the deepest ones link to."""
+    linked = [url for packed in links.of_deepest(session) for url in unpack_lines(packed)]
+    urls = set(SessionFinder(links.session_parameters(session)).clean(linked))
+    return sorted(urls - links.known(session.db, session.source.name, urls))[:SHOWN]
 
 
 def unknown_pages(session: Session) -> dict[str, str]:

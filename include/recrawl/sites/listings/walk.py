@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from recrawl.fetch.client import Client, Request, Response
 from recrawl.fetch.errors import Cancelled, Disallowed, FetchError, OutOfScope
+from recrawl.fetch.urls import split
 from recrawl.fetch.validators import Validators
 from recrawl.sites.listings.anchors import with_anchors
 from recrawl.sites.listings.backlog import GROWTH, Backlog
@@ -43,7 +44,10 @@ class ListingWalk:
         # Until the plan is made, the mode is the one that was asked for.
         mode = session.run.mode
         is_asked_whole = mode == "backfill" or (mode == "full" and session.run.planned_at is None)
-        self._conditional = not (is_asked_whole or reader.state().distrusted)
+        state = reader.state()
+        self._conditional = not (is_asked_whole or state.distrusted)
+        starts_over = state.last_full_at is None and state.pass_started_at is None
+        self._renews_robots = (is_asked_whole or starts_over) and session.run.planned_at is None
         self._writer: GroupWriter[Write] = GroupWriter(_write_all)
         self._queue: deque[tuple[str, bool]] = deque()
         self._visited: set[str] = set()
@@ -78,6 +82,8 @@ class ListingWalk:
     def _start_at(self, url: str) -> None:
         urls = [url]
         if urlsplit(url).path.endswith("/robots.txt"):
+            if self._renews_robots:
+                self._forget_robots(url)
             try:
                 urls = self._client.sitemaps_of(url)
             except Cancelled:
@@ -91,8 +97,14 @@ class ListingWalk:
                 )
             if not urls:
                 self._gap(url, "it names no sitemap")
+                self._forget_robots(url)  # So the next run sees whether that still holds.
         self._queue.extend((self._scope.normalise(found) or found, found == url) for found in urls)
         return None
+
+    def _forget_robots(self, url: str) -> None:
+        if (address := split(url)) and address.target == "/robots.txt":
+            self._writer.put(partial(listings.forget_robots, self._session, str(address.origin)))
+            self._writer.flush()
 
     def _try(self, url: str, is_named: bool) -> None:
         try:

@@ -11,7 +11,7 @@ from recrawl.sites.links.finder import find_canonical, find_links
 from recrawl.sites.links.paging import next_page
 from recrawl.sites.listings.anchors import anchored
 from recrawl.sites.scope import Scope
-from recrawl.sites.visit.empty_lists import frame_of, has_run_empty
+from recrawl.sites.visit.empty_lists import frame_if_run_empty, frame_of, without_lack
 from recrawl.sites.visit.landmarks import Landmarks, Surveyor
 from recrawl.sites.visit.logins import is_login
 from recrawl.sites.visit.unmatched import Unmatched
@@ -89,15 +89,20 @@ class BodyParser:
         body = ParsedBody(landed, batch, links, canonical, landmarks, login, withheld=withheld)
         if batch is not None and document.may_have_garbled(chain.from_iterable(batch.values)):
             body = body._replace(is_garbled=True)
+        if scope.may_be_paged_hub(address):
+            return body._replace(next_page=next_page(document, scope))
         if batch is None and following and records and document.tree.css_first(records):
             return body._replace(next_page=following)
-        if batch is not None and batch.blank and self._site.records and not page.last.changed_at:
+        if batch is not None and batch.blank and self._site.records and not page.last.holds:
             is_asked_again = page.is_listed and page.last.checked_at is None
-            lack = self._unmatched.lack(document, noindex=landmarks.noindex, is_asked_again=is_asked_again)
-            return body._replace(title=document.title[:200] if records else None, frame=lack and lack.value)
+            own, noindex = without_lack(page.last.frame), landmarks.noindex
+            lack = self._unmatched.lack(document, own, noindex=noindex, is_asked_again=is_asked_again)
+            frame = " ".join(filter(None, (own, lack))) or None
+            return body._replace(title=document.title[:200] if records else None, frame=frame)
         if batch is None or not records:
             return body
         body = body._replace(title=document.title[:200])
         if batch.blank:
-            return body._replace(has_run_empty=has_run_empty(document, page.last.title, page.last.frame))
+            frame = frame_if_run_empty(document, page.last.title, page.last.frame)
+            return body._replace(frame=frame, has_run_empty=frame is not None)
         return body._replace(frame=frame_of(document, records), next_page=following)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
 _PLAIN_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
+_FRAME = re.compile(r"\S+ \d+")
 
 
 def frame_of(page: Page, records: str) -> str | None:
@@ -23,14 +24,20 @@ def frame_of(page: Page, records: str) -> str | None:
     return f"{selector} {max(_children(holder) - len(found), 0) + (len(found) > 1)}"
 
 
-def has_run_empty(page: Page, title: str | None, frame: str | None) -> bool:
+def without_lack(frame: str | None) -> str | None:
+    """A page that has lost its records keeps their frame, and its `Lack` follows that."""
+    found = _FRAME.match(frame or "")
+    return found[0] if found else None
+
+
+def frame_if_run_empty(page: Page, title: str | None, frame: str | None) -> str | None:
     """Numbers in the title do not count: they may be the number of results."""
-    if not page.is_html or not frame or not frame[-1].isdigit():
-        return False
+    if not page.is_html or not (frame := without_lack(frame)):
+        return None
     selector, most = frame.split()
-    holders = page.tree.css(selector)
+    children = [_children(holder) for holder in page.tree.css(selector)]
     same_title = re.sub(r"\d+", "", page.title[:200]) == re.sub(r"\d+", "", title or "")
-    return same_title and bool(holders) and max(map(_children, holders)) <= int(most)
+    return f"{selector} {max(children)}" if same_title and children and max(children) <= int(most) else None
 
 
 def _children(node: "LexborNode") -> int:

@@ -9,7 +9,13 @@ from recrawl.sites.packing import digest, pack_lines, unpack_lines
 from recrawl.sites.scope import Scope
 from recrawl.sites.visit.body import ParsedBody
 from recrawl.sites.visit.copies import original_of
-from recrawl.sites.visit.landmarks import decode_landmarks, why_another_page, why_other_columns
+from recrawl.sites.visit.landmarks import (
+    Landmarks,
+    decode_landmarks,
+    has_lost_values,
+    why_another_page,
+    why_other_columns,
+)
 from recrawl.sites.visit.logins import has_another_name
 from recrawl.source.sections.site import Site
 from recrawl.store.findings import Finding, FindingKind
@@ -18,6 +24,11 @@ from recrawl.store.writing.staging import Delivery, Origin, deliver
 
 DROPPED = Release("dropped")
 MAYBE_DROPPED = Release("dropped", doubtful=True)
+_MOVED_OUT = Finding(
+    FindingKind.WARNING,
+    "moved out",
+    "Listed pages give no row, as they have moved to URLs that `site.include` does not match.",
+)
 
 
 class Terms(NamedTuple):
@@ -56,6 +67,8 @@ def after_parsing(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:
     if body.batch is None:
         # It leads to a hub now, or `include` has changed. Neither says that its record is gone.
         state = visit.state._replace(next_page=body.next_page)
+        if page.is_listed and terms.scope.includes(page.url):
+            visit = visit.counting({}, _MOVED_OUT)
         return _without_records(visit._replace(state=state), MAYBE_DROPPED)
     state = visit.state._replace(detoured=last.detoured if page.stored else body.landed != address)
     delivery = deliver(body.batch, Origin(address, visit.read_at, page_id=page.id), terms.watched)
@@ -89,9 +102,13 @@ def _doubted(visit: Visit, body: ParsedBody, terms: Terms) -> Visit | None:
         return _disbelieved(visit, body.misread).counting({}, finding)
     # An approval must not bring back the row that an earlier one has flagged.
     is_approved = terms.believes_all and (last.holds or not page.unlisted_at)
-    if not last.landmarks or page.stored or is_approved or (body.batch is not None and body.batch.blank):
+    if not last.landmarks or page.stored or is_approved:
         return None
     before, has_moved = decode_landmarks(last.landmarks), visit.state.address != last.address
+    if not has_moved and _breaks_off(before, body, last.holds, terms):
+        return _as_broken_off(visit)
+    if body.batch is not None and body.batch.blank:
+        return None
     if why := why_other_columns(before, body.landmarks):
         message = f"Rows keep their values on pages where {why}. Fix the selector, or use `column`."
         # Its new links wait too: the list's next page has the same table, and nothing to be compared with.
@@ -118,6 +135,27 @@ def _doubted(visit: Visit, body: ParsedBody, terms: Terms) -> Visit | None:
         return _as_replaced(visit, address)
     # A page that never held a record has only its links to give.
     return _disbelieved(visit, why) if last.changed_at else _as_blank(visit._replace(body=None), why)
+
+
+def _breaks_off(before: Landmarks, body: ParsedBody, held: int, terms: Terms) -> bool:
+    """A script that dies in mid-page has sent its 200 already. A minifier drops only optional end tags."""
+    if before.ending != "closed" or body.landmarks.ending not in ("bare", "open"):
+        return False
+    if body.batch is None:
+        return body.landmarks.ending == "open" and not held
+    if terms.site.records:
+        return body.landmarks.ending == "open" or len(body.batch) + len(body.batch.rejected) < held
+    return body.landmarks.ending == "open" and has_lost_values(before, body.landmarks)
+
+
+def _as_broken_off(visit: Visit) -> Visit:
+    last, why = visit.page.last, "its HTML breaks off before the </html> that it used to have"
+    if not last.changed_at:
+        return _as_blank(visit._replace(body=None), why)
+    if last.holds or last.note != why:
+        return _disbelieved(visit, why)
+    message = f"Pages that once had rows may have new ones that are not seen ({why})."
+    return _disbelieved(visit, why).counting({}, Finding(FindingKind.DRIFT_FOUND, "broken off", message))
 
 
 def _as_replaced(visit: Visit, address: str) -> Visit:
@@ -185,12 +223,12 @@ def _after_blank(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:
     if not terms.site.records:
         visit = _as_blank(visit, "no field matched anything")
         return visit if visit.state.address in (None, last.address) else releasing(visit, MAYBE_DROPPED)
-    if not (last.changed_at or last.holds):
-        visit = visit._replace(state=visit.state._replace(frame=body.frame))
+    framed = visit._replace(state=visit.state._replace(frame=body.frame))
+    visit = visit if last.holds else framed
     titled = f"; its title is {body.title!r}" if body.title else ""
     if last.holds and last.state == "blank" and page.wanted != "reread":
         if body.has_run_empty:
-            return _without_records(visit, DROPPED)
+            return _without_records(framed, DROPPED)
         why = f"it has no records, and does not look as it did{titled}"
         return releasing(_as_blank(visit, why), MAYBE_DROPPED)
     if last.holds or last.state == "blank" or (page.is_listed and last.checked_at is None):

@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -22,6 +22,12 @@ _SAYS_MISSING = re.compile(
     r"|nicht gefunden|introuvable|no encontrad|não encontrad|non trovat|niet gevonden"
 )
 _NOINDEX = re.compile(r"noindex|^\s*none\s*$", re.IGNORECASE)
+_END = re.compile(rb"(?i)</(?:html|body)\s*>")
+_CONTAINER = re.compile(rb"(?i)<(/?)(?:div|main|section|article|table|[uod]l|form|script)[\s>]")
+_TAIL = 1024
+
+# With </html> or </body>; with neither; or with neither, and inside an element that needs its end tag.
+Ending = Literal["closed", "bare", "open"]
 
 
 class Landmarks(NamedTuple):
@@ -33,6 +39,7 @@ class Landmarks(NamedTuple):
     names_itself: bool = False  # such a page holds its own path, as in a canonical link or a permalink
     is_canonical: bool = False  # its canonical link names it
     says_missing: bool = False  # its title or heading has words such as "not found"
+    ending: Ending | None = None
 
     def encoded(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -94,7 +101,18 @@ class Surveyor:
         robots = page.declaring.css('meta[name="robots" i][content]')
         noindex = any(_NOINDEX.search(meta.attributes["content"] or "") for meta in robots)
         headings = headings_of(page, self._site.record_selector, self._cells) if has_fields else {}
-        return Landmarks(values, noindex, headings)
+        return Landmarks(values, noindex, headings, ending=_ending(page.body))
+
+
+def _ending(html: bytes) -> Ending:
+    if _END.search(html, max(len(html) - _TAIL, 0)) or _END.search(html):
+        return "closed"
+    slashes = _CONTAINER.findall(html)
+    return "open" if slashes.count(b"") > slashes.count(b"/") else "bare"
+
+
+def has_lost_values(before: Landmarks, now: Landmarks) -> bool:
+    return any(value and now.values.get(label) == 0 for label, value in before.values.items())
 
 
 def heading_of(page: Page) -> str:

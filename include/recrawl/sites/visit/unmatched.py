@@ -1,4 +1,4 @@
-"""Why `site.records` matches nothing on a page that has never had a record, and so has no past to go by."""
+"""Why `site.records` matches nothing on a page that has no rows to be unconfirmed."""
 
 import re
 from collections.abc import Callable
@@ -22,7 +22,7 @@ _NAMES_AN_ELEMENT = re.compile(r"[.#\[]")
 
 
 class Unmatched:
-    """Safe to share between threads. `frames` gives those of the source's pages that have records."""
+    """Safe to share between threads. `frames` gives those in which the source's pages have had records."""
 
     def __init__(self, source: Source, frames: Callable[[], list[str]]) -> None:
         assert source.site
@@ -33,7 +33,7 @@ class Unmatched:
         self._frames: list[str] = []
         self._asked = 0
 
-    def lack(self, page: Page, *, noindex: bool, is_asked_again: bool) -> Lack | None:
+    def lack(self, page: Page, own: str | None = None, *, noindex: bool, is_asked_again: bool) -> Lack | None:
         """None for a list that is there and empty, or that is better judged at its next visit."""
         if not page.is_html:
             if page.json() is None:
@@ -42,7 +42,7 @@ class Unmatched:
             return Lack.JSON if wants_markup and _ITEMS_IN_JSON.search(page.body) else None
         if isinstance(self._records, DataRecords):
             lack = _in_data(page, self._records)
-        elif frames := self._known_frames():
+        elif frames := self._known_frames() + ([own] if own else []):
             lack = self._in_frames(page, frames)
         else:
             lack = None if is_asked_again else Lack.UNKNOWN

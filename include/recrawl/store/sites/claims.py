@@ -35,14 +35,11 @@ def add_links(
     wanted: DueReason | None,
     max_depth: int,
     depth_matters: bool,
-) -> tuple[int, list[str]]:
-    """Returns how many pages are new, and some that lie too deep."""
+) -> int:
+    """Returns how many pages are new."""
     depths, found_on = map(list, zip(*found.values(), strict=True))
     links = {"urls": list(found), "depths": depths, "found_on": found_on, "wanted": wanted}
-    added, too_deep = session.row(
-        "claims.add_links", max_depth=max_depth, depth_matters=depth_matters, **links
-    )
-    return added, too_deep
+    return int(session.value("claims.add_links", max_depth=max_depth, depth_matters=depth_matters, **links))
 
 
 def revive(session: Session, urls: Collection[str], wanted: DueReason) -> int:

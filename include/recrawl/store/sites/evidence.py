@@ -39,6 +39,7 @@ class Census(NamedTuple):
     gone_blank: int  # have had rows, and now answer with a body that is not believed
     closed_hubs: int  # had links and no rows, and are now refused
     dead_ends: int  # were found to lead to their records no more
+    deepest: int  # lie at a `max_depth` that the file has not asked for
 
 
 class Doubt(NamedTuple):
@@ -53,7 +54,11 @@ def census(session: Session) -> Census:
     run, state = session.run, session.state()
     began = state.backfill_started_at if run.mode == "backfill" else run.started_at
     since = {"began": began, "pass_began": state.pass_started_at}
-    return session.select_one(Census, "evidence.census", trusts_lastmod=trusts_lastmod(session), **since)
+    site = session.source.site
+    depth = site.max_depth if site and site.seeds and not site.has("max_depth") else None
+    return session.select_one(
+        Census, "evidence.census", trusts_lastmod=trusts_lastmod(session), default_depth=depth, **since
+    )
 
 
 def doubts(session: Session) -> list[Doubt]:

@@ -58,6 +58,13 @@ def withholding(session: Session, after: str) -> list[tuple[str, bytes]]:
     return session.rows("links.withholding", after=after, max_depth=session.source.site.max_depth)
 
 
+def of_deepest(session: Session) -> Iterator[bytes]:
+    assert session.source.site
+    return (
+        packed for (packed,) in session.stream("links.of_deepest", max_depth=session.source.site.max_depth)
+    )
+
+
 def withhold_no_news(session: Session, urls: list[str]) -> None:
     if urls:
         session.execute("links.withhold_no_news", urls=urls)

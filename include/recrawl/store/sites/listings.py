@@ -71,6 +71,10 @@ def urls(session: Session) -> list[str]:
     return [url for (url,) in session.rows("listings.urls")]
 
 
+def forget_robots(session: Session, origin: str) -> None:
+    session.execute("listings.forget_robots", origin=origin)
+
+
 def forget_validators(session: Session) -> None:
     session.execute("listings.forget_validators")
 

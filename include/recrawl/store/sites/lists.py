@@ -7,7 +7,7 @@ from recrawl.store.session import Session
 
 
 class Lack(StrEnum):
-    """What is amiss with a page that has never had a record. It is kept as the page's `frame`."""
+    """What is amiss with a page that has no record. It is kept as the last word of the page's `frame`."""
 
     UNPARSED = "unparsed"
     RENAMED = "renamed"
@@ -22,6 +22,7 @@ class UnmatchedPage(NamedTuple):
     is_listed: bool
     is_next_page: bool
     is_visited: bool  # by this run
+    emptied: str | None  # its URL in the frontier, if it has had rows
 
 
 class LooseEnd(NamedTuple):
@@ -50,7 +51,7 @@ def gone_next_pages(session: Session) -> dict[str, str]:
 def loose_ends(session: Session) -> list[LooseEnd]:
     site = session.source.site
     assert site
-    return session.select(LooseEnd, "lists.loose_ends", max_depth=site.max_depth)
+    return session.select(LooseEnd, "lists.loose_ends", max_depth=site.max_depth, of_hubs=not site.records)
 
 
 def heads_without_rows(session: Session) -> list[str]:

@@ -50,3 +50,6 @@ class Past:
 
     def frames(self) -> list[str]:
         return [frame for (frame,) in self._db.rows("past.frames", source=self._source)]
+
+    def emptied(self) -> set[str]:
+        return {url for (url,) in self._db.rows("past.emptied", source=self._source)}
