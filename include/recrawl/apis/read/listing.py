@@ -290,7 +290,8 @@ class Listing:
         if cap and max(self._pager.served, at.total or 0) >= cap:
             fix = "send ${since} and ${until}, so that its range can be split, or narrow it with `each`"
             return Ending("short", f"the listing reaches `cap` ({cap:,} records); {fix}", capped_at=cap)
-        if self._fits and (at.total or 0) > self._fits and not (end and end.state == "done"):
+        is_done, total = bool(end and end.state == "done"), at.total or 0
+        if self._fits and (total < self._fits == self._pager.served if is_done else total > self._fits):
             return Ending("short", "the listing is longer than the server's cap", capped_at=self._fits)
         return end
 
