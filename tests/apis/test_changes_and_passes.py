@@ -63,3 +63,17 @@ def test_the_changes_may_list_a_record_several_times(changes, api, run, sql, not
     changes += [change(1, 2, name="first"), change(1, 3, name="last")]
     assert notes(run(source), "key_clash") == ""
     assert sql("SELECT name FROM things WHERE id = '1'") == [("last",)]
+
+
+def test_a_listing_that_pauses_keeps_its_first_pages_validator(api, server, run):
+    def serve(seen):
+        following = {} if seen.query else {"next": "/things?rest=1"}
+        return Reply(
+            {"items": [{"id": len(seen.query)}], **following}, headers={"ETag": str(len(server.log))}
+        )
+
+    server.route("/things", serve)
+    keys = "params: {from: '${sync}'}, records: items, paginate: {next: next, max_pages: 1}"
+    source = api(f"""{keys}, sync: "header('ETag')" """)
+    assert [run(source).status for _ in range(3)] == ["incomplete", "succeeded", "succeeded"]
+    assert server.log[-1].query == {"from": "1"}

@@ -313,6 +313,14 @@ def test_an_index_may_name_the_base_of_its_links(make_source, server, run, activ
     assert active() == [1]
 
 
+@pytest.mark.parametrize("file_format", ["csv", "xlsx"])
+def test_records_above_a_wider_header_are_no_title(api, server, run, file_format):
+    rows = [["id", "name"], ["1", "a"], ["id", "name", "qty", "unit", "note"], ["2", "b", "3", "kg", "x"]]
+    server.route("/things", saved(file_format, rows))
+    report = run(api(f"format: {file_format}", fields="id: {}, name: {}, qty: {}"))
+    assert "row 3 is a second header" in report.error
+
+
 def saved(file_format, rows):
     return workbook(Data=rows) if file_format == "xlsx" else "\n".join(map(",".join, rows)).encode()
 

@@ -143,6 +143,7 @@ def _likeliest(candidates: list[_Candidate], wanted: Wanted, other_cures: str) -
         return matches(candidate), named > 1 and named >= candidate.widest_content / 2, -candidate.lines
 
     best = max(candidates, key=fit)
+    _refuse_records_above(best, candidates)
     last = max(at for at, cell in enumerate(best.cells) if cell)
     titles = [cell or untitled(at) for at, cell in enumerate(best.cells[: last + 1])]
     names = _respell(_numbered(titles) if wanted.keeps_all else titles, wanted)
@@ -158,6 +159,19 @@ def _likeliest(candidates: list[_Candidate], wanted: Wanted, other_cures: str) -
     widths = {len(names), len(best.cells), max(len(names), best.usual_width)}
     blank = frozenset(at for at in range(last) if not best.cells[at])
     return Header(best.delimiter, names, best.lines, frozenset(widths), blank)
+
+
+def _refuse_records_above(header: _Candidate, candidates: list[_Candidate]) -> None:
+    """What stands above the header is taken for a title, but not if it is a table with like columns."""
+    titles, has_header = set(filter(None, _folded(header.cells))), False
+    for row in candidates:
+        if row.delimiter == header.delimiter and row.lines < header.lines:
+            names = set(filter(None, _folded(row.cells)))
+            if has_header and len(names) > 1 and titles.isdisjoint(names):
+                raise ValueError(
+                    f"row {header.lines} is a second header, with other columns or another order"
+                )
+            has_header |= len(names & titles) > max(1, len(names) / 2)
 
 
 def _named_by_file(names: list[str], rows: list[_Candidate], delimiter: str | None) -> _Candidate:

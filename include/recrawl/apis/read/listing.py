@@ -93,9 +93,9 @@ class Listing:
         """With `api.cap`, or more than `fits` records, it ends as soon as that shows."""
         assert source.api
         self._fits = fits
-        self._sync_token: Token | None = None
         self._source, self._api, self._client, self._bounds = source, source.api, client, bounds
         self._pager = Pager.resume(source.api.paginate, position)
+        self._sync_token: Token | None = self._pager.position.validator
         self._conditional = is_single_file(source)
         self._validators = validators if self._conditional and validators and any(validators) else None
         self._last: Chunk | None = None
@@ -308,10 +308,7 @@ class Listing:
             return [], Signs(0, following=following)
         paginate = self._api.paginate
         following = self._following(answer)
-        # A validator dates its answer, so a later page's would pass over the edits to an earlier one.
-        is_settled = self._sync_token is not None and _VALIDATOR.fullmatch(self._api.sync or "")
-        if not is_settled and (sync_token := as_token(answer.value(self._api.sync), "sync")) is not None:
-            self._sync_token = sync_token
+        self._note_sync_token(answer)
         total = as_count(answer.value(self._api.total), "total")
         page_count = as_count(answer.value(paginate.pages), "paginate.pages")
         flag = answer.value(paginate.while_)
@@ -345,6 +342,15 @@ class Listing:
         if paginate.style and not self._api.total:
             self._note_count(signs, answer)
         return last, signs
+
+    def _note_sync_token(self, answer: Answer) -> None:
+        """A validator dates its answer, so a later page's would pass over the edits to an earlier one."""
+        is_validator = _VALIDATOR.fullmatch(self._api.sync or "")
+        if self._sync_token is None or not is_validator:
+            found = as_token(answer.value(self._api.sync), "sync")
+            self._sync_token = self._sync_token if found is None else found
+        if is_validator and isinstance(self._sync_token, str):
+            self._pager.position.validator = self._sync_token
 
     def _note_count(self, signs: Signs, answer: Answer) -> None:
         pager, counted, limit = self._pager, total_in(self._api, answer), limit_in(self._api, answer)

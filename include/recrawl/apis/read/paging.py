@@ -56,6 +56,7 @@ class Position:
     reread: bool = False
     repeats: int = 0  # among `records`, as far as earlier runs read
     landmarks: str = ""
+    validator: str | None = None  # the first page's, where that is the sync token
     # Earlier values of `page`, `pages` and `records`, ever sparser towards the start.
     trail: list[list[Any]] = field(default_factory=list)
 
