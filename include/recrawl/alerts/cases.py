@@ -35,8 +35,7 @@ def load_case(ledger: AlertLedger, source: Source, unreviewed: Unreviewed) -> Ca
         state = state_of(ledger.db, source.name)
         case = replace(case, active_rows=state.active_rows if state else 0, rejections=ledger.rejections())
     if case.is_site and (run.counts[Count.FAILED] or ("errors_high", "") in case.open):
-        tolerated = failures.accepted(ledger.db, source.name)
-        stuck = [url for url in ledger.stuck_pages() if url not in tolerated]
+        stuck = ledger.stuck_pages(but=failures.accepted(ledger.db, source.name))
         notes = ledger.page_notes([*case.samples(FindingKind.FAILED_PAGES), *stuck[:1]])
         case = replace(case, stuck_pages=stuck, page_notes=notes)
     if not changed_rows(case):

@@ -23,7 +23,7 @@ _CAUSES = {
 }
 _DOUBTFUL = (
     "may be gone, but the evidence is weak: their listing or page came back empty, may skip records, leads "
-    "elsewhere, failed along with all others, or is no longer part of the source"
+    "elsewhere, failed along with all others, is no longer part of the source, or lost them during an edit"
 )
 _WAITING = "Later runs flag or hold them, unless they return"
 _STUCK = "Full passes have not settled whether they are gone: `recrawl why` says what each one waits for"

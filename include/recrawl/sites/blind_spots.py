@@ -33,9 +33,7 @@ class BlindSpots:
         self._known_hubs = {hub.url: hub for hub in self._past.hubs()} if scope.seeds else {}
         self._hubs: list[Hub] = []  # those that were reached, as they are now
         self._closed: list[str] = []
-        self._next: dict[
-            str, str
-        ] = {}  # by each page that gives rows, or is a hub whose pager is not followed
+        self._next: dict[str, str] = {}  # by each page with rows, and each hub whose pager is not followed
         self._unfollowed: dict[str, None] = {}  # next pages that no link of their list leads to
         self._heads: dict[str, str] = {}  # by their next page: those that show records and give none
         self._likenesses: dict[str, int] = {}

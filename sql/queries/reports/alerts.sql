@@ -57,7 +57,7 @@ FROM crawl_quarantine WHERE source = %(source)s GROUP BY reason ORDER BY 2 DESC,
 -- However few they are, their rows grow stale behind runs that succeed. A page that has no row to keep is
 -- told of sooner, as nothing else counts what is missing. One that was given up is not tried again.
 SELECT url FROM crawl_urls
-WHERE source = %(source)s AND outcome = 'failed' AND state <> 'unlisted'
+WHERE source = %(source)s AND outcome = 'failed' AND state <> 'unlisted' AND url NOT IN (SELECT unnest(%(but)s::text[]))
   AND CASE WHEN holds > 0 THEN strikes >= 3 AND checked_at < clock_timestamp() - interval '1 day' ELSE strikes >= 2 END
 ORDER BY checked_at LIMIT 1000;
 

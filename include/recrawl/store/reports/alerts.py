@@ -116,8 +116,8 @@ class AlertLedger:
     def rejections(self) -> list[tuple[str, int, str]]:
         return self.db.rows("alerts.rejections", source=self.source)
 
-    def stuck_pages(self) -> list[str]:
-        return [url for (url,) in self.db.rows("alerts.stuck_pages", source=self.source)]
+    def stuck_pages(self, *, but: list[str]) -> list[str]:
+        return [url for (url,) in self.db.rows("alerts.stuck_pages", but=but, source=self.source)]
 
     def page_notes(self, urls: list[str]) -> dict[str, str]:
         return dict(self.db.rows("alerts.page_notes", source=self.source, urls=urls))

@@ -8,5 +8,5 @@ def accept(db: Database, source: str) -> None:
     db.execute("failures.accept", source=source)
 
 
-def accepted(db: Database, source: str) -> set[str]:
-    return {url for (url,) in db.rows("failures.accepted", source=source)}
+def accepted(db: Database, source: str) -> list[str]:
+    return [url for (url,) in db.rows("failures.accepted", source=source)]
