@@ -39,6 +39,7 @@ ON CONFLICT DO NOTHING;
 
 -- name: forget_versions
 -- Those of the tombstones go with those of the rows.
+WITH waiting AS (UPDATE crawl_deletes SET version = NULL WHERE source = %(source)s AND version IS NOT NULL)
 UPDATE crawl_delete_reasons SET version = NULL WHERE source = %(source)s AND version IS NOT NULL;
 
 -- name: cancel_returned

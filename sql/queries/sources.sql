@@ -107,12 +107,15 @@ SET last_run_at = greatest(c.last_run_at, excluded.last_run_at),
 -- All crawl state. Rows, their history, stored pages and the record of runs stay, as does which page holds
 -- which row: without that, a page that went away meanwhile would leave its row active for ever. So does
 -- how often the rows' fields are filled, or a redesign could empty them unnoticed, and so do a page's links,
--- or nothing would show that a page which is refused used to lead to others.
+-- or nothing would show that a page which is refused used to lead to others. Where absence flags nothing, tombstones stay,
+-- and so do the sync tokens that lead to them.
 WITH checkpoint AS (DELETE FROM crawl_checkpoints WHERE source = %(source)s),
-     cursors AS (DELETE FROM crawl_cursors WHERE source = %(source)s),
+     cursors AS (DELETE FROM crawl_cursors WHERE source = %(source)s AND NOT (%(append_only)s AND sync_token IS NOT NULL)),
      slices AS (DELETE FROM crawl_slices WHERE source = %(source)s),
      outdated AS (DELETE FROM crawl_outdated WHERE source = %(source)s),
-     deletes AS (DELETE FROM crawl_deletes WHERE source = %(source)s AND reason IN ('absent', 'tombstone')),
+     deletes AS (
+         DELETE FROM crawl_deletes WHERE source = %(source)s AND (reason = 'absent' OR (reason = 'tombstone' AND NOT %(append_only)s))
+     ),
      clashes AS (DELETE FROM crawl_clashes WHERE source = %(source)s),
      quarantine AS (DELETE FROM crawl_quarantine WHERE source = %(source)s),
      detail_pages AS (

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.commands import invoke
 from tests.support.server import Reply
 
 SYNC = "params: {from: '${sync}'}, sync: next"
@@ -77,3 +78,19 @@ def test_a_listing_that_pauses_keeps_its_first_pages_validator(api, server, run)
     source = api(f"""{keys}, sync: "header('ETag')" """)
     assert [run(source).status for _ in range(3)] == ["incomplete", "succeeded", "succeeded"]
     assert server.log[-1].query == {"from": "1"}
+
+
+@pytest.mark.parametrize("is_held", [False, True])
+def test_a_reset_loses_no_tombstone_where_absence_flags_nothing(
+    changes, api, run, active, capsys, monkeypatch, database_url, is_held
+):
+    monkeypatch.setenv("RECRAWL_DATABASE_URL", database_url)
+    source = api(f"{SYNC}, records: items, deleted_if: gone", more="deletes: {misses: never}")
+    changes += [change(number, 2) for number in range(6, 21)]
+    run(source)
+    changes += [change(number, 3, gone=True) for number in range(6, 21)]
+    assert not is_held or run(source).rows["held"] == 15
+    assert invoke(capsys, "reset", "things", "--yes").status == 0
+    assert run(source).rows["held"] == 15
+    invoke(capsys, "run", "things", "--approve-deletes")
+    assert active() == [1, 2, 3, 4, 5]

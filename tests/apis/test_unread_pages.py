@@ -134,6 +134,11 @@ def test_a_304_does_not_hide_that_a_listing_has_outgrown_its_page(server, api, r
     ("envelope", "status"),
     [
         ({"incomplete_results": True}, "failed"),
+        ({"_shards": {"failed": 1}}, "failed"),
+        ({"_shards": {"failed": 0}}, "succeeded"),
+        ({"items": None, "success": False}, "failed"),
+        ({"items": [], "status": "error"}, "failed"),
+        ({"items": [], "status": "ok", "errors": []}, "succeeded"),
         ({"hits": {"total": 1}, "timed_out": True}, "failed"),
         ({"incomplete_results": False, "timed_out": True}, "succeeded"),
     ],
@@ -141,3 +146,40 @@ def test_a_304_does_not_hide_that_a_listing_has_outgrown_its_page(server, api, r
 def test_a_search_that_was_cut_short_is_no_listing(api, server, run, envelope, status):
     server.route("/things", {"items": numbered(1), **envelope})
     assert run(api("records: items")).status == status
+
+
+@pytest.mark.parametrize("lines", [[2] * 9, [1, 0, 0, 0, 0, 0, 0, 3, 0], [3, 0, 0, 1, 1, 1, 0, 2, 5]])
+@pytest.mark.parametrize("step", ["records", 3])
+@pytest.mark.parametrize("path", ["orders[].lines[]", "orders[*].lines[]", "@ | orders[].lines | []"])
+def test_a_counter_goes_by_the_list_that_holds_the_records(api, server, lines, step, path):
+    orders = [
+        {"id": at, "lines": [{"id": 10 * at + n} for n in range(count)]} for at, count in enumerate(lines)
+    ]
+    server.route("/things", lambda seen: {"orders": orders[int(seen.query["at"]) :][:3]})
+    paging = f"params: {{at: '${{page}}'}}, paginate: {{counter: {{start: 0, step: {step}}}}}"
+    result = read(api(f"""records: "{path}", {paging}"""))
+    assert result.ids == [line["id"] for order in orders for line in order["lines"]]
+    assert (result.ending.state, result.ending.doubt, len(server.log)) == ("done", "", 4)
+
+
+@pytest.mark.parametrize(("groups", "name", "size"), [(1, "id", "x"), (2, "id", 4), (2, "day", "x")])
+def test_but_not_by_one_that_only_wraps_or_groups_them(api, server, groups, name, size):
+    def serve(seen):
+        page = numbered(11)[int(seen.query["at"]) :][:4]
+        return {"groups": [{name: start, "items": page[start::groups]} for start in range(groups) if page]}
+
+    server.route("/things", serve)
+    paging = f"params: {{at: '${{page}}', size: {size}}}, paginate: {{counter: {{step: records}}}}"
+    assert sorted(read(api(f"records: 'groups[].items[]', {paging}")).ids) == list(range(11))
+    assert len(server.log) == 4
+
+
+def test_so_it_does_in_xml(api, server, run, active):
+    def serve(seen):
+        numbers = range(6)[int(seen.query["at"]) :][:2]
+        orders = (f"<o id='{n}'><l><id>{n}0</id></l><l><id>{n}1</id></l></o>" for n in numbers)
+        return f"<all>{''.join(orders)}</all>".encode()
+
+    server.route("/things", serve)
+    run(api("format: xml, records: //l, params: {at: '${page}'}, paginate: {counter: {step: records}}"))
+    assert len(active()) == 12

@@ -63,7 +63,7 @@ def keep_fills(session: Session, fills: dict[str, Fill]) -> None:
 def forget(db: Database, source: Source, *, with_versions: bool) -> None:
     if with_versions:  # First, as it looks at the quarantine.
         forget_versions(db, source)
-    db.execute("sources.forget", source=source.name)
+    db.execute("sources.forget", source=source.name, append_only=source.deletes.append_only)
 
 
 def forget_versions(db: Database, source: Source) -> None:

@@ -33,6 +33,9 @@ class Document(Protocol):
     def before_filter(self, path: str) -> list[Any]:
         """The records from which a path such as `items[?public]` picks; none if it ends in no filter."""
 
+    def holders(self, path: str) -> list[Any]:
+        """The outermost list on the way to the records, as the orders are for their lines."""
+
     def record(self, path: str | None) -> Any:
         """The one record of a detail answer."""
 
@@ -40,8 +43,13 @@ class Document(Protocol):
         """An error that the answer reports beside its data."""
 
 
-# How Elasticsearch, GitHub and Solr say that they gave up searching.
-_PARTIAL = ("hits && timed_out", "incomplete_results", "responseHeader.partialResults")
+# How search engines say that they have not searched everything.
+_PARTIAL = {
+    "timed_out": "hits && timed_out",
+    "_shards.failed": "_shards.failed > `0`",
+    **{flag: flag for flag in ("incomplete_results", "incompleteSearch", "responseHeader.partialResults")},
+}
+_FAILED = "error || errors || success == `false` || ok == `false` || status == 'error'"
 
 
 @cache
@@ -77,16 +85,16 @@ class JsonDocument:
 
     def records(self, path: str | None, vouched: bool = False) -> list[Any]:
         found = self.value(path) if path else self.body
-        for flag in _PARTIAL if isinstance(found, list) else ():
-            if self.value(flag) is True:
+        for flag, test in _PARTIAL.items() if isinstance(found, list) else ():
+            if _evaluate(compiled(test).parsed, self.body) is True:
                 cure = "a rule with `then: retry` asks again"
-                raise ValueError(f"`{flag.split()[-1]}` says that the search was cut short; {cure}")
+                raise ValueError(f"`{flag}` says that the search was cut short; {cure}")
         if found:
             if isinstance(found, list):
                 return found
             if isinstance(found, dict):
                 return [found]
-        elif isinstance(self.body, dict) and (self.body.get("error") or self.body.get("errors")):
+        elif isinstance(self.body, dict) and self.value(_FAILED):
             raise ValueError("it holds an error and no records")
         elif found in (None, [], {}) and self._is_spelled_out(compiled(path or "@").parsed):
             return [found] if found == {} and not path else []
@@ -99,6 +107,10 @@ class JsonDocument:
         if node["type"] == "pipe":
             value, node = _evaluate(node["children"][0], value), node["children"][1]
         found = _evaluate(node["children"][0], value) if node["type"] == "filter_projection" else None
+        return found if isinstance(found, list) else []
+
+    def holders(self, path: str) -> list[Any]:
+        found = _outermost_list(compiled(path).parsed, self.body)
         return found if isinstance(found, list) else []
 
     def record(self, path: str | None) -> Any:
@@ -159,6 +171,16 @@ def _is_spelled_out(node: Node, value: Any) -> bool:
             _is_spelled_out(children[1], item) for item in items
         )
     return True
+
+
+def _outermost_list(node: Node, value: Any) -> Any:
+    kind, children = node["type"], node["children"]
+    if kind not in ("projection", "filter_projection", "flatten", "pipe"):
+        return None
+    if (found := _outermost_list(children[0], value)) is not None or kind == "flatten":
+        return found
+    left = _evaluate(children[0], value)
+    return _outermost_list(children[1], left) if kind == "pipe" else left
 
 
 def _evaluate(node: Node, value: Any) -> Any:

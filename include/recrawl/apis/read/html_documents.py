@@ -51,6 +51,9 @@ class HtmlDocument:
             return []
         return [text for node in alike if (text := node.text().strip())]  # Some tables are padded.
 
+    def holders(self, path: str) -> list[Any]:
+        return []
+
     def record(self, path: str | None) -> Any:
         raise ValueError("a detail cannot be read from HTML")
 

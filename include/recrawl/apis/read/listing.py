@@ -32,6 +32,7 @@ from recrawl.apis.read.tokens import Structured, Token, as_token
 from recrawl.fetch.client import Client, Request
 from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.fetch.validators import Validators
+from recrawl.records.raw import is_element
 from recrawl.source import Source
 from recrawl.source.sections.api import Api
 from recrawl.urls import resolve
@@ -53,6 +54,7 @@ STEPS_OVER = (
     "read too. If ${page} is an offset, set `step: records`."
 )
 _VALIDATOR = re.compile(r"header\('(?:etag|last-modified|date)'\)", re.IGNORECASE)
+_ID = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|pk|number|no))$|[a-z](?:Id|Number)$")
 PLAIN_PATH = re.compile(r"[\w./@-]+")
 
 
@@ -64,6 +66,12 @@ def is_single_file(source: Source) -> bool:
     if api and (api.reader or api.job or api.sync):
         return False
     return bool(api and api.method == "GET" and not api.paginate.style and not varies_by_run(source))
+
+
+def _has_id(holder: Any) -> bool:
+    """Sections, or the answers to several queries, have none."""
+    names = [*holder.attrib, *(child.tag for child in holder)] if is_element(holder) else holder
+    return isinstance(names, list | dict) and any(_ID.search(str(name)) for name in names)
 
 
 def _left_out(api: Api, answer: Answer) -> list[Any]:
@@ -101,6 +109,7 @@ class Listing:
         self._last: Chunk | None = None
         self._ends: list[list[Any]] = []  # the first and the latest of counted pages
         self._doubt = ""
+        self._is_grouped = False
         self.ending = Ending("short", "the listing was not read to its end")
 
     def __iter__(self) -> Iterator[Chunk]:
@@ -366,8 +375,22 @@ class Listing:
         if self._api.format == "html":
             return signs._replace(digest=signs.digest or digest_of(served), elements=len(served))
         if len(served) > signs.records:
-            return signs._replace(digest=digest_of(served), filtered=len(served) - signs.records)
-        return signs
+            signs = signs._replace(digest=digest_of(served), filtered=len(served) - signs.records)
+        return self._with_holders(signs, answer.document.holders(self._api.records))
+
+    def _with_holders(self, signs: Signs, holders: list[Any]) -> Signs:
+        """A server pages its orders, not their lines. But a page's size may show that it only groups them."""
+        sizes = set(map(str, self._api.params.values()))
+        self._is_grouped |= (
+            signs.records > 1 and str(signs.records) in sizes and str(len(holders)) not in sizes
+        )
+        if (
+            self._is_grouped
+            or len(holders) in (0, 1, signs.records + signs.filtered)
+            or not _has_id(holders[0])
+        ):
+            return signs
+        return signs._replace(digest=signs.digest or digest_of(holders), holders=len(holders))
 
     def _following(self, answer: Answer) -> Token | None:
         paginate = self._api.paginate

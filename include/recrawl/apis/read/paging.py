@@ -37,6 +37,7 @@ class Signs(NamedTuple):
     page_count: int | None = None
     filtered: int = 0  # further records, which a condition in `records` has left out
     elements: int = 0  # of a web page, like its records; a header or a note may be among them
+    holders: int = 0  # what the server counts off, where the records lie within those
     flag: str | None = None  # of an empty page: the key that says that there is more
 
 
@@ -210,6 +211,8 @@ class Pager:
 
     def _length(self, signs: Signs) -> int:
         """A web page on which `records` picks nothing is not the end if it is as full as any before it."""
+        if signs.holders:
+            return signs.holders
         if signs.records:
             self._most_elements = max(self._most_elements, signs.elements)
         elif self._lengths and signs.elements >= self._most_elements >= LEAST_FULL_PAGE:

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from lxml import etree
@@ -84,6 +85,11 @@ class XmlDocument:
             return []
         found = self._find(step["parent"] + step["slashes"] + step["name"])
         return list(found) if len({element.getparent() for element in found}) == 1 else []
+
+    def holders(self, path: str) -> list[Any]:
+        ancestors = [each for record in self._find(path)[:1] for each in record.iterancestors()]
+        alike = (parent.findall(child.tag) for child, parent in reversed(list(pairwise(ancestors))))
+        return next((each for each in alike if len(each) > 1), [])
 
     def record(self, path: str | None) -> Any:
         found = self.records(path or "/*")

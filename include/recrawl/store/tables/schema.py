@@ -215,7 +215,7 @@ def fit(session: Session) -> bool:
         key_columns=list(source.key_columns),
         root=source.root_name if source.branch else None,
     )
-    session.execute("sources.forget")
+    session.execute("sources.forget", append_only=False)
     session.execute("sources.forget_keys")
     session.execute("sources.recount")
     return found.state is not None
