@@ -17,6 +17,7 @@ from recrawl.apis.read.files.doubts import why_renamed
 from recrawl.apis.read.formats import batches_of
 from recrawl.apis.read.paging import Pager, Signs, as_count, digest_of
 from recrawl.apis.read.reader import Chunk, Ending, Saved
+from recrawl.apis.read.served import Served
 from recrawl.apis.read.signs_of_more import (
     LAST,
     flag_of_more,
@@ -32,9 +33,7 @@ from recrawl.apis.read.tokens import Structured, Token, as_token
 from recrawl.fetch.client import Client, Request
 from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.fetch.validators import Validators
-from recrawl.records.raw import is_element
 from recrawl.source import Source
-from recrawl.source.sections.api import Api
 from recrawl.urls import resolve
 
 log = logging.getLogger(__name__)
@@ -54,7 +53,6 @@ STEPS_OVER = (
     "read too. If ${page} is an offset, set `step: records`."
 )
 _VALIDATOR = re.compile(r"header\('(?:etag|last-modified|date)'\)", re.IGNORECASE)
-_ID = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|pk|number|no))$|[a-z](?:Id|Number)$")
 PLAIN_PATH = re.compile(r"[\w./@-]+")
 
 
@@ -66,23 +64,6 @@ def is_single_file(source: Source) -> bool:
     if api and (api.reader or api.job or api.sync):
         return False
     return bool(api and api.method == "GET" and not api.paginate.style and not varies_by_run(source))
-
-
-def _has_id(holder: Any) -> bool:
-    """Sections, or the answers to several queries, have none."""
-    names = [*holder.attrib, *(child.tag for child in holder)] if is_element(holder) else holder
-    return isinstance(names, list | dict) and any(_ID.search(str(name)) for name in names)
-
-
-def _left_out(api: Api, answer: Answer) -> list[Any]:
-    is_wanted = api.cursor and api.cursor.keeps_old_versions and api.format in ("json", "xml")
-    served = (
-        answer.document.before_filter(api.records)
-        if is_wanted and api.records and not answer.is_empty
-        else []
-    )
-    kept = set(map(id, answer.document.records(api.records, True))) if served else set()
-    return [record for record in served if id(record) not in kept]
 
 
 class Listing:
@@ -109,7 +90,7 @@ class Listing:
         self._last: Chunk | None = None
         self._ends: list[list[Any]] = []  # the first and the latest of counted pages
         self._doubt = ""
-        self._is_grouped = False
+        self._served = Served(source.api)
         self.ending = Ending("short", "the listing was not read to its end")
 
     def __iter__(self) -> Iterator[Chunk]:
@@ -264,7 +245,7 @@ class Listing:
                     raise answer.refusal("that may mean an expired token")
                 with answer.blamed():
                     last, signs = yield from self._read(answer)
-                    left_out = _left_out(self._api, answer)
+                    left_out = self._served.left_out(answer)
                 if pager.has_served(signs.digest):
                     last = []
                 if last and self._api.paginate.counter and not self._api.total:
@@ -347,7 +328,7 @@ class Listing:
         if is_by_last and count:
             self._pager.token_flaw = self._pager.token_flaw or why_token_skips(self._api, answer)
         if paginate.counter or total or is_by_last or self._api.cap:
-            signs = self._with_counted(signs, answer)
+            signs = self._served.counted(signs, answer)
         if paginate.style and not self._api.total:
             self._note_count(signs, answer)
         return last, signs
@@ -366,31 +347,6 @@ class Listing:
         if not pager.unnamed_total:
             pager.unnamed_total, pager.stated_limit = counted, limit
         pager.tally = pager.tally.after(signs.records + signs.filtered, counted, limit)
-
-    def _with_counted(self, signs: Signs, answer: Answer) -> Signs:
-        """A counter and a total go by what the server sent, which may be more than `records` picks."""
-        if not self._api.records or answer.streamed:
-            return signs
-        served = answer.document.before_filter(self._api.records)
-        if self._api.format == "html":
-            return signs._replace(digest=signs.digest or digest_of(served), elements=len(served))
-        if len(served) > signs.records:
-            signs = signs._replace(digest=digest_of(served), filtered=len(served) - signs.records)
-        return self._with_holders(signs, answer.document.holders(self._api.records))
-
-    def _with_holders(self, signs: Signs, holders: list[Any]) -> Signs:
-        """A server pages its orders, not their lines. But a page's size may show that it only groups them."""
-        sizes = set(map(str, self._api.params.values()))
-        self._is_grouped |= (
-            signs.records > 1 and str(signs.records) in sizes and str(len(holders)) not in sizes
-        )
-        if (
-            self._is_grouped
-            or len(holders) in (0, 1, signs.records + signs.filtered)
-            or not _has_id(holders[0])
-        ):
-            return signs
-        return signs._replace(digest=signs.digest or digest_of(holders), holders=len(holders))
 
     def _following(self, answer: Answer) -> Token | None:
         paginate = self._api.paginate
