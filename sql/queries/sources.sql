@@ -136,8 +136,7 @@ SET pass_started_at = NULL, last_full_at = NULL, backfill_range = NULL, distrust
 WHERE source = %(source)s;
 
 -- name: forget_keys
--- For a table that is new or empty, whose key may be another one.
+-- For a table that is new or empty, whose key may be another one. How often fields are filled stays, as it is of the records.
 WITH holdings AS (DELETE FROM crawl_holdings WHERE source = %(source)s),
-     urls AS (UPDATE crawl_urls SET holds = 0, records_hash = NULL WHERE source = %(source)s AND holds > 0),
-     fills AS (UPDATE crawl_sources SET fill = '{}' WHERE source = %(source)s)
+     urls AS (UPDATE crawl_urls SET holds = 0, records_hash = NULL WHERE source = %(source)s AND holds > 0)
 DELETE FROM crawl_deletes WHERE source = %(source)s;

@@ -262,3 +262,17 @@ def test_a_record_that_waits_is_fetched_once_however_often_it_is_read(api, make_
     del api.records[24]  # So that the recount reads them again.
     report = run(source)
     assert sql("SELECT fetched FROM job_runs WHERE id = %s", report.run_id) == [(12,)]
+
+
+@pytest.mark.parametrize("was_told", [False, True])
+@pytest.mark.parametrize("change", ["TRUNCATE things", "DROP TABLE things"])
+def test_starting_with_an_empty_table_hides_no_renamed_field(
+    many, make_source, run, told, sql, change, was_told
+):
+    run(source := make_source(many.yaml()))
+    rename(many, "name", "title")
+    assert not was_told or told(run(source), "field_vanished")
+    sql(change)
+    assert all("`name`" in told(run(source), "field_vanished") for _ in range(2))
+    assert told(run(source, approve_deletes=True), "field_vanished") == ""
+    assert sql("SELECT count(*), count(name) FROM things") == [(200, 0)]
