@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from recrawl.engine.maintenance import reset
+from recrawl.store.database import Database
 from tests.support.server import Reply
 from tests.support.sources import FakeSite
 
@@ -413,9 +415,44 @@ def test_pages_that_share_a_row_clash_once_they_disagree(web, crawl, run, notes,
     run(source)
     for url in web if follows else [edited]:
         web[url] = page("same").replace("About", "More on")
+    for _ in range(2):
+        assert bool(notes(run(source), "key_clash")) != follows
+        assert not follows or pages() == ["/a", "/b"]
+    web["/a"] = web["/b"] = page("same")
+    assert notes(run(source), "key_clash") == ""
+
+
+@pytest.mark.parametrize("answer", [Reply("", 302, {"Location": "/b"}), Reply("", 500), Reply("<br>")])
+def test_a_reset_leaves_no_gap_in_the_alert_for_stale_rows(web, crawl, run, notes, database_url, answer):
+    web.update({"/a": page("a"), "/b": page("b")})
+    run(source := crawl("/a /b"))
+    web["/a"] = answer
+    assert [bool(notes(run(source), "rows_unconfirmed")) for _ in range(2)] == [False, True]
+    with Database(database_url) as db:
+        reset(db, source)
+    assert notes(run(source), "rows_unconfirmed")
+
+
+def test_a_new_table_leaves_no_gap_in_the_alert_for_a_page_that_is_not_believed(by_url, run, notes, sql):
+    shop, source = by_url
     run(source)
-    assert bool(notes(run(source), "key_clash")) != follows
-    assert not follows or pages() == ["/a", "/b"]
+    shop.intercept = lambda seen: seen.path == "/product/1" and Reply("", 302, {"Location": "/product/2"})
+    assert [bool(notes(run(source, "full"), "rows_unconfirmed")) for _ in range(2)] == [False, True]
+    sql("DROP TABLE things")
+    assert "once had a row" in notes(run(source), "drift_found")
+
+
+@pytest.mark.parametrize(("revisit", "restored"), [("0s", 1), ("auto", 0)])
+def test_a_listed_page_that_was_gone_waits_no_longer_than_a_fixed_rule(
+    site, server, make_source, run, revisit, restored
+):
+    text = f"site: {{sitemaps: {server.url}/sitemap.xml, audit: 0, revisit: {revisit}}}\n"
+    run(source := make_source(text + "fields: {title: {css: h1}}"))
+    site.intercept = lambda seen: seen.path == "/product/1" and Reply("", 404)
+    for mode in ("full", None, None, None, None):
+        run(source, mode)
+    site.intercept = lambda seen: None
+    assert run(source).rows["restored"] == restored
 
 
 def test_a_copy_gives_way_to_a_canonical_page_that_comes_later(web, crawl, run, sql):

@@ -52,9 +52,15 @@ def may_change_again_unannounced(lastmod: str, checked_at: datetime) -> bool:
     return DAY_HAS_BEGUN <= checked_at - datetime.fromisoformat(lastmod).replace(tzinfo=UTC) < DAY_IS_OVER
 
 
-def after_gone(strikes: int, *, held_records: bool, is_unlisted: bool, scheduled_at: datetime) -> Due:
+def after_gone(
+    strikes: int, *, held_records: bool, is_unlisted: bool, rule: Revisit | None, scheduled_at: datetime
+) -> Due:
+    """`rule` is given if a sitemap still lists the page."""
     if is_unlisted:
         return Due(None)
     if held_records and strikes <= SECOND_CHANCES:
         return Due(scheduled_at)
-    return Due(due_after(scheduled_at, min(timedelta(hours=2 ** min(strikes, 10)), LONGEST_WAIT)))
+    wait = min(timedelta(hours=2 ** min(strikes, 10)), LONGEST_WAIT)
+    if held_records and rule and isinstance(rule.every, timedelta):
+        wait = min(wait, rule.every)
+    return Due(due_after(scheduled_at, wait))

@@ -238,7 +238,8 @@ def _after_blank(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:
 
 def _as_blank(visit: Visit, why: str) -> Visit:
     last = visit.page.last
-    strikes = last.strikes + 1 if last.state == "blank" else 1
+    # A reset forgets the count, and not that the last visit went the same way.
+    strikes = max(last.strikes, 1) + 1 if last.state == "blank" else 1
     state = visit.state._replace(state="blank", note=why, records_hash=digest(b"blank"), strikes=strikes)
     # Nor is it evidence against the pages that it has led to.
     visit = visit._replace(state=state._replace(links=last.links) if last.landmarks and last.links else state)

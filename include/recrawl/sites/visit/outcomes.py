@@ -297,6 +297,7 @@ def _gone(visit: Visit, status: int, terms: Terms) -> Visit:
         state.strikes,
         held_records=state.changed_at is not None,
         is_unlisted=page.unlisted_at is not None,
+        rule=terms.site.revisit_for(page.url) if page.is_listed else None,
         scheduled_at=terms.scheduled_at,
     )
     # Sites drop a redirect after a while. The page that it led to keeps its row for as long as it answers.
@@ -311,9 +312,9 @@ def failed(visit: Visit, kind: str, why: str, terms: Terms) -> Visit:
     if keeps_failing and visit.page.unlisted_at and not terms.flags_unlisted:
         # Many sites remove a page by an error, a login or a redirect to another host, and never by a 404.
         return given_up(visit, f"{why}, and no sitemap or link names it any more", terms, is_certain=False)
-    state = visit.state._replace(
-        outcome=Count.FAILED, note=storable(why)[:500], strikes=visit.state.strikes + 1
-    )
+    # A reset forgets the count, and not that the last visit went the same way.
+    strikes = max(visit.state.strikes, last.outcome == Count.FAILED) + 1
+    state = visit.state._replace(outcome=Count.FAILED, note=storable(why)[:500], strikes=strikes)
     finding = Finding(FindingKind.FAILED_PAGES, kind, f"Pages fail with {kind}, and stay due.")
     return visit._replace(state=_due(state, Due(terms.scheduled_at))).counting({}, finding)
 
