@@ -139,6 +139,51 @@ def test_without_a_key_an_entry_leaves_no_row_under_its_old_link(entries, before
     assert entries("", (1, title, "/c"), (2, "two", "/b")) == sorted([title, "two"])
 
 
+def dated(*items):
+    """A feed of `(id, title, link)`, each dated by its id."""
+    body = "".join(
+        f"<item><title>{title}</title><guid isPermaLink='false'>e{id}</guid>"
+        f"<link>{link}</link><pubDate>0{id} Jan 2026 08:00:00 GMT</pubDate></item>"
+        for id, title, link in items
+    )
+    return f'<rss version="2.0"><channel>{body}</channel></rss>'
+
+
+@pytest.mark.parametrize("field", ["css: h1", "feed: title"])
+@pytest.mark.parametrize("later_feed", ["/feed.xml", "/new.xml"])
+def test_a_new_link_leaves_no_row_whatever_is_read_and_wherever_the_feed_is(
+    web, server, make_source, run, sql, pages, field, later_feed
+):
+    web.update({"/old": page("a"), "/new": page("a"), "/b": page("b"), "/c": page("c")})
+    for path, shown in (("/feed.xml", {1: "/old", 2: "/b", 3: "/c"}), (later_feed, {1: "/new", 2: "/b"})):
+        web[path] = dated(*((id, "-abc"[id], server.url + link) for id, link in shown.items()))
+        source = make_source(f"site: {{feeds: {server.url}{path}}}\nfields: {{title: {{{field}}}}}")
+        report = run(source)
+    assert (report.rows["deleted"], report.rows["unconfirmed"]) == (1, 0)
+    run(source, "full")
+    rows = sql("SELECT source_url FROM things WHERE is_active ORDER BY 1")
+    assert [url.removeprefix(server.url) for (url,) in rows] == pages() == ["/b", "/c", "/new"]
+
+
+def test_where_no_field_reads_the_feed_a_link_keeps_an_entrys_old_page(web, server, make_source, run, titles):
+    text = f"site: {{seeds: {server.url}/, feeds: {server.url}/feed.xml}}\nfields: {{title: {{css: h1}}}}"
+    web.update({"/": page("home") + "<a href=/old>a</a>", "/old": page("old"), "/new": page("new")})
+    for link in ("/old", "/new"):
+        web["/feed.xml"] = dated((1, "a", server.url + link))
+        run(source := make_source(text))
+    assert titles() == ["home", "new", "old"]
+    web["/"] = page("home")
+    run(source, "full")
+    assert titles() == ["home", "new"]
+
+
+def test_entries_without_a_link_may_be_edited_as_their_feed_moves(web, server, make_source, run, titles):
+    for path, shown in (("/feed.xml", "ab"), ("/feed.xml", "bc"), ("/new.xml", "ABC")):
+        web[path] = dated(*((" abc".index(title.lower()), title, "") for title in shown))
+        run(make_source(f"site: {{feeds: {server.url}{path}}}\nfields: {{title: {{feed: title}}}}"))
+    assert titles() == ["A", "B", "C"]
+
+
 def test_an_id_that_is_only_a_place_in_the_feed_names_no_entry(web, server, make_source, run, titles):
     source = make_source(f"site: {{feeds: {server.url}/feed.xml}}\nfields: {{title: {{feed: title}}}}")
     for name in "ab":

@@ -1,7 +1,8 @@
-"""Where a field reads `feed`, each entry has exactly one row, or the run says why not."""
+"""No entry has two rows. Where a field reads `feed`, each has one, or the run says why not."""
 
 from collections import defaultdict
 
+from recrawl.sites.links import reach
 from recrawl.sites.listings.delta import url_of
 from recrawl.sites.packing import unpack_lines
 from recrawl.store.findings import FindingKind
@@ -10,16 +11,21 @@ from recrawl.store.sites import entries
 from recrawl.wording import count
 
 
-def settle(session: Session) -> int:
+def settle(session: Session, seeds: list[str]) -> int:
     """Before and after the pages are read. Returns the pages queued."""
     if not (current := list(map(url_of, _lines(session)))):
         return 0
-    entries.retire_overtaken(session, current)
-    return entries.lend(session, current)
+    fates, reads_feed = entries.overtaken(session, current), session.source.reads_feed
+    if fates and seeds and not reads_feed:
+        # The row is the page's and not the entry's, so any link keeps it.
+        linked = reach.reachable_without(session, seeds, dict(fates))
+        fates = [(url, fate) for url, fate in fates if url not in linked]
+    entries.retire(session, fates, current)
+    return entries.lend(session, current) if reads_feed else 0
 
 
 def tell_of_entries_without_a_row(session: Session) -> None:
-    if not (lines := _lines(session)):
+    if not (session.source.reads_feed and (lines := _lines(session))):
         return
     current = list(map(url_of, lines))
     for state, number, note, samples in entries.without_row(session, current):
@@ -47,5 +53,5 @@ def _shared_by_feeds(session: Session, current: list[str], lines: list[str]) -> 
 
 
 def _lines(session: Session) -> list[str]:
-    feeds = entries.feeds(session) if session.source.reads_feed else []
+    feeds = entries.feeds(session).values()
     return [line for packed in feeds for line in unpack_lines(packed)]

@@ -22,6 +22,7 @@ from recrawl.store.findings import FindingKind
 from recrawl.store.session import Session
 from recrawl.store.sites import evidence, frontier, listings, redesign
 from recrawl.store.verdict import Verdict
+from recrawl.store.writing import clashes
 from recrawl.wording import count
 
 
@@ -46,6 +47,7 @@ class SiteWork:
         self._scope = Scope(source)
         self._seeds = list(self._scope.seeds)
         self._followed_up: int | None = None  # the run whose second looks may bring orphans to light
+        self._has_dissenters = False  # their second look leaves suspects, which take a third
 
     def forget(self, session: Session, changes: set[str]) -> None:
         if rereads := changes & {"extraction", "listing"}:
@@ -65,7 +67,7 @@ class SiteWork:
             self._read_listings(session, client)
         with session.fenced():
             self._tell_of_bad_seeds(session)
-            feed_rows.settle(session)
+            feed_rows.settle(session, self._seeds)
             session.record_plan(plan(session, self._seeds))
             session.count(named(client.take_usage()))
 
@@ -100,6 +102,9 @@ class SiteWork:
                 loader = PageLoader(session, client, visitor, self._scope, seen)
                 loader.load()
                 counts.update(loader.counts)
+                had_dissenters, self._has_dissenters = self._has_dissenters, False
+                if had_dissenters and clashes.ask_pages(session):
+                    continue
                 if session.run_id != self._followed_up:
                     return counts
                 with session.fenced():
@@ -114,8 +119,10 @@ class SiteWork:
             # A page may have changed after its sitemap was read; then its lastmod has moved by now.
             self._read_listings(session, client)
         with session.fenced():
-            queued = feed_rows.settle(session) + orphans.settle(session, self._seeds)
-            return queued + evidence.queue_second_looks(session, is_no_copy) > 0
+            queued = feed_rows.settle(session, self._seeds) + orphans.settle(session, self._seeds)
+            queued += evidence.queue_second_looks(session, is_no_copy)
+            self._has_dissenters = evidence.ask_dissenters(session) > 0
+            return queued > 0 or self._has_dissenters
 
     def drop_withdrawn(self, session: Session) -> None:
         """Each page has done so when it was read."""

@@ -7,7 +7,7 @@
 
 -- name: feeds
 -- Each line of `entries` begins with a URL.
-SELECT entries FROM crawl_listings WHERE source = %(source)s AND kind = 'feed';
+SELECT url, entries FROM crawl_listings WHERE source = %(source)s AND kind = 'feed';
 
 -- name: in_feeds
 -- Only so many rows can lose a value that the feeds drop.
@@ -35,6 +35,10 @@ FROM (SELECT (SELECT ctid FROM crawl_urls WHERE source = %(source)s AND url = fo
 WHERE u.ctid = removed.place AND u.feed_entry ->> 'id' = s.feed_entry ->> 'id' AND (
     %(by_id)s OR u.feed_entry ->> 'title' = s.feed_entry ->> 'title' OR u.feed_entry ->> 'published' = s.feed_entry ->> 'published'
 );
+
+-- name: without_link
+-- Also those that have scrolled off. They are named after their feed, and anchors sort right after their page.
+SELECT url FROM crawl_urls WHERE source = %(source)s AND url > %(feed)s || '#' AND url < %(feed)s || '$';
 
 -- name: overtaken
 -- Entries that have not simply scrolled off: they have another link now, or their link is another entry's.

@@ -9,6 +9,21 @@ WHERE source = %(source)s AND state = 'live' AND (run_id <> %(run_id)s OR outcom
       WHERE d.source = %(source)s AND h.page_id <> d.page_id
   );
 
+-- name: ask_dissenters
+-- One page has changed a row in this run, while another that holds it has answered as before. The merge has not seen them differ.
+-- IS TRUE has the ids hashed: a join might scan the frontier once for each.
+WITH others AS (
+    SELECT h.page_id FROM {table} t, LATERAL (
+        SELECT key, page_id FROM crawl_holdings
+        WHERE source = %(source)s AND key = {key_array} AND address <> t.source_url OFFSET 0
+    ) h
+    WHERE t.run_id = %(run_id)s AND t.first_seen_at < t.fetched_at
+      AND NOT EXISTS (SELECT FROM crawl_clashes c WHERE c.source = %(source)s AND c.key = h.key)
+)
+UPDATE crawl_urls SET wanted = 'search', priority = 0, reread = true, next_due = 'epoch', vouched = false
+WHERE EXISTS (TABLE others) AND source = %(source)s AND state = 'live' AND run_id = %(run_id)s
+  AND outcome IN ('not_modified', 'same_hash') AND (id IN (TABLE others)) IS TRUE;
+
 -- name: unspare_other_holders
 -- One page has changed a row that others hold too. If they stay as they were, a 304 or the same bytes would hide that
 -- they now clash with it. If they follow, their next visit is a download anyway. Ids have no index, so a map

@@ -24,6 +24,12 @@ def reachable(session: Session, seeds: list[str], *, from_unlisted: bool = True)
     return _depths(session, links.starts(session, seeds, unlisted_too=from_unlisted))
 
 
+def reachable_without(session: Session, seeds: list[str], pages: Container[str]) -> dict[str, int]:
+    """As if no listing had ever named `pages`."""
+    starts = links.starts(session, seeds, unlisted_too=True)
+    return _depths(session, [*seeds, *(url for url in starts if url not in pages)])
+
+
 def closed_hubs(session: Session, seeds: list[str]) -> dict[str, str]:
     """Each with why it is refused. One that has lost its own links was removed: a bucket answers 403 then."""
     hubs = evidence.closed_hubs(session)
@@ -55,7 +61,8 @@ def _with_their_finds(session: Session, given_up: set[str], reached: Container[s
 def count_unlinked(session: Session, seeds: list[str]) -> None:
     """After a whole crawl. Unless `deletes.unlisted` is `gone`, only a page that is in doubt needs a link."""
     if needs_link := session.source.deletes.unlisted == "gone":
-        current = [url_of(line) for packed in entries.feeds(session) for line in unpack_lines(packed)]
+        feeds = entries.feeds(session).values()
+        current = [url_of(line) for packed in feeds for line in unpack_lines(packed)]
         entries.leave_to_links(session, current)
     reached, site = reachable(session, seeds), session.source.site
     if needs_link and seeds and site and site.has("max_depth"):

@@ -19,6 +19,7 @@ from recrawl.sites.scope import Scope
 from recrawl.store.findings import Fact, FindingKind
 from recrawl.store.session import MANY_ROWS, Session
 from recrawl.store.sites import listings
+from recrawl.store.sites.entries import feeds, without_link
 from recrawl.store.sites.listings import ListingWriter, StoredListing
 from recrawl.store.writing.writer import GroupWriter
 from recrawl.wording import count
@@ -196,6 +197,8 @@ class ListingWalk:
             self._drop(stored)
             before = []
         lines, delta = compare(before, entries, is_whole=not problem)
+        if listing.kind == "feed" and not stored:
+            delta = delta._replace(removed=sorted(self._entries_of_former_feeds().difference(entries)))
         if listing.kind == "index":
             self._queue.extend((url_of(line), False) for line in lines)
         else:
@@ -216,6 +219,14 @@ class ListingWalk:
         is_evidence = bool(listing.entries) or approved
         keep = partial(self._store.keep, version, delta, is_evidence, len(skipped))
         self._writer.put(keep, sum(map(len, delta.rows)) + 100 * len(delta.removed))
+
+    def _entries_of_former_feeds(self) -> set[str]:
+        """A feed that takes the place of others in the file is their next version."""
+        kept, urls = self._reached.union(map(self._scope.normalise, self._site.feeds)), set[str]()
+        for feed, packed in feeds(self._reader).items():
+            if feed not in kept:
+                urls.update(map(url_of, unpack_lines(packed)), without_link(self._reader, feed))
+        return urls
 
     def _take_as_new(self, version: StoredListing, rows: list[bytes], skipped: int) -> None:
         self._backlog = self._backlog or Backlog()
@@ -241,7 +252,8 @@ class ListingWalk:
                 self._drop(stored)
                 if stored.kind == "feed":
                     message = (
-                        "A feed is no longer read, which flags no row. To give up its pages, `exclude` them."
+                        "A feed is no longer read. Its entries keep their rows, except those that a new feed "
+                        "gives another URL. To give up its pages, `exclude` them."
                     )
                     self._tell(message, "former feed", [url])
                 elif url not in self._former_children and self._reader.source.deletes.unlisted == "check":

@@ -13,17 +13,25 @@ class WithoutRow(NamedTuple):
     samples: list[str]
 
 
-def feeds(session: Session) -> list[bytes]:
-    """The packed lines of each."""
-    return [packed for (packed,) in session.rows("entries.feeds")]
+def feeds(session: Session) -> dict[str, bytes]:
+    """The packed lines of each, by its URL."""
+    return dict(session.rows("entries.feeds"))
 
 
 def in_feeds(session: Session) -> int:
     return int(session.value("entries.in_feeds"))
 
 
-def retire_overtaken(session: Session, current: list[str]) -> None:
-    found = session.rows("entries.overtaken", current=current, by_id=session.source.is_keyed_by_entry)
+def without_link(session: Session, feed: str) -> list[str]:
+    return [url for (url,) in session.rows("entries.without_link", feed=feed)]
+
+
+def overtaken(session: Session, current: list[str]) -> list[tuple[str, str]]:
+    """URLs, each with its fate."""
+    return session.rows("entries.overtaken", current=current, by_id=session.source.is_keyed_by_entry)
+
+
+def retire(session: Session, found: list[tuple[str, str]], current: list[str]) -> None:
     links.unlink(session, [url for url, fate in found if fate != "superseded"], is_given_up=True)
     for query, wanted in (("entries.confirm_relinked", "relinked"), ("entries.supersede", "superseded")):
         if urls := [url for url, fate in found if fate == wanted]:

@@ -122,9 +122,18 @@ def queue_second_looks(session: Session, is_no_copy: CopyTest) -> int:
     return queued
 
 
-def unspare_other_holders(session: Session) -> None:
+def _may_share_rows(source: Source) -> bool:
     """Only pages whose keys are not their URLs can hold the same row."""
-    if session.source.key_fields and not session.source.has_sections:
+    return bool(source.key_fields) and not source.has_sections
+
+
+def ask_dissenters(session: Session) -> int:
+    may_differ = _may_share_rows(session.source) and session.counts()[Count.UPDATED]
+    return session.execute("evidence.ask_dissenters") if may_differ else 0
+
+
+def unspare_other_holders(session: Session) -> None:
+    if _may_share_rows(session.source):
         session.execute("evidence.unspare_other_holders")
 
 

@@ -103,7 +103,7 @@ class ListingWriter:
                     reads_feed=self._reads_feed,
                     priority=self._priority,
                 )
-            if kind == "feed" and rows and delta.removed and self._reads_feed:
+            if kind == "feed" and rows and delta.removed:
                 by_id = session.source.is_keyed_by_entry
                 session.execute("entries.mark_relinked", urls=delta.removed, by_id=by_id)
             if kind == "sitemap" and delta.removed:
