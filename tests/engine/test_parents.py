@@ -254,3 +254,25 @@ def test_a_new_parents_listing_that_is_not_found_gets_one_more_try(shop, comes):
     for read in (["12"], []):
         shop.run()
         assert (shop.read(), shop.notes()) == (read, shop.truth("notes"))
+
+
+def test_a_parent_has_changed_if_only_its_version_has(server, make_source, run, sql):
+    orders, notes = [{"id": n, "at": "2026-01-01T00:00:00Z"} for n in (1, 2)], {"1": "old", "2": "old"}
+    server.route("/orders", lambda seen: orders)
+    server.route("/notes", lambda seen: [{"id": seen.query["of"], "text": notes[seen.query["of"]]}])
+    ranged = "params: {since: '${since}'}, cursor: {field: at}"
+    parent = make_source(
+        f"api: {{url: '{server.url}/orders', {ranged}}}\nkey: id\nfields: {{id: {{}}}}", "orders"
+    )
+    each = "params: {of: '${item}'}, each: {source: orders, field: id, changed: true}"
+    child = make_source(f"api: {{url: '{server.url}/notes', {each}}}\nkey: id")
+
+    def asked():
+        run(parent)
+        run(child)
+        return sorted(seen.query["of"] for seen in server.log)
+
+    assert [asked(), asked()] == [["1", "2"], []]
+    orders[1]["at"], notes["2"] = "2026-01-02T00:00:00Z", "new"
+    assert [asked(), asked()] == [["2"], []]
+    assert sql("SELECT text FROM things ORDER BY id") == [("old",), ("new",)]

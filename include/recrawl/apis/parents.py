@@ -26,13 +26,25 @@ def items_of(db: Database, api: Api, files: list[str] | None) -> list[str]:
 
 
 def plan_to_follow(session: Session, parent_run_id: int | None) -> None:
-    keep_api_state(session, api_state(session)._replace(planned_parent_run_id=parent_run_id))
+    state, each = api_state(session), session.source.api and session.source.api.parent
+    keep_api_state(session, state._replace(planned_parent_run_id=parent_run_id))
+    if each and each.changed and (newest := parents.newest_version(session.db, each)) is not None:
+        followed = str(state.parent_run_id)
+        versions = {str(parent_run_id): str(newest)} | passes.last_known(session, Fact.FOLLOWED)
+        for run in {followed, str(parent_run_id)} & versions.keys():
+            session.remember(Fact.FOLLOWED, run, versions[run])
+
+
+def changed_since(session: Session, each: EachRows, run_id: int | None) -> list[str]:
+    """The values whose row has changed, or has got a new version, since that run of the parent."""
+    version = passes.last_known(session, Fact.FOLLOWED).get(str(run_id))
+    return parents.items(session.db, each, after_run=run_id, after_version=int(version) if version else None)
 
 
 def due_items(session: Session, api: Api, each: EachRows, leftovers: list[Slice]) -> set[str]:
     """For `each.changed`: those whose parent has changed, and those that an earlier run left open."""
     state = api_state(session)
-    changed = parents.items(session.db, each, after_run=state.parent_run_id)
+    changed = changed_since(session, each, state.parent_run_id)
     # A shared record may be listed elsewhere, so no further miss here would settle it.
     missed = [] if state.shared_at else parents.items_with_misses(session)
     due = {*changed, *missed, *_to_try_again(session), *(left.item for left in leftovers)}
@@ -137,7 +149,7 @@ def _audit(
     is_versioned = bool(api.cursor and api.cursor.field)
     parents.suspect_unchanged(
         session,
-        parents.items(session.db, each, after_run=followed),
+        changed_since(session, each, followed),
         watermarks if is_versioned else {},
         new_only=not is_versioned and bool(api.cursor or api.detail),
     )
@@ -146,7 +158,7 @@ def _audit(
 def _conclude_audit(session: Session, api: Api, each: EachRows, state: ApiState, flagged: list[str]) -> None:
     if not (suspects := parents.suspects(session, each, state.parent_run_id, state.planned_parent_run_id)):
         return
-    changed = parents.items(session.db, each, after_run=state.parent_run_id)
+    changed = changed_since(session, each, state.parent_run_id)
     if quiet := sorted(suspects.difference(changed, flagged, parents.items(session.db, each, missed=True))):
         is_by_clock = api.cursor and not api.cursor.field
         session.tell(

@@ -2,7 +2,7 @@
 
 import time
 
-from recrawl.apis.parents import due_items, items_of, plan_to_follow
+from recrawl.apis.parents import changed_since, due_items, items_of, plan_to_follow
 from recrawl.apis.read.bounds import Bounds
 from recrawl.apis.read.listing import is_single_file
 from recrawl.apis.read.templates import listing_request
@@ -79,7 +79,7 @@ def _still_current(session: Session, api: Api, kept: list[Slice], choice: Pass) 
     # A pass that pauses must get to its end, however often the parents change.
     if not (kept and api.parent and api.parent.changed) or is_paused(kept):
         return kept
-    changed = set(parents.items(session.db, api.parent, after_run=api_state(session).planned_parent_run_id))
+    changed = set(changed_since(session, api.parent, api_state(session).planned_parent_run_id))
     return [each for each in kept if each.item not in changed]
 
 

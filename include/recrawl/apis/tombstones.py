@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from recrawl.records.markers import CONDITION, markers
 from recrawl.store.apis import passes
+from recrawl.store.counts import Count
 from recrawl.store.findings import Fact, FindingKind
 from recrawl.store.session import Session
 from recrawl.store.tables.reshaping import paths_met
@@ -21,6 +22,7 @@ class _SoundPass(NamedTuple):
 
 def audit(session: Session, condition: str, began: datetime) -> None:
     """A record may return, and a key may be new. Both at once, with no tombstone left, look like a rename."""
+    _tell_if_all_are_marked(session)
     source, met = session.source, paths_met(session)
     if (tested := markers(source)) and tested.keys() <= watched_fields(source, session.state().fill):
         return
@@ -44,3 +46,15 @@ def audit(session: Session, condition: str, began: datetime) -> None:
                 samples=returned.samples,
             )
     session.remember(Fact.MARKED, detail=json.dumps(sound))
+
+
+def _tell_if_all_are_marked(session: Session) -> None:
+    """With rows, the delete guard would stand in the way."""
+    counts = session.counts()
+    if counts[Count.RECORDS_READ] == counts[Count.RECORDS_TOMBSTONES] > 1 and passes.table_is_empty(session):
+        session.tell(
+            FindingKind.DRIFT_FOUND,
+            f"`deleted_if` holds for all {counts[Count.RECORDS_READ]:,} records, so the table has no row. If "
+            "live records have that key or element too, compare its value, as in `deleted == 'yes'`.",
+            subject=CONDITION,
+        )

@@ -366,7 +366,9 @@ class Converter:
             return RestOfObject(learned.path or "@", learned.besides)
         # A page's raw record is already by field name.
         path = field.path if self._format else None
-        return field_path(name, path, self._splits.get(name), is_flag=field.type == "boolean")
+        return field_path(
+            name, path, self._splits.get(name), is_flag=field.type == "boolean", in_csv=self._format == "csv"
+        )
 
     def _cursor_path(self, path: str) -> JsonPath | XmlPath:
         return XmlPath(path, path, None, many=False) if self._format == "xml" else JsonPath(path)

@@ -14,7 +14,7 @@ from recrawl.records.values.numbers import MachineText, check_shown, is_ambiguou
 from recrawl.records.values.rules import rules_of
 from recrawl.records.values.scalars import absolute, read_exact_text, read_json_text, read_text, scalar_reader
 from recrawl.records.values.text import Unreadable, collapse
-from recrawl.records.values.times import TimeReader
+from recrawl.records.values.times import DAY_AND_HOUR, TimeReader
 from recrawl.records.values.whole_columns import shortcut
 from recrawl.source import Field
 from recrawl.source.patterns import BoundedPattern, PatternTooSlow
@@ -22,6 +22,7 @@ from recrawl.source.sections.fields import NUMBER_TYPES, TIME_TYPES
 
 _JSON_TYPES = {str, int, Decimal, bool, dict, list, type(None)}
 # One odd value sends this many to the careful reader.
+_HOURS = "may be a day with its hour; set format: '%Y%m%d%H', or epoch"
 _BLOCK = 25
 REQUIRED = "is required, but nothing was found"
 _NULLS_ADVICE = "if it stands for no value, list it in nulls"
@@ -81,6 +82,8 @@ class FieldReader:
         self._rules = list(rules_of(field, self._setting))
 
     def read(self, found: list[Any], base_url: str) -> Readings:
+        if self._field.type in TIME_TYPES and not self._times.format and _are_hours(found):
+            return Readings([None] * len(found), [], dict.fromkeys(range(len(found)), _HOURS))
         if readings := self.read_quickly(found):
             return readings
         if self._shortcut is None or len(found) <= _BLOCK:
@@ -291,3 +294,8 @@ def _is_placeholder(value: Any) -> bool:
 
 def _folded(value: Any) -> str:
     return collapse(read_text(value)).casefold()
+
+
+def _are_hours(found: list[Any]) -> bool:
+    """One epoch in a hundred looks so, from 2030 on. A whole column does not."""
+    return all(re.fullmatch(DAY_AND_HOUR, str(each)) for each in found) and len(set(map(str, found))) > 1

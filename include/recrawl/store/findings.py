@@ -44,6 +44,7 @@ class Fact(StrEnum):
     DISTRUST = auto()  # the subject is a signal that an audit caught lying
     COUNTED = auto()  # the subject is the page size, if an unnamed count was exact for the detail's listing
     HELD_BACK = auto()  # earlier runs have kept records from their rows, because a field had vanished
+    FOLLOWED = auto()  # the subject is a run of the parent, and the detail its table's newest version then
     NOT_FOUND = auto()  # the listings under these parents, in JSON, answered 404 and get one more try
     UNLISTABLE = auto()  # in JSON, since when each parent's listing answers 404; empty if no delete is why
     MARKED = auto()  # the last pass that left no doubt about `deleted_if`; the detail describes it, in JSON

@@ -3,10 +3,15 @@
 -- name: items
 -- The values in the parent's active or flagged rows, of all or of those that have changed since a run, or that it has missed.
 SELECT DISTINCT {item}::text FROM (
-    SELECT {columns} FROM {parent} t WHERE is_active = %(active)s AND (run_id <= %(after_run)s) IS NOT TRUE
+    SELECT {columns} FROM {parent} t WHERE is_active = %(active)s 
+      AND ((run_id <= %(after_run)s) IS NOT TRUE OR crawl_version > %(after_version)s)
       AND (last_seen_at <= %(seen_after)s) IS NOT TRUE
       AND (NOT %(missed)s OR ARRAY[{parent_key}] IN (SELECT k.key FROM crawl_deletes k WHERE k.source = %(parent)s))
 ) p WHERE p.* IS NOT NULL ORDER BY 1;
+
+-- name: newest_version
+-- A record's version may move while nothing that its row stores does.
+SELECT max(crawl_version) FROM {parent};
 
 -- name: last_closed_run
 -- A source's runs write one after another, so no row can still get this id or a lower one.

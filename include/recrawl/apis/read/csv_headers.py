@@ -27,6 +27,7 @@ class Wanted(NamedTuple):
     declared: frozenset[str] = frozenset()  # those that `fields` read
     expected: tuple[tuple[str, frozenset[str]], ...] = ()  # keys of the file, each needing one of its columns
     fractions: frozenset[str] = frozenset()  # read as decimal or float, in no stated locale
+    wholes: frozenset[str] = frozenset()  # read as integer, likewise
     texts: frozenset[str] = frozenset()  # learned as text, which keeps any spelling
 
 
@@ -69,6 +70,11 @@ def wanted_columns(source: Source) -> Wanted:
     spared = _union(read[name] for name, field in declared.items() if field.may_vanish or field.has_default)
     expected = {f"the `path` of `{name}`": read[name] for name in declared} | others
     names, made_later = _union([*read.values(), *others.values()]), bool(source.hook or source.api.detail)
+
+    def without_locale(*types: str) -> frozenset[str]:
+        plain = (name for name, field in declared.items() if not (field.locale or field.map))
+        return _union(read[name] for name in plain if declared[name].type in types)
+
     return Wanted(
         names=names,
         needed=_union(() if made_later else needed),
@@ -76,11 +82,8 @@ def wanted_columns(source: Source) -> Wanted:
         keeps_all=source.adds_fields,
         declared=_union(read[name] for name in declared),
         expected=() if made_later else tuple((key, each) for key, each in expected.items() if each - spared),
-        fractions=_union(
-            read[name]
-            for name, field in declared.items()
-            if field.type in ("decimal", "float") and not (field.locale or field.map)
-        ),
+        fractions=without_locale("decimal", "float"),
+        wholes=without_locale("integer"),
         texts=_union(
             read[name]
             for name, each in source.layout.learned.items()

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import jmespath
 from jmespath.parser import ParsedResult
-from jmespath.visitor import TreeInterpreter
 
+from recrawl.records.extract.interpreters import Exact
 from recrawl.records.extract.paths import JsonPath, condition
 from recrawl.records.values.text import Unreadable
 
@@ -49,6 +49,7 @@ _PARTIAL = {
     "_shards.failed": "_shards.failed > `0`",
     **{flag: flag for flag in ("incomplete_results", "incompleteSearch", "responseHeader.partialResults")},
 }
+_RULES = Exact()
 _FAILED = "error || errors || success == `false` || ok == `false` || status == 'error'"
 
 
@@ -185,6 +186,6 @@ def _outermost_list(node: Node, value: Any) -> Any:
 
 def _evaluate(node: Node, value: Any) -> Any:
     try:
-        return TreeInterpreter().visit(node, value)
+        return _RULES.visit(node, value)
     except (ValueError, TypeError):
         return None

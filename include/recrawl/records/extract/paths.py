@@ -4,16 +4,15 @@ import json
 import re
 import threading
 from collections.abc import Callable, Iterable
-from decimal import Decimal, InvalidOperation
-from functools import lru_cache
+from decimal import Decimal
+from functools import lru_cache, partial
 from itertools import repeat
-from typing import Any, ClassVar
+from typing import Any
 
 import jmespath
 from jmespath.exceptions import JMESPathError
-from jmespath.functions import Functions
-from jmespath.visitor import TreeInterpreter
 
+from recrawl.records.extract.interpreters import AcrossTypes, Exact, KeepingFalse
 from recrawl.records.extract.siblings import Split, lined_up
 from recrawl.records.raw import is_element
 from recrawl.records.values.scalars import BOOLEANS
@@ -24,9 +23,10 @@ _DOTTED = re.compile(rf"(?:{_NAME})(?:\.(?:{_NAME}))*")
 _LITERAL = r"""(?P<literal>"[^"]*"|'[^']*')"""
 # Namespaces are gone from the records, but people copy dc:title as the document spells it.
 _PREFIX = re.compile(rf"{_LITERAL}|(?<![\w.-])[^\W\d][\w.-]*:(?=[\w*])")
-# How exports write a zero, a null, or the date of something that has not happened.
+# How exports write a zero, a null, a no, or the date of something that has not happened.
 _NOTHING = re.compile(
     r"-?|-?0[-0.,:/ tz+]*|0001-01-01[0:. tz+]*|null|\\n|none|nil|na[nt]?|n/a|<na>|undefined"
+    r"|falsch|nein|faux|non|falso|onwaar|nee"
 )
 # Attributes for elements whose name a document uses in several namespaces, in one place: a foreign element's
 # prefix, all prefixes that foreign ones have, and a flag on those that a name without a prefix does not mean.
@@ -37,57 +37,17 @@ _PREFIXED_STEP = re.compile(
 _FROM_ROOT = re.compile(rf"{_LITERAL}|(?P<lead>^|[(|,]\s*)//")
 
 
-class _ExactNumbers(Functions):
-    """Lets JMESPath's functions take the Decimals that stand for JSON's fractions."""
-
-    def _convert_to_jmespath_type(self, name: str) -> Any:
-        return super()._convert_to_jmespath_type("float" if name == "Decimal" else name)  # type: ignore[misc]
-
-    def _get_allowed_pytypes(self, types: list[str]) -> Any:
-        allowed, subtypes = super()._get_allowed_pytypes(types)  # type: ignore[misc]
-        with_decimal = [[*names, "Decimal"] if "float" in names else names for names in (allowed, *subtypes)]
-        return with_decimal[0], with_decimal[1:]
-
-
-_OPTIONS = jmespath.Options(custom_functions=_ExactNumbers())
-
-
-def _says_the_same(one: Any, other: Any) -> bool:
-    """JMESPath holds values of two types unequal, though a CSV cell can only spell its number or flag."""
-    if isinstance(other, bool) or (isinstance(one, str) and not isinstance(other, str)):
-        one, other = other, one
-    if isinstance(one, bool):
-        return BOOLEANS.get(re.sub(r"[.,]0+$", "", str(other).strip().lower())) == str(one).lower()
-    if isinstance(one, int | float | Decimal) and isinstance(other, str | int | float | Decimal):
-        try:
-            return Decimal(str(one)) == Decimal(str(other))
-        except InvalidOperation:
-            return False
-    return bool(one == other)
-
-
-class _AcrossTypes(TreeInterpreter):
-    """1 equals '1', and true equals 'true'."""
-
-    COMPARATOR_FUNC: ClassVar[Any] = {
-        **TreeInterpreter.COMPARATOR_FUNC,
-        "eq": _says_the_same,
-        "ne": lambda one, other: not _says_the_same(one, other),
-    }
-
-
-class _KeepingFalse(TreeInterpreter):
-    """In JMESPath, `old || new` is null where `old` is false and there is no `new`."""
-
-    def visit_or_expression(self, node: Any, value: Any) -> Any:
-        found = super().visit_or_expression(node, value)
-        return False if found is None and self.visit(node["children"][0], value) is False else found
-
-
 class JsonPath:
     """A path that fails on a record gives an Unreadable as its value, so that it costs that record alone."""
 
-    def __init__(self, expression: str, *, literal: bool = False, split: Split | None = None) -> None:
+    def __init__(
+        self,
+        expression: str,
+        *,
+        literal: bool = False,
+        split: Split | None = None,
+        rules: type[Exact] = Exact,
+    ) -> None:
         self._halves = split and (JsonPath(split.items), JsonPath(split.value))
         self._steps: list[str] = []
         if literal:
@@ -95,7 +55,7 @@ class JsonPath:
         elif _DOTTED.fullmatch(expression):
             self._steps = [step.strip('"') for step in re.findall(_NAME, expression)]
         else:
-            self._search = jmespath.compile(expression).search
+            self._search = partial(rules().visit, jmespath.compile(expression).parsed)
 
     def find(self, raw: Any) -> Any:
         for step in self._steps:
@@ -103,7 +63,7 @@ class JsonPath:
         if self._steps:
             return raw
         try:
-            found = self._search(raw, _OPTIONS)
+            found = self._search(raw)
         except (JMESPathError, TypeError, ValueError, ArithmeticError, RecursionError):
             return Unreadable("has a value of a type that its path cannot work on; check the path")
         if self._halves and isinstance(items := self._halves[0].find(raw), list):
@@ -136,15 +96,6 @@ class RestOfObject(JsonPath):
         return {
             key: value for key, value in found.items() if key not in self._besides and has_value(value)
         } or None
-
-
-class _Interpreted(JsonPath):
-    """A path that is read by other rules than JMESPath's own."""
-
-    def __init__(self, expression: str, rules: type[TreeInterpreter], split: Split | None = None) -> None:
-        super().__init__(expression, split=split)
-        tree, interpreter = jmespath.compile(expression).parsed, rules(_OPTIONS)
-        self._search = lambda value, options=None: interpreter.visit(tree, value)
 
 
 def has_value(value: Any) -> bool:
@@ -253,7 +204,7 @@ def _holds_several_numbers(element: Any) -> bool:
 def condition(expression: str, *, xml: bool) -> Callable[[Any], bool | Unreadable]:
     """`deleted_if` as a test. 0 and "false" are false, though JMESPath and XPath hold them true."""
     if not xml:
-        path = _Interpreted(expression, _AcrossTypes)
+        path = JsonPath(expression, rules=AcrossTypes)
         return lambda raw: _is_true(path.find(raw))
     xpath = XPath(expression, in_record=True)
 
@@ -261,19 +212,31 @@ def condition(expression: str, *, xml: bool) -> Callable[[Any], bool | Unreadabl
         if not is_element(raw):
             return Unreadable("is XPath, so the hook must return elements")
         match = next(iter(xpath.matches(raw)), None)
-        return _is_true("".join(match.itertext()).strip() or True if is_element(match) else match)  # type: ignore[union-attr]
+        return _is_true(_said_by(match) if is_element(match) else match)
 
     return holds
+
+
+def _said_by(element: Any) -> str | bool:
+    """An empty element is a mark, unless it stands for a null."""
+    is_null = any(name.endswith("nil") and value == "true" for name, value in element.attrib.items())
+    return "".join(element.itertext()).strip() or not is_null
 
 
 def _is_true(value: Any) -> bool | Unreadable:
     if isinstance(value, str):
         text = value.strip().lower()
         return BOOLEANS.get(text) != "false" and not _NOTHING.fullmatch(text)
+    if isinstance(value, dict) and value.get("Valid") is False:  # A null, as Go's database/sql writes it.
+        return False
     return value if isinstance(value, Unreadable) else bool(value)
 
 
-def field_path(name: str, path: str | None, split: Split | None = None, *, is_flag: bool = False) -> JsonPath:
-    if path and is_flag:
-        return _Interpreted(path, _KeepingFalse, split)
-    return JsonPath(path, split=split) if path else JsonPath(name, literal=True)
+def field_path(
+    name: str, path: str | None, split: Split | None = None, *, is_flag: bool = False, in_csv: bool = False
+) -> JsonPath:
+    if not path:
+        return JsonPath(name, literal=True)
+    # A cell is text, so by the usual rules it would equal no number or flag.
+    rules = AcrossTypes if in_csv and re.search("[=!]=", path) else KeepingFalse if is_flag else Exact
+    return JsonPath(path, split=split, rules=rules)

@@ -10,6 +10,7 @@ from itertools import chain
 from typing import Any
 
 from recrawl.records.extract.paths import FOREIGN, PREFIXES, has_value
+from recrawl.records.values.times import DAY_AND_HOUR
 from recrawl.source.checks.fields import MAX_COLUMN_BYTES, is_reserved
 
 DEEPEST_ELEMENT = 10  # of XML; one that lies deeper gives only its text
@@ -18,7 +19,6 @@ NAMING_KEYS = ("id", "login", "name", "title")
 _MOST_FLATTENED = 8
 _ID = re.compile(r"^\d|\d{4}|[_:#-]\d{3}|@.*\.|^(?=.*\d)[0-9a-f-]{8,}$", re.IGNORECASE)
 _WRAPPERS = ("attributes", "properties", "fields", "node", "_source")
-_DAY_AND_HOUR = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d"  # 2026010510
 _TIME_NAME = re.compile(r"(?:_at|_on|date|time|timestamp|_ts|updated|modified|created)$")
 _CODE_NAME = re.compile(r"zip|post_?code|postal|phone|code$|sku|isbn|gtin|ean$|version|_no$")
 _AMOUNT_NAME = re.compile(r"price|amount|cost|rate|ratio|weight|score|balance|salary|total|value|lat|lon")
@@ -186,7 +186,7 @@ def _scalar_type(name: str, values: list[Any], textual: bool) -> dict[str, Any]:
     counts = textual and not _CODE_NAME.search(name)
     if types == {int} or (counts and _all_match(r"-?(?:0|[1-9]\d{0,17})", values)):
         numbers = list(map(int, values))
-        may_be_epoch = _TIME_NAME.search(name) and not _all_match(_DAY_AND_HOUR, list(map(str, numbers)))
+        may_be_epoch = _TIME_NAME.search(name) and not _all_match(DAY_AND_HOUR, list(map(str, numbers)))
         for unit, scale in (("epoch", 1), ("epoch_ms", 1000)):
             if may_be_epoch and all(6e8 * scale < number < 5e9 * scale for number in numbers):
                 return {"type": "timestamp", "format": unit}

@@ -22,6 +22,7 @@ def items(
     each: EachRows,
     *,
     after_run: int | None = None,
+    after_version: int | None = None,
     active: bool = True,
     missed: bool = False,
     seen_after: datetime | None = None,
@@ -48,8 +49,16 @@ def items(
         "item": "row_to_json(p.*)" if each.fields else quote(each.field),
     }
     chosen = {"after_run": after_run, "active": active, "missed": missed, "seen_after": seen_after}
+    chosen["after_version"] = after_version
     found = db.rows("parents.items", parts, parent=each.source, **chosen)
     return [item for (item,) in found]
+
+
+def newest_version(db: Database, each: EachRows) -> int | None:
+    parent = state_of(db, each.source)
+    table = parent and f"{quote(parent.table_schema)}.{quote(parent.table_name)}"
+    version = db.value("parents.newest_version", {"parent": table}) if table else None
+    return None if version is None else int(version)
 
 
 def last_closed_run(db: Database, each: EachRows) -> int | None:

@@ -12,6 +12,7 @@ from recrawl.records.shapes.widening import typed
 _TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|합계|合計|合计):?", re.IGNORECASE)
 # Each is searched for among cells that stand one to a line.
 _EITHER = re.compile(r"^[+-]?[1-9]\d{0,2}\.\d{3}$", re.MULTILINE)
+_GROUPED = re.compile(r"^[+-]?[1-9]\d{0,2},\d{3}$", re.MULTILINE)
 _POINT = re.compile(r"^[+-]?(?:[\d,]*\.(?:\d\d?|\d{4,})|(?:0?|[\d,]{4,})\.\d{3})$", re.MULTILINE)
 _COMMA = re.compile(r"^[+-]?(?:[\d. ]+,(?:\d\d?|\d{4,})|(?:0|[\d. ]{4,}),\d{3})(?:\s?[€%])?$", re.MULTILINE)
 
@@ -50,6 +51,7 @@ class Points:
 
     def check(self, records: list[dict[str, Any]]) -> None:
         wanted = self._wanted
+        self._check_wholes(records)
         learned = records[0].keys() - wanted.declared - self._texts if wanted.keeps_all else set()
         for name in sorted((wanted.fractions | learned) - self._pointed):
             cells = list(map(dict.get, records, repeat(name)))
@@ -70,6 +72,15 @@ class Points:
                 "name that column in `fields`, with `type: decimal` and a `locale`: "
                 "de if the point groups thousands, else en"
             )
+
+    def _check_wholes(self, records: list[dict[str, Any]]) -> None:
+        for name in sorted(self._wanted.wholes):
+            found = _GROUPED.search(_lines(map(dict.get, records, repeat(name))))
+            if found and (sign := self._sign_of_commas(records)):
+                raise ValueError(
+                    f"{found[0]} in its column {name} could be {found[0][:-4]}, as the file {sign}; "
+                    "give that field a `locale`: en if the comma groups thousands, else de"
+                )
 
     def _sign_of_commas(self, records: list[dict[str, Any]]) -> str | None:
         if comma := _COMMA.search(_lines(chain.from_iterable(map(dict.values, records)))):

@@ -1,0 +1,83 @@
+"""What filters, paths and `deleted_if` make of fractions, cells and the many ways to say no."""
+
+import pytest
+
+PRICES = b'[{"id": 1, "p": 0.1}, {"id": 2, "p": 9.99}, {"id": 3, "p": 12.5}]'
+
+
+@pytest.mark.parametrize(
+    ("keys", "ids"),
+    [
+        ("records: '[?p >= `9.99`]'", [2, 3]),
+        ("records: '[?p == `0.1`]'", [1]),
+        ("records: '[?contains(`[0.1, 12.5]`, p)]'", [1, 3]),
+        ("deleted_if: 'p < `0.1`'", [1, 2, 3]),
+        ("deleted_if: 'p <= `9.99`'", [3]),
+    ],
+)
+def test_a_fraction_equals_its_literal(server, api, run, active, keys, ids):
+    server.route("/things", PRICES)
+    run(api(keys))
+    assert active() == ids
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [("to_string(p)", "0.19"), ("type(p)", "number"), ("to_number(long)", "12345678901234567.89")],
+)
+def test_functions_know_a_fraction_for_a_number(server, api, run, sql, path, value):
+    server.route("/things", b'[{"id": 1, "p": 0.19, "long": "12345678901234567.89"}]')
+    run(api(fields=f"id: {{}}, v: {{path: '{path}'}}"))
+    assert sql("SELECT v FROM things") == [(value,)]
+
+
+def test_a_cell_equals_the_number_that_it_spells(server, api, run, sql):
+    server.route("/things", b"id,status\n1,1\n2,0\n")
+    run(api("format: csv", fields="id: {}, paid: {path: 'status == `1`', type: boolean}"))
+    assert sql("SELECT paid FROM things ORDER BY id") == [(True,), (False,)]
+
+
+@pytest.mark.parametrize(
+    ("keys", "body"),
+    [
+        ("format: csv", "id;gone\n1;FALSCH\n2;WAHR\n"),
+        ("format: json", '[{"id": 1, "gone": {"Valid": false}}, {"id": 2, "gone": {"Valid": true}}]'),
+        ("format: xml, records: //r", '<a><r id="1"><gone nil="true"/></r><r id="2"><gone/></r></a>'),
+    ],
+)
+def test_a_no_marks_no_record(server, api, run, active, keys, body):
+    server.route("/things", body.encode())
+    run(api(f"{keys}, deleted_if: gone"))
+    assert active() == [1]
+
+
+def test_a_condition_that_marks_every_record_is_told_of(server, api, run, active, notes):
+    server.route("/things", b'<a><r id="1"><gone/></r><r id="2"><gone>today</gone></r></a>')
+    keys = "format: xml, records: //r, deleted_if: "
+    assert all("holds for all 2" in notes(run(api(keys + "gone")), "drift_found") for _ in range(2))
+    assert (notes(run(api(keys + "gone/text()")), "drift_found"), active()) == ("", [1])
+
+
+@pytest.mark.parametrize(
+    ("body", "locale", "stored"),
+    [
+        ("id;n;p\n1;12,000;19,90", "", None),
+        ("id;n;p\n1;12,000;19,90", ", locale: de", 12),
+        ('id,n,p\n1,"12,000",19.90', "", 12000),
+    ],
+)
+def test_a_whole_number_beside_decimal_commas(server, api, run, sql, body, locale, stored):
+    server.route("/things", body.encode())
+    report = run(api("format: csv", fields=f"id: {{}}, n: {{type: integer{locale}}}"))
+    assert sql("SELECT max(n) FROM things") == [(stored,)]
+    assert ("could be 12," in (report.error or "")) == (stored is None)
+
+
+@pytest.mark.parametrize(
+    ("second", "keys", "year"),
+    [(2026010113, "", None), (2026010113, ", format: '%Y%m%d%H'", 2026), (2026990113, "", 2034)],
+)
+def test_a_column_of_days_with_their_hours_is_no_epoch(server, api, run, sql, second, keys, year):
+    server.route("/things", [{"id": 1, "at": 2026010112}, {"id": 2, "at": second}])
+    run(api(fields=f"id: {{}}, at: {{type: timestamp, timezone: UTC{keys}}}"))
+    assert sql("SELECT max(extract(year FROM at)) FROM things") == [(year,)]
