@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.server import Reply
+
 PRICES = b'[{"id": 1, "p": 0.1}, {"id": 2, "p": 9.99}, {"id": 3, "p": 12.5}]'
 
 
@@ -52,7 +54,9 @@ def test_a_no_marks_no_record(server, api, run, active, keys, body):
 
 
 def test_a_condition_that_marks_every_record_is_told_of(server, api, run, active, notes):
-    server.route("/things", b'<a><r id="1"><gone/></r><r id="2"><gone>today</gone></r></a>')
+    body = b'<a><r id="1"><gone/></r><r id="2"><gone>today</gone></r></a>'
+    fresh, same = Reply(body, headers={"ETag": '"1"'}), Reply("", 304)
+    server.route("/things", lambda seen: same if seen.headers.get("If-None-Match") else fresh)
     keys = "format: xml, records: //r, deleted_if: "
     assert all("holds for all 2" in notes(run(api(keys + "gone")), "drift_found") for _ in range(2))
     assert (notes(run(api(keys + "gone/text()")), "drift_found"), active()) == ("", [1])

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from recrawl.records.markers import CONDITION, markers
-from recrawl.store.apis import passes
+from recrawl.store.apis import passes, slices
 from recrawl.store.counts import Count
 from recrawl.store.findings import Fact, FindingKind
 from recrawl.store.session import Session
@@ -52,6 +52,7 @@ def _tell_if_all_are_marked(session: Session) -> None:
     """With rows, the delete guard would stand in the way."""
     counts = session.counts()
     if counts[Count.RECORDS_READ] == counts[Count.RECORDS_TOMBSTONES] > 1 and passes.table_is_empty(session):
+        slices.forget_validators(session)  # A 304 would end the alert.
         session.tell(
             FindingKind.DRIFT_FOUND,
             f"`deleted_if` holds for all {counts[Count.RECORDS_READ]:,} records, so the table has no row. If "
