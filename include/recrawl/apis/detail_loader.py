@@ -11,6 +11,7 @@ from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.records.batch import Batch, Identity, Key, Tombstone
 from recrawl.records.convert import Converter
 from recrawl.records.raw import freeze
+from recrawl.source import Source
 from recrawl.store.apis.details import DueDetail, listed_hashes
 from recrawl.store.apis.passes import last_known, table_is_empty
 from recrawl.store.apis.state import api_state
@@ -51,6 +52,14 @@ def _due_before(session: Session) -> datetime | None:
     return audit_began(session)
 
 
+def _varies_by_item(source: Source) -> bool:
+    """Whether one listed entry gives another row under another value of `each`."""
+    assert source.api and source.api.detail
+    url, constants = source.api.detail.url, [field.value for field in source.fields.values()]
+    listing = source.api.url if "://" not in url and not url.startswith("/") else ""
+    return "${item" in str([url, listing, source.http.headers, constants])
+
+
 def tell_of_missing_details(session: Session, keys: list[Key]) -> None:
     """For a lane of a pass. Once, a record may have been deleted between its listing and its detail."""
     before, lasting = last_known(session, Fact.NO_DETAIL), []
@@ -74,6 +83,7 @@ class Details:
     def __init__(self, session: Session, client: Client, converter: Converter, deliver: Deliver) -> None:
         self._session, self._client, self._converter, self._deliver = session, client, converter, deliver
         self._due_before = _due_before(session)
+        self._varies_by_item = _varies_by_item(session.source)
         cursor = session.source.cursor
         self._slack = MICROSECONDS_OF_SLACK if cursor and cursor.type == "time" else 0
         self.failure: str | None = None
@@ -91,9 +101,8 @@ class Details:
         """Each with its record's place, and what to ask again. The last holds all that were spared."""
         session = self._session
         is_backfill = session.run.mode == "backfill"
-        known = (
-            {} if is_backfill else listed_hashes(session, [record.key for record in listed], self._due_before)
-        )
+        keys, item = [record.key for record in listed], origin.item if self._varies_by_item else None
+        known = {} if is_backfill else listed_hashes(session, keys, self._due_before, item)
         spared = Delivery(origin)
         for place, (raw, record) in enumerate(zip(chunk.records, listed, strict=True)):
             if record.key and known.get(place) == record.digest:

@@ -19,7 +19,7 @@ SET (backfilled_from, details_at, vetoed_rows, vetoed_passes, armed, turn, count
 -- name: listed_hashes
 -- A pass that fetches every detail spares only those that it has fetched already. Records that share a key are
 -- never spared, or the pass would meet only one of them and take the clash to be over.
-SELECT k.place, CASE WHEN NOT t.is_active THEN NULL WHEN t.last_seen_at < %(seen_since)s OR EXISTS (
+SELECT k.place, CASE WHEN NOT t.is_active THEN NULL WHEN t.last_seen_at < %(seen_since)s OR t.crawl_item <> %(item)s OR EXISTS (
            SELECT FROM crawl_clashes c WHERE c.source = %(source)s AND c.key = {key_array}
        ) THEN '' ELSE coalesce(t.crawl_listed_hash, '') END
 FROM jsonb_to_recordset(%(records)s::jsonb) AS k (place integer, key text[])

@@ -77,7 +77,11 @@ SELECT item, watermark FROM crawl_cursors WHERE source = %(source)s AND watermar
 -- A value that leaves `each` and comes back starts again from cursor.start.
 DELETE FROM crawl_cursors WHERE source = %(source)s AND item IN (
     SELECT item FROM crawl_cursors WHERE source = %(source)s EXCEPT SELECT unnest(%(items)s::text[])
-);
+) RETURNING item;
+
+-- name: forget_versions_under
+-- Those of a value that has left the file say nothing of another value's records. One from before the start keeps its row.
+UPDATE {table} SET crawl_version = NULL WHERE crawl_item = ANY (%(items)s::text[]) AND crawl_version >= %(start)s;
 
 -- name: advance_cursors
 -- A watermark never goes back.

@@ -23,16 +23,18 @@ class DueDetail(NamedTuple):
 
 
 def listed_hashes(
-    session: Session, keys: Sequence[Key | None], seen_since: datetime | None
+    session: Session, keys: Sequence[Key | None], seen_since: datetime | None, item: str | None
 ) -> dict[int, str | None]:
     """By place in `keys`, for those that have a row: None if it is flagged, else the listed record's digest.
 
-    That is empty where it no longer counts.
+    That is empty where it no longer counts. With `item`, it counts only for rows of that value of `each`.
     """
     asked = [{"place": place, "key": key} for place, key in enumerate(keys) if key]
     if not asked:
         return {}
-    return dict(session.rows("apis.listed_hashes", records=json.dumps(asked), seen_since=seen_since))
+    return dict(
+        session.rows("apis.listed_hashes", records=json.dumps(asked), seen_since=seen_since, item=item)
+    )
 
 
 def keep_due(session: Session, asked: Mapping[Key, DueDetail | None]) -> None:

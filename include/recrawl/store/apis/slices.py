@@ -140,7 +140,10 @@ def keep_sync_tokens(session: Session) -> None:
 
 
 def keep_watermarks_of(session: Session, items: list[str]) -> None:
-    session.execute("slices.keep_cursors", items=items)
+    left = [item for (item,) in session.rows("slices.keep_cursors", items=items)]
+    api = session.source.api
+    if left and api and not (api.parent or api.index):
+        session.execute("slices.forget_versions_under", items=left, start=session.source.start_version)
 
 
 def forget(session: Session) -> None:
