@@ -122,7 +122,7 @@ class FreshSite:
         while some := list(islice(pages, ENTRIES_AT_ONCE)):
             self._comparison.add_pages(some)
             count += len(some)
-        self.gaps += entries.problems
+        self.gaps += entries.problems + entries.losses
         if self._site.sitemaps and not (count or self.gaps):
             self.gaps.append("the sitemaps list no page of this source")
 

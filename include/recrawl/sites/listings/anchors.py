@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from recrawl.sites.listings.entries import Entry, ParsedListing
@@ -14,6 +14,15 @@ from recrawl.store.sites.listings import FeedPage
 _LONGEST = 200
 
 
+class Named(NamedTuple):
+    entries: dict[str, Entry]
+    clashes: list[str]  # URLs under which the feed has different entries, of which `entries` has one
+
+
+def why_clashing(url: str) -> str:
+    return f"different entries of a feed are all known as {url}, and the table keeps only one of them"
+
+
 def with_anchors(
     feed: ParsedListing,
     feed_url: str,
@@ -22,7 +31,7 @@ def with_anchors(
     known: Mapping[str, FeedPage],
     *,
     by_id: bool,
-) -> dict[str, Entry]:
+) -> Named:
     """`by_page` has one entry for each wanted page. An entry that has a row under the page's URL keeps it.
 
     `feed_url` is the one that was asked for, as a redirect may lead elsewhere each time.
@@ -33,7 +42,7 @@ def with_anchors(
     for entry in feed.entries:
         if (url := scope.normalise(entry.url)) and url in by_page:
             groups[url].append(entry)
-    named: dict[str, Entry] = {}
+    named: defaultdict[str, list[Entry]] = defaultdict(list)
     for url, entries in groups.items():
         page = known.get(url, FeedPage())
         owner, has_anchors = page.own_entry, page.has_anchors
@@ -43,18 +52,30 @@ def with_anchors(
         is_no_edit = by_id or _fragment(first) != _fragment(items[0])
         shares = any(differ(items[0], item) for item in items) or (differ(first, items[0]) and is_no_edit)
         if not (shares or has_anchors):
-            named[url] = by_page[url]
+            named[url] = [by_page[url], *entries]
             continue
         fragments = list(map(_fragment, items))
         uses = Counter(fragments)
         for entry, item, fragment in zip(entries, items, fragments, strict=True):
             is_owner = owner is not None and not differ(owner, item)
             anchor = _anchor(item, fragment if uses[fragment] == 1 else "")
-            named.setdefault(url if is_owner else f"{url}#{anchor}", entry)
+            named[url if is_owner else f"{url}#{anchor}"].append(entry)
     if (url := scope.normalise(feed_url)) and scope.yields_records(url):
         for entry in feed.without_link:
-            named.setdefault(f"{url}#{_anchor(entry.feed or {}, '')}", entry)
-    return named
+            named[f"{url}#{_anchor(entry.feed or {}, '')}"].append(entry)
+    clashes = [
+        url
+        for url, (kept, *others) in named.items()
+        if not all(_is_repeat(kept.feed or {}, other.feed or {}) for other in others)
+    ]
+    return Named({url: entries[0] for url, entries in named.items()}, clashes)
+
+
+def _is_repeat(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """It says the same, or is a revision, as Atom allows. An id that is just the link proves none."""
+    same = {part for part in one if one[part] == other.get(part)}
+    is_revision = one["id"] not in (None, one["link"]) and "id" in same and "updated" not in same
+    return "published" in same and (is_revision or same >= {"title", "summary", "content"})
 
 
 def anchored(url: str | None, like: str) -> str | None:

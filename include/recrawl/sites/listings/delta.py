@@ -34,6 +34,19 @@ def in_scope(listing: ParsedListing, scope: Scope) -> tuple[dict[str, Entry], li
     return wanted, skipped
 
 
+def out_of_reach(listing: ParsedListing, skipped: list[str], scope: Scope) -> list[str]:
+    """Of an index, the sitemaps outside the hosts. Of a feed, its links if all of them are."""
+    if listing.kind == "sitemap":
+        return []
+    foreign = [url for url in map(scope.normalise, skipped) if url and scope.skipped(url) == "out_of_scope"]
+    is_cut_off = listing.kind == "index" or len(foreign) == len(listing.entries)
+    return list(filter(scope.misses, foreign)) if is_cut_off else []
+
+
+def why_out_of_reach(url: str) -> str:
+    return f"a listing leads to {url}, which is outside the source's hosts"
+
+
 def url_of(line: str) -> str:
     return line.partition(" ")[0]
 

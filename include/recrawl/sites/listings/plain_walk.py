@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from recrawl.errors import RecrawlError
 from recrawl.fetch.client import Client, Request
 from recrawl.fetch.errors import Disallowed, OutOfScope
-from recrawl.sites.listings.anchors import with_anchors
-from recrawl.sites.listings.delta import in_scope
+from recrawl.sites.listings.anchors import why_clashing, with_anchors
+from recrawl.sites.listings.delta import in_scope, out_of_reach, why_out_of_reach
 from recrawl.sites.listings.reader import ParsedListing, read_listing
 from recrawl.sites.scope import Scope
 from recrawl.source import Source
@@ -48,6 +48,7 @@ class Entries:
         self._robots_failed: set[str] = set()
         self.scope = Scope(source)
         self.problems: list[str] = []
+        self.losses: list[str] = []  # why listings that were read whole leave rows missing
 
     def __iter__(self) -> Iterator[Listed]:
         pending, read = deque(self._starts), set[str]()
@@ -60,6 +61,8 @@ class Entries:
                 self.problems.append(f"there are over {self._most:,} sitemaps; the rest were not read")
                 return
             if normalised is None or (url not in self._starts and self.scope.skipped(normalised)):
+                if normalised and self.scope.misses(normalised):
+                    self.losses.append(why_out_of_reach(normalised))
                 log.warning("%s is not read: it is excluded, or its host is not in `site.hosts`", url)
                 continue
             read.add(normalised)
@@ -67,6 +70,9 @@ class Entries:
                 if urlsplit(url).path.endswith("/robots.txt"):
                     pending += self._named_by_robots(url)
                 elif listing := self._read(url, read):
+                    if listing.kind == "feed":
+                        unreached = out_of_reach(listing, in_scope(listing, self.scope)[1], self.scope)
+                        self.losses += map(why_out_of_reach, unreached[:1])
                     if listing.kind == "index":
                         pending += (entry.url for entry in listing.entries)
                     elif listing.kind == "feed" and self._reads_feed:
@@ -80,7 +86,8 @@ class Entries:
     def _of_feed(self, feed: ParsedListing, feed_url: str) -> Iterator[Listed]:
         wanted = in_scope(feed, self.scope)[0]
         known = self._feed_pages(list(wanted))
-        named = with_anchors(feed, feed_url, wanted, self.scope, known, by_id=self._by_id)
+        named, clashes = with_anchors(feed, feed_url, wanted, self.scope, known, by_id=self._by_id)
+        self.losses += map(why_clashing, clashes[:1])
         for url, (link, lastmod, item) in named.items():
             yield Listed(link, url, lastmod, item)
         for link, lastmod, item in feed.entries:

@@ -10,12 +10,13 @@ from recrawl.fetch.client import Client, Request, Response
 from recrawl.fetch.errors import Cancelled, Disallowed, FetchError, OutOfScope
 from recrawl.fetch.urls import split
 from recrawl.fetch.validators import Validators
-from recrawl.sites.listings.anchors import with_anchors
+from recrawl.sites.listings.anchors import why_clashing, with_anchors
 from recrawl.sites.listings.backlog import GROWTH, Backlog
-from recrawl.sites.listings.delta import compare, in_scope, url_of
+from recrawl.sites.listings.delta import compare, in_scope, out_of_reach, url_of, why_out_of_reach
 from recrawl.sites.listings.reader import read_listing
 from recrawl.sites.packing import digest, pack_lines, unpack_lines
 from recrawl.sites.scope import Scope
+from recrawl.sites.urls import MAX_URL_BYTES
 from recrawl.store.findings import Fact, FindingKind
 from recrawl.store.session import MANY_ROWS, Session
 from recrawl.store.sites import listings
@@ -115,6 +116,10 @@ class ListingWalk:
         except FetchError as error:
             if isinstance(error, OutOfScope) and error.url != url and self._is_visited(error.url):
                 return None
+            if isinstance(error, OutOfScope) and not is_named:
+                ends = [self._scope.normalise(each) or each for each in (url, error.url)]
+                if not any(map(self._scope.excludes, ends)):
+                    return self._tell_of_reach([self._client.hide(error.url)])
             if isinstance(error, OutOfScope | Disallowed) and not is_named:
                 return self._tell(f"A sitemap is not read: {error}", "sitemap out of reach", [url])
             self._gap(url, str(error))
@@ -137,7 +142,7 @@ class ListingWalk:
         if stored and response.status == 304:
             return self._keep_as_before(stored)
         body_hash = digest(response.body)
-        if stored and stored.body_hash == body_hash and (self._conditional or stored.kind != "feed"):
+        if stored and stored.body_hash == body_hash and (self._conditional or stored.kind == "sitemap"):
             self._writer.put(partial(self._store.keep_validators, url, *response.validators))
             return self._keep_as_before(stored)
         return self._take_new_version(url, is_named, stored, response, body_hash)
@@ -161,10 +166,11 @@ class ListingWalk:
             response.body, response.url, self._reader.source.max_body, response.content_type
         )
         entries, skipped = in_scope(listing, self._scope)
+        unreached, clashes = out_of_reach(listing, skipped, self._scope), list[str]()
         if listing.kind == "feed" and self._reader.source.reads_feed:
             self._writer.flush()  # An earlier feed may have the same links.
             known = listings.feed_pages(self._reader.db, self._reader.source.name, list(entries))
-            entries = with_anchors(
+            entries, clashes = with_anchors(
                 listing, url, entries, self._scope, known, by_id=self._reader.source.is_keyed_by_entry
             )
         elif listing.without_link:
@@ -186,11 +192,7 @@ class ListingWalk:
             self._gap(url, problem + detour)
             if not entries:
                 return
-        if foreign := [
-            url for url in skipped if self._scope.skipped(self._scope.normalise(url) or url) != "excluded"
-        ]:
-            message = "A listing names URLs outside the source's hosts; `site.hosts` can admit them."
-            self._tell(message, "out of scope", foreign)
+        self._tell_of_left_out(skipped, unreached, clashes)
         if stored and stored.kind == "index":
             self._former_children.update(map(url_of, before))
         if stored and "index" in (stored.kind, listing.kind) and stored.kind != listing.kind:
@@ -206,7 +208,9 @@ class ListingWalk:
         if listing.kind == "feed" and before and entries and not delta.overlap:
             message = "A feed has none of its former links. If it has scrolled past them, run more often."
             self._tell(message, "feed scrolled", [url])
-        body, validators = (None, Validators()) if problem else (body_hash, response.validators)
+        # An alert lasts only while each run finds its cause, so no 304 may spare such a listing.
+        is_amiss = problem or unreached or clashes
+        body, validators = (None, Validators()) if is_amiss else (body_hash, response.validators)
         version = StoredListing(
             url, listing.kind, response.url, body, len(lines), pack_lines(lines), *validators
         )
@@ -219,6 +223,37 @@ class ListingWalk:
         is_evidence = bool(listing.entries) or approved
         keep = partial(self._store.keep, version, delta, is_evidence, len(skipped))
         self._writer.put(keep, sum(map(len, delta.rows)) + 100 * len(delta.removed))
+
+    def _tell_of_left_out(self, skipped: list[str], unreached: list[str], clashes: list[str]) -> None:
+        scope = self._scope
+        spelled = {url: scope.normalise(url) for url in skipped}
+        if unreached:
+            self._tell_of_reach(unreached)
+        elif foreign := [
+            url for url, normalised in spelled.items() if normalised and scope.misses(normalised)
+        ]:
+            message = "A listing names URLs outside the source's hosts; `site.hosts` can admit them."
+            self._tell(message, "out of scope", foreign)
+        if unusable := [
+            url for url, normalised in spelled.items() if not (normalised or scope.excludes(url))
+        ]:
+            message = (
+                f"A listing names URLs that are never requested, as they have over {MAX_URL_BYTES:,} bytes, "
+                "hold a login, or are no valid http(s) URLs."
+            )
+            self._tell(message, "unusable", unusable)
+        if clashes:
+            message = (
+                f"Rows are missing: {why_clashing(clashes[0])}. If their ids differ, put a field that reads "
+                "`feed: id` in `key`, and set a new `table`. Otherwise the feed must give each an id of its "
+                "own; to do without them, `exclude` their page."
+            )
+            self._tell(message, "entries of one feed", clashes, FindingKind.KEY_CLASH)
+
+    def _tell_of_reach(self, urls: list[str]) -> None:
+        cure = "Add its host to `site.hosts`, or `exclude` it."
+        message = f"Rows may be missing: {why_out_of_reach(urls[0])}. {cure}"
+        self._tell(message, "listings out of reach", urls, FindingKind.DRIFT_FOUND)
 
     def _entries_of_former_feeds(self) -> set[str]:
         """A feed that takes the place of others in the file is their next version."""
