@@ -107,10 +107,10 @@ SET last_run_at = greatest(c.last_run_at, excluded.last_run_at),
 -- All crawl state. Rows, their history, stored pages and the record of runs stay, as does which page holds
 -- which row: without that, a page that went away meanwhile would leave its row active for ever. So does
 -- how often the rows' fields are filled, or a redesign could empty them unnoticed, and so do a page's links,
--- or nothing would show that a page which is refused used to lead to others. Where absence flags nothing, tombstones stay,
--- and so do the sync tokens that lead to them.
+-- or nothing would show that a page which is refused used to lead to others. A sync token stays until the next pass has
+-- taken the tombstones that it leads to. Those that wait stay too, where absence flags nothing.
 WITH checkpoint AS (DELETE FROM crawl_checkpoints WHERE source = %(source)s),
-     cursors AS (DELETE FROM crawl_cursors WHERE source = %(source)s AND NOT (%(append_only)s AND sync_token IS NOT NULL)),
+     cursors AS (DELETE FROM crawl_cursors WHERE source = %(source)s AND sync_token IS NULL),
      slices AS (DELETE FROM crawl_slices WHERE source = %(source)s),
      outdated AS (DELETE FROM crawl_outdated WHERE source = %(source)s),
      deletes AS (

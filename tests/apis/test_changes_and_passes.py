@@ -80,12 +80,12 @@ def test_a_listing_that_pauses_keeps_its_first_pages_validator(api, server, run)
     assert server.log[-1].query == {"from": "1"}
 
 
-@pytest.mark.parametrize("is_held", [False, True])
-def test_a_reset_loses_no_tombstone_where_absence_flags_nothing(
-    changes, api, run, active, capsys, monkeypatch, database_url, is_held
+@pytest.mark.parametrize(("is_held", "misses"), [(False, 2), (False, "never"), (True, "never")])
+def test_a_reset_loses_no_tombstone(
+    changes, api, run, active, capsys, monkeypatch, database_url, is_held, misses
 ):
     monkeypatch.setenv("RECRAWL_DATABASE_URL", database_url)
-    source = api(f"{SYNC}, records: items, deleted_if: gone", more="deletes: {misses: never}")
+    source = api(f"{SYNC}, records: items, deleted_if: gone", more=f"deletes: {{misses: {misses}}}")
     changes += [change(number, 2) for number in range(6, 21)]
     run(source)
     changes += [change(number, 3, gone=True) for number in range(6, 21)]
