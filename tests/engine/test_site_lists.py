@@ -225,3 +225,97 @@ def test_verify_does_not_pass_a_next_page_that_is_refused(web, listing, run, ver
     web["/all?page=2"] = Reply("", 403)
     run(listing(""))
     assert "a list goes on at" in verified(listing("")).error
+
+
+def whole(body, title="Shop"):
+    return f'<html><title>{title}</title><body><a href="/all">Home</a><main>{body}</main></body></html>'
+
+
+def test_links_in_an_svg_are_read_like_any_other(web, listing, run, notes, names, verified):
+    svg = (
+        '<svg><base xlink:href="/all"/><link rel=canonical xlink:href="/all"/><a xlink:href="?page=2"/></svg>'
+    )
+    web["/all"] = cards("a", "b", then=svg)
+    assert (notes(run(listing("")), "drift_found"), names()) == ("", "abc")
+    assert verified(listing("")).passed
+
+
+@pytest.mark.parametrize("field", ["{css: a, type: url}", "{css: a, attr: href, type: url}"])
+def test_a_field_reads_a_link_in_an_svg(web, server, make_source, run, sql, field):
+    web["/all"] = '<svg><a xlink:href="/map"><text>Map</text></a></svg>'
+    run(make_source(f"site: {{sitemaps: {server.url}/sitemap.xml}}\nfields: {{link: {field}}}"))
+    assert sql("SELECT link FROM things") == [(f"{server.url}/map",)]
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        Reply(""),
+        whole(cards()).partition("</ul>")[0],
+        whole(cards("b")).partition("</ul>")[0] + "<b>Fatal error</b>",
+        '<html><title>Rejected</title><body><a href="javascript:history.back()">Back</a></body></html>',
+        f"<html>{NOFOLLOW}<title>Wait</title></html>",
+    ],
+)
+def test_a_new_next_page_that_is_broken_alerts_and_costs_no_row(web, listing, run, notes, names, broken):
+    web["/all"] = whole(cards(*"abc"))
+    run(source := listing("follow: page="))
+    web["/all"], web["/all?page=2"] = whole(cards(*"xya", then=pager(2))), broken
+    for mode in ("full", "incremental", "full"):
+        assert "?page=2" in notes(run(source, mode), "drift_found")
+        assert names() == "abcxy"
+    web["/all?page=2"] = whole(cards("b"))
+    assert (notes(run(source, "full"), "drift_found"), names()) == ("", "abxy")
+
+
+@pytest.mark.parametrize("end", [whole(cards()), whole("<p>No more</p>", "Nothing found"), Reply("", 404)])
+def test_a_page_past_the_end_holds_up_no_delete(web, listing, run, notes, names, end):
+    source, web["/all?page=2"] = listing("follow: page="), end
+    for items in ("abc", "ab"):
+        web["/all"] = whole(cards(*items, then=pager(2)))
+        assert (notes(run(source, "full"), "drift_found"), names()) == ("", items)
+
+
+def test_a_list_in_fragments_may_end_with_an_empty_one(web, listing, run, notes, names):
+    web["/all"], web["/all?page=3"] = whole(cards("a", then=pager(2))), Reply("")
+    for items in ("bcd", "bc"):
+        web["/all?page=2"] = cards(*items, then=pager(3))
+        assert (notes(run(listing("follow: page="), "full"), "drift_found"), names()) == ("", "a" + items)
+
+
+@pytest.mark.parametrize(
+    ("second", "alerts"), [(Reply(""), True), ("<html><main>", True), (whole("No more"), False)]
+)
+def test_a_hubs_next_page_that_is_broken_alerts(web, server, make_source, run, notes, second, alerts):
+    web.update(
+        {"/all": whole(f'<a href="/p/a">a</a>{pager(2)}'), "/all?page=2": second, "/p/a": "<h1>a</h1>"}
+    )
+    site = f"site: {{seeds: {server.url}/all, include: /p/, follow: page=}}\n"
+    assert ("?page=2" in notes(run(make_source(site + "fields: {name: {css: h1}}")), "drift_found")) == alerts
+
+
+@pytest.mark.parametrize(
+    "control",
+    [
+        '<turbo-frame id="page_2" src="/all?page=2" loading="lazy"></turbo-frame>',
+        '<select><option value="/all" selected>1<option value="/all?page=2">2</select>',
+    ],
+)
+def test_a_pager_without_a_link_alerts_until_it_is_followed(web, listing, run, notes, names, control):
+    web["/all"] = cards("a", "b", then=control)
+    assert "?page=2, which gives no rows" in notes(run(listing("")), "drift_found")
+    assert (notes(run(listing("follow: page=")), "drift_found"), names()) == ("", "abc")
+
+
+@pytest.mark.parametrize(
+    ("link", "alerts"),
+    [
+        ('<a rel=next href="http://127.0.0.2:1/app/all?cursor=x">Next</a>', True),
+        ('<a href="http://127.0.0.2:1/all?page=2">2</a>', True),
+        ('<a href="http://127.0.0.2:1/ring?from=shop">Next</a>', False),
+    ],
+)
+def test_a_next_page_on_another_host_alerts_until_it_is_excluded(web, listing, run, notes, link, alerts):
+    web["/all"] = cards("a", "b", then=link)
+    assert ("not in `site.hosts`" in notes(run(listing("")), "drift_found")) == alerts
+    assert notes(run(listing("exclude: '127.0.0.2'")), "drift_found") == ""

@@ -184,3 +184,8 @@ def test_a_page_that_is_named_like_a_script_is_followed_beside_others(links):
 
 def test_one_pattern_that_names_an_extension_is_enough(links):
     assert links(anchors("/p/chart.css", "/p/a.png"), r"include: [/p/, '\.css$']")[0] == ["p/chart.css"]
+
+
+def test_a_link_in_an_svg_is_found(links):
+    html = '<svg><a xlink:href="/map"></a><a xlink:href="/old" href="/new"></a></svg>'
+    assert links(html)[0] == ["map", "new"]

@@ -8,7 +8,7 @@ from recrawl.sites.links.paging import REPEATS, is_another_page, why_headless, w
 from recrawl.sites.packing import unpack_lines
 from recrawl.sites.scope import Scope, without_parameters
 from recrawl.sites.visit.audit import drift_message, wilson
-from recrawl.sites.visit.unmatched import CAUSES
+from recrawl.sites.visit.unmatched import CAUSES, why_no_end
 from recrawl.store import deletes, retention, sources
 from recrawl.store.counts import Count, Counts
 from recrawl.store.findings import Fact, FindingKind
@@ -38,7 +38,7 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
     began = (run.mode == "full" and session.state().pass_started_at) or run.started_at
     evidence.unspare_other_holders(session)
     is_cut = _tell_of_cut_lists(session) | _tell_of_withheld_links(session, census)
-    is_cut |= _tell_of_depth(session, census)
+    is_cut |= _tell_of_depth(session, census) | _tell_of_broken_next_pages(session)
 
     if run.mode == "backfill":
         if is_finished and close_backfill(session):
@@ -226,6 +226,21 @@ def _tell_of_depth(session: Session, census: evidence.Census) -> bool:
         )
         session.tell(FindingKind.DRIFT_FOUND, message, subject="depth", samples=unknown)
     return bool(unknown)
+
+
+def _tell_of_broken_next_pages(session: Session) -> bool:
+    scope = Scope(session.source)
+    steps = lists.steps(session) if scope.reads_lists or scope.reads_hubs else []
+    steps = [step for step in steps if not scope.skipped(step.next_page)]
+    if broken := {step.next_page: why for step in steps if (why := why_no_end(step))}:
+        url, why = next(iter(broken.items()))
+        message = (
+            f"Rows may be missing, as a list goes on at {url}, and {why}. If the table is to do without such "
+            "pages, `exclude` them."
+        )
+        session.tell(FindingKind.DRIFT_FOUND, message, subject="broken next pages", samples=broken)
+    # Pages that lack records for one of these causes have an alert of their own.
+    return bool(broken) or any(step.lack in CAUSES for step in steps)
 
 
 def _tell_of_cut_lists(session: Session) -> bool:

@@ -83,6 +83,13 @@ class Scope:
             self._admitted_origin = origin
         return "excluded" if self._exclude and self._exclude(url) else None
 
+    def misses(self, url: str) -> bool:
+        """Whether a normalised URL is outside the hosts, and no `exclude` says that it is not wanted."""
+        return self.skipped(url) == "out_of_scope" and not self.excludes(url)
+
+    def excludes(self, url: str) -> bool:
+        return self._exclude is not None and self._exclude(url)
+
     def takes_as_they_are(self, urls: list[str]) -> bool:
         """Whether all are normalised and none is skipped, where that shows without looking at each."""
         if not urls or self._exclude or self.normalise(urls[0]) != urls[0] or self.skipped(urls[0]):

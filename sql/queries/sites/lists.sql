@@ -9,6 +9,18 @@ WHERE u.source = %(source)s AND u.next_page IS NOT NULL AND u.state = 'live'
   AND u.unlisted_at IS NULL AND u.depth < %(max_depth)s AND coalesce(n.holds, 0) = 0
 ORDER BY u.url;
 
+-- name: steps
+-- Pages with records, or hubs that have led to some, whose next page has answered. That may not be all of it.
+SELECT u.title, u.landmarks, u.next_page, n.title AS next_title,
+       CASE WHEN n.holds > 0 OR %(of_hubs)s THEN n.landmarks END AS next_landmarks,
+       CASE WHEN n.holds = 0 THEN substring(n.frame FROM '\S+$') END AS lack,
+       %(of_hubs)s AND n.holds = 0 AND n.links IS NULL AS is_hub_without_links
+FROM crawl_urls u JOIN crawl_urls n ON n.source = u.source AND n.url = u.next_page
+WHERE u.source = %(source)s AND u.next_page IS NOT NULL AND u.state = 'live' AND u.unlisted_at IS NULL
+  AND (u.holds > 0 OR (%(of_hubs)s AND u.id IN (SELECT found_on FROM crawl_urls WHERE source = %(source)s AND holds > 0)))
+  AND n.state IN ('live', 'blank') AND coalesce(n.copy_of, '') = ''
+ORDER BY u.url;
+
 -- name: repeats
 -- The first pages of lists whose next page has the same records. After a later page, that is only a list's end:
 -- many servers show the last page for any beyond it.

@@ -222,7 +222,7 @@ def _by_xpath(field: Field, expression: str, split: Split | None, *, in_record: 
 def _node_value(node: LexborNode, field: Field) -> str | Unreadable | None:
     attributes = node.attributes if field.attr or field.type == "url" or node.tag == "meta" else {}
     if name := _attribute_to_read(field, node.tag, attributes):
-        value = attributes.get(name, attributes.get(name.lower()))
+        value = attributes.get(name, attributes.get(name.lower(), attributes.get(f"xlink:{name}")))
         return value and as_machines_write(value)
     if field.type == "json":
         return node.text()
@@ -275,6 +275,5 @@ def _loses_cents(field: Field, text: str, parts: Iterable[Part]) -> bool:
 def _attribute_to_read(field: Field, tag: str | None, attributes: Any) -> str | None:
     if field.attr or tag == "meta":
         return field.attr or "content"
-    return (
-        next((name for name in ("href", "src") if name in attributes), None) if field.type == "url" else None
-    )
+    names = ("href", "src", "xlink:href") if field.type == "url" else ()
+    return next((name for name in names if name in attributes), None)

@@ -12,7 +12,7 @@ from recrawl.records import json
 from recrawl.records.extract.prescan import PageTooDeep, prescan, refuse_if_too_deep
 from recrawl.records.values.text import clean, collapse
 
-__all__ = ["Page", "PageTooDeep"]
+__all__ = ["Page", "PageTooDeep", "href_of"]
 
 _UNTELLING_TYPES = ("", "text/plain", "application/octet-stream")
 _HTML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|head|body|!--)", re.IGNORECASE)
@@ -111,6 +111,12 @@ class Page:
             return json.loads(self.body) if _JSON_START.match(self.body) else None
         except ValueError:
             return None
+
+
+def href_of(node: LexborNode) -> str:
+    """The selector `[href]` also matches SVG's `xlink:href`."""
+    attributes = node.attributes
+    return attributes.get("href", attributes.get("xlink:href")) or ""
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborNode
 from recrawl.records.extract.jsonld import Entity, Graph, jsonld_graph
 from recrawl.records.extract.microdata import microdata_graph
 from recrawl.records.extract.outline import Outline
-from recrawl.records.extract.page import Page
+from recrawl.records.extract.page import Page, href_of
 from recrawl.records.extract.paths import JsonPath
 from recrawl.records.extract.scripts import data_in, unflattened
 from recrawl.records.extract.tables import Grid
@@ -45,7 +45,7 @@ class Sheet:
     def base_url(self) -> str:
         if self._base_url is None:
             base, location = self.root.css_first("base[href]"), self.page.location
-            self._base_url = resolve(base.attributes["href"] or "", location) if base else location
+            self._base_url = resolve(href_of(base), location) if base else location
         return self._base_url
 
     @property

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from recrawl.records.extract.page import href_of
 from recrawl.sites.links.paging import CONTROLS, next_page
 from recrawl.sites.urls import MAX_URL_BYTES
 from recrawl.urls import with_query_in
@@ -47,7 +48,7 @@ def find_links(page: Page, scope: Scope) -> PageLinks:
         if tag == "meta":
             may_follow = may_follow and not _forbids_following(attributes["name"], attributes["content"])
             continue
-        reference = attributes.get("src" if tag in ("frame", "iframe") else "href") or ""
+        reference = attributes.get("src" if tag in ("frame", "iframe") else "href") or href_of(node)
         if not reference.isascii():
             reference = with_query_in(page.encoding, reference)
         relations = (attributes.get("rel") or "").lower().replace(",", " ").split()
@@ -85,7 +86,7 @@ def find_canonical(page: Page, scope: Scope) -> str | None:
     node = page.declaring.css_first('link[rel~="canonical" i][href]') if page.is_html else None
     if node is None:
         return None
-    reference = (node.attributes["href"] or "").strip()
+    reference = href_of(node).strip()
     if not (reference.startswith(("http://", "https://")) and reference.isascii()):
         return find_links(page, scope).canonical  # It may depend on <base>, or on the encoding.
     canonical = scope.normalise(reference)

@@ -6,6 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from recrawl.records.extract.page import href_of
+from recrawl.sites.scope import host_of
+
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
@@ -17,6 +20,7 @@ NUMBERED = re.compile(
 )
 OFFSET = re.compile(r"(?i)[?&][\w-]*(?:page|offset|start|skip|from|after|cursor)[\w-]*=(?=[^&])")
 _LINKS = "a[href], link[rel~=next i][href]"
+_ABSOLUTE_LINKS = 'a[href*="//"], [rel~=next i][href]'
 _COUNTER = re.compile(r"[?&]([\w-]+)=(\d{1,6})(?=&|$)")
 # What leads from one record or day to the next, and not through a list.
 _NO_POSITION = re.compile(r"(?i).*(?:id|year|month|week|day|date)|[ymwd]")
@@ -30,7 +34,10 @@ _CONTROL_URLS = (
     "hx-get", "data-hx-get", "data-url", "data-href", "data-next", "data-next-url", "data-next-page",
     "data-next-page-url", "data-load-more-url",
 )  # fmt: skip
-CONTROLS = ", ".join(f"[{name}]" for name in _CONTROL_URLS)
+_URL_BY_TAG = {"turbo-frame": "src", "option": "value"}
+CONTROLS = ", ".join(
+    [*(f"[{name}]" for name in _CONTROL_URLS), *(f"{tag}[{name}]" for tag, name in _URL_BY_TAG.items())]
+)
 _ASKS_FOR_MORE = re.compile(r"(?i)data-next|(?:load|show)[\W_]?more|revealed|intersect")
 REPEATS = "it shows the same records as the page before, as when a cache ignores the page number"
 _MAY_BE_PAGING = re.compile(r"(?i)\?|(?:page|seite|pagina|index)[/_-]?\d")
@@ -43,16 +50,37 @@ def next_page(page: Page, scope: Scope) -> str | None:
         return None
     own = scope.normalise(page.location) or page.location
     base = page.tree.css_first("base[href]")
-    base_url = (base and scope.normalise(base.attributes["href"] or "", own)) or own
-    links = ((node, node.attributes["href"] or "") for node in page.tree.css(_LINKS))
-    return _next_among(links, _is_called_next, own, base_url, scope) or _next_among(
-        _controls(page), _asks_for_more, own, base_url, scope
+    base_url = (base and scope.normalise(href_of(base), own)) or own
+    links = ((node, href_of(node)) for node in page.tree.css(_LINKS))
+    return (
+        _next_among(links, _is_called_next, own, base_url, scope)
+        or _next_among(_controls(page), _asks_for_more, own, base_url, scope)
+        or _next_elsewhere(page, own, base_url, scope)
     )
+
+
+def _next_elsewhere(page: Page, own: str, base_url: str, scope: Scope) -> str | None:
+    """An app behind a proxy may link to its inner address. A web ring's "next" is no page of the list."""
+    stem, number = _place(_path(own))
+    for node in page.tree.css(_ABSOLUTE_LINKS):
+        reference = href_of(node)
+        url = scope.normalise(reference, base_url) if _MAY_BE_PAGING.search(reference) else None
+        if url is None or scope.skipped(url) != "out_of_scope":
+            continue
+        says_so = "next" in (node.attributes.get("rel") or "").lower().split()
+        goes_on = NUMBERED.search(url) or OFFSET.search(url) or risen_parameter(_path(own), _path(url))
+        if (says_so and goes_on) or _place(_path(url)) == (stem, number + 1):
+            return url
+    return None
+
+
+def _path(url: str) -> str:
+    return url.partition(host_of(url))[2]
 
 
 def _controls(page: Page) -> Iterator[tuple[LexborNode, str]]:
     for node in page.tree.css(CONTROLS):
-        values = filter(None, map(node.attributes.get, _CONTROL_URLS))
+        values = filter(None, map(node.attributes.get, (*_CONTROL_URLS, _URL_BY_TAG.get(node.tag or "", ""))))
         # Such attributes also hold a bare page number, or JSON.
         yield from ((node, value) for value in values if re.match(r"[\w.:-]*[/?]", value))
 
@@ -69,7 +97,7 @@ def _next_among(
         reference = written.partition("#")[0].strip()
         may_be = _MAY_BE_PAGING.search(reference) or (LAST_NUMBER.search(reference) and is_next(node))
         url = scope.normalise(reference, base_url) if may_be else None
-        if url is None or url == own:
+        if url is None or url == own or scope.skipped(url) == "out_of_scope":
             continue
         if not (
             NUMBERED.search(url)
@@ -121,7 +149,7 @@ def why_headless(url: str) -> str:
 def why_unread(url: str, scope: Scope, *, is_reached: bool) -> str | None:
     """What in the source file keeps a list's next page from giving rows, unless that is plainly meant."""
     if scope.skipped(url):
-        return None
+        return "its host is not in `site.hosts`" if scope.misses(url) else None
     if scope.reads_lists and not scope.yields_records(url):
         return "`site.include` does not match it"
     if is_reached:

@@ -14,7 +14,7 @@ from recrawl.sites.scope import Scope
 from recrawl.sites.visit.empty_lists import frame_if_run_empty, frame_of, without_lack
 from recrawl.sites.visit.landmarks import Landmarks, Surveyor
 from recrawl.sites.visit.logins import is_login
-from recrawl.sites.visit.unmatched import Unmatched
+from recrawl.sites.visit.unmatched import Unmatched, refined
 from recrawl.source import Source
 from recrawl.store.findings import Finding, FindingKind
 from recrawl.store.sites.visits import ClaimedPage
@@ -97,7 +97,7 @@ class BodyParser:
             is_asked_again = page.is_listed and page.last.checked_at is None
             own, noindex = without_lack(page.last.frame), landmarks.noindex
             lack = self._unmatched.lack(document, own, noindex=noindex, is_asked_again=is_asked_again)
-            frame = " ".join(filter(None, (own, lack))) or None
+            frame = " ".join(filter(None, (own, refined(lack, document, landmarks, scope)))) or None
             return body._replace(title=document.title[:200] if records else None, frame=frame)
         if batch is None or not records:
             return body

@@ -9,7 +9,7 @@ import msgspec
 
 from recrawl.records import json
 from recrawl.records.batch import Batch
-from recrawl.records.extract.page import Page
+from recrawl.records.extract.page import Page, href_of
 from recrawl.sites.visit.headings import cells_by_position, headings_of
 from recrawl.source import Field, Source
 
@@ -91,7 +91,7 @@ class Surveyor:
         return landmarks._replace(
             h1=_checksum(heading),
             names_itself=path.encode() in page.body,
-            is_canonical=link is not None and _ALL_BUT_PATH.sub("", link.attributes["href"] or "") == path,
+            is_canonical=link is not None and _ALL_BUT_PATH.sub("", href_of(link)) == path,
             says_missing=bool(_SAYS_MISSING.search(f"{title[:200]} {heading[:200]}")),
         )
 

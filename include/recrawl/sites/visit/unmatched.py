@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable
 
-from recrawl.records.extract.page import Page
+from recrawl.records.extract.page import Page, href_of
 from recrawl.records.extract.page_records import Sheet
 from recrawl.records.extract.paths import JsonPath
+from recrawl.sites.scope import Scope
+from recrawl.sites.visit.landmarks import Ending, Landmarks, decode_landmarks
 from recrawl.source import Source
 from recrawl.source.sections.records import DataRecords
-from recrawl.store.sites.lists import Lack
+from recrawl.store.sites.lists import Lack, Step
 
 CAUSES = {
     Lack.UNPARSED: "the JSON-LD that holds its records cannot be parsed",
@@ -71,6 +73,36 @@ class Unmatched:
             if holders and is_theirs and max(map(len, holders)) <= int(most):
                 lack = None
         return lack
+
+
+def refined(lack: Lack | None, page: Page, landmarks: Landmarks, scope: Scope) -> Lack | None:
+    """Adds what `why_no_end` needs to know of a page without records."""
+    if lack in (None, Lack.UNKNOWN) and landmarks.ending == "open":
+        return Lack.CUT
+    if lack != Lack.UNKNOWN:
+        return lack
+    references = map(href_of, page.tree.css("a[href]")) if page.is_html else ()
+    urls = (scope.normalise(each, page.location) for each in references if each.partition("#")[0])
+    return lack if any(url and scope.skipped(url) != "out_of_scope" for url in urls) else Lack.STRAY
+
+
+def why_no_end(step: Step) -> str | None:
+    """Why a next page, which has no earlier body to be compared with, is unlike the page before it."""
+    is_closed, ending = _ending(step.landmarks) == "closed", _ending(step.next_landmarks)
+    if is_closed and (ending == "open" or step.lack == Lack.CUT):
+        return "its HTML breaks off before the </html> that the page before it has"
+    if is_closed and step.is_hub_without_links and ending != "closed":
+        return "it is blank"
+    title, next_title = (re.sub(r"\d+", "", each or "") for each in (step.title, step.next_title))
+    # A list that comes in fragments, as for "Load more", ends with an empty one.
+    is_unlike = title != next_title or (is_closed and not title)
+    if step.lack == Lack.STRAY and is_unlike:
+        return "it is blank or like a block page, with no empty list and no link into the site"
+    return None
+
+
+def _ending(landmarks: str | None) -> Ending | None:
+    return decode_landmarks(landmarks).ending if landmarks else None
 
 
 def _is_telling(selectors: list[str]) -> bool:

@@ -14,6 +14,9 @@ class Lack(StrEnum):
     BLOCKED = "blocked"
     JSON = "json"
     UNKNOWN = "unknown"
+    # These two are amiss only after a page of the list that is otherwise.
+    CUT = "cut"  # it ends inside an element
+    STRAY = "stray"  # it has no link into the site
 
 
 class UnmatchedPage(NamedTuple):
@@ -30,6 +33,18 @@ class LooseEnd(NamedTuple):
     links: bytes | None  # those that are followed from the page before it
     state: str | None  # the next page's, if it is in the frontier
     note: str | None
+
+
+class Step(NamedTuple):
+    """A page of a list or a hub, and its next page as that was last read."""
+
+    title: str | None
+    landmarks: str | None
+    next_page: str
+    next_title: str | None
+    next_landmarks: str | None  # unless it is a list's page without records, which keeps none
+    lack: str | None
+    is_hub_without_links: bool
 
 
 class Repeat(NamedTuple):
@@ -52,6 +67,12 @@ def loose_ends(session: Session) -> list[LooseEnd]:
     site = session.source.site
     assert site
     return session.select(LooseEnd, "lists.loose_ends", max_depth=site.max_depth, of_hubs=not site.records)
+
+
+def steps(session: Session) -> list[Step]:
+    site = session.source.site
+    assert site
+    return session.select(Step, "lists.steps", of_hubs=not site.records)
 
 
 def heads_without_rows(session: Session) -> list[str]:
