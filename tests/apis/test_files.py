@@ -307,7 +307,7 @@ def test_an_index_is_read_to_its_last_page(make_source, server, run, active, mon
 
 
 def test_an_index_may_name_the_base_of_its_links(make_source, server, run, active):
-    server.route("/data/", "<base href=/new/><a href=a.csv>x</a>")
+    server.route("/data/", "<base href=/new/><a href=a.csv>x</a><svg><a xlink:href=/home></a></svg>")
     server.route("/new/a.csv", b"id\n1\n")
     run(make_source(f"api: {{format: csv, each: {{index: '{server.url}/data/', match: '*.csv'}}}}\nkey: id"))
     assert active() == [1]

@@ -20,7 +20,7 @@ from recrawl.errors import RecrawlError
 from recrawl.fetch.auth.form import login_address
 from recrawl.fetch.client import Client
 from recrawl.fetch.messages import Fetcher, Request, Response
-from recrawl.records.extract.page import Page
+from recrawl.records.extract.page import Page, href_of
 from recrawl.sites.fetcher import SourceExpectation
 from recrawl.sites.links.finder import find_links
 from recrawl.sites.links.paging import next_page
@@ -222,9 +222,7 @@ def _card_links(page: SampledPage, scope: Scope) -> list[str]:
         card.css_first("h1 a[href], h2 a[href], h3 a[href], h4 a[href]") or card.css_first("a[href]")
         for card in cards
     )
-    urls = (
-        scope.normalise(link.attributes["href"] or "", page.view.sheet.base_url) for link in links if link
-    )
+    urls = (scope.normalise(href_of(link), page.view.sheet.base_url) for link in links if link)
     return [url for url in dict.fromkeys(urls) if url and not scope.skipped(url) and not idle_links([url])]
 
 

@@ -139,7 +139,7 @@ def _titles(card: PageRecord) -> Iterator[Settings]:
     # A name that is cut short is often whole in an attribute.
     start = node.text(strip=True).rstrip(".… ")
     whole = node.css_first("[title]")
-    if whole is not None and (whole.attributes["title"] or "").startswith(start):
+    if whole is not None and (whole.attributes.get("title") or "").startswith(start):
         yield from of_element(whole, card, "title")
     yield from of_element(node, card)
 

@@ -163,7 +163,7 @@ def find_form(page: Response) -> LoginForm | None:
             is_clicked = is_clicked or kind == "submit"
     login = next(filter(_LOGIN_NAME.search, texts), texts[-1] if texts else None)
     base = tree.css_first("base[href]")
-    base_url = resolve(base.attributes["href"] or "", page.url) if base else page.url
+    base_url = resolve(base.attributes.get("href") or "", page.url) if base else page.url
     action = form.attributes.get("action")
     return LoginForm(resolve(action, base_url) if action else page.url, login, password, given, encoding)
 

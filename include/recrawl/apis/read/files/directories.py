@@ -5,7 +5,7 @@ from urllib.parse import unquote, urldefrag, urlsplit
 
 from recrawl.apis.read.answers import ADVICE, Answer
 from recrawl.fetch.client import Client, Request
-from recrawl.records.extract.page import Page
+from recrawl.records.extract.page import Page, href_of
 from recrawl.source import Source
 from recrawl.urls import resolve
 
@@ -38,10 +38,10 @@ def _links_in(answer: Answer) -> tuple[list[str], str]:
         raise answer.refusal(ADVICE.get(response.status, "so check `each.index`"))
     with answer.blamed():
         tree = Page(response.url, response.body, response.content_type).tree
-    bases = (resolve(node.attributes["href"] or "", response.url) for node in tree.css("base[href]"))
+    bases = (resolve(href_of(node), response.url) for node in tree.css("base[href]"))
     base = next(bases, response.url)
     links, onward = (
-        [urldefrag(resolve(node.attributes["href"] or "", base)).url for node in tree.css(selector)]
+        [urldefrag(resolve(href_of(node), base)).url for node in tree.css(selector)]
         for selector in ("a[href]", "[rel~=next i][href]")
     )
     return list(filter(_is_http, links)), next(filter(_is_http, onward), "")
