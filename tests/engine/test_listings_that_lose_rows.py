@@ -1,7 +1,10 @@
 """A sitemap or feed that is read whole, and yet leaves rows missing."""
 
+import re
+
 import pytest
 
+from recrawl.sites.listings import delta
 from recrawl.engine.verify import verify
 from recrawl.store.database import Database
 from tests.support.server import Reply
@@ -63,7 +66,7 @@ def test_revisions_of_an_entry_do_not_clash(web, server, make_source, run, notes
 
 @pytest.mark.parametrize("named_by", ["index", "redirect", "robots"])
 def test_a_sitemap_outside_the_hosts_alerts_until_excluded(
-    web, server, make_source, run, notes, passes, named_by
+    web, server, make_source, run, notes, passes, named_by, monkeypatch
 ):
     children = [f"{server.url}/a.xml", f"{server.url if named_by == 'redirect' else ELSEWHERE}/far.xml"]
     listed = "".join(f"<sitemap><loc>{url}</loc></sitemap>" for url in children)
@@ -73,12 +76,26 @@ def test_a_sitemap_outside_the_hosts_alerts_until_excluded(
     web.update({"/a.xml": f"<urlset><url><loc>{server.url}/a</loc></url></urlset>", "/a": "<h1>a</h1>"})
     start = f"sitemaps: {server.url}/{'robots.txt' if named_by == 'robots' else 'index.xml'}"
     source = make_source(f"site: {{{start}}}")
+    if named_by != "redirect":  # Another site's sitemap is not missed.
+        assert (notes(run(source), "drift_found"), passes(source)) == ("", True)
+        monkeypatch.setattr(delta, "_FILE_HOST", re.compile("127.0.0.2"))
+        run(source, "full")
     for _ in range(2):
         assert f"{ELSEWHERE}/far.xml" in notes(run(source), "drift_found")
     assert not passes(source)
     source = make_source(f"site: {{{start}, exclude: far}}")
     assert notes(run(source), "drift_found") == ""
     assert passes(source)
+
+
+def test_a_cdn_is_told_from_another_site():
+    hosts = ["cdn.example.com", "b.s3.amazonaws.com", "blog.example.com", "example.de"]
+    assert [delta.is_on_a_file_host(f"https://{host}/sitemap.xml") for host in hosts] == [
+        True,
+        True,
+        False,
+        False,
+    ]
 
 
 def test_a_feed_alerts_while_all_its_links_are_outside_the_hosts(

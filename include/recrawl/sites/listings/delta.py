@@ -1,5 +1,6 @@
 """How a sitemap or feed differs from its last version. Only the difference reaches the frontier."""
 
+import re
 from collections.abc import Sequence
 from itertools import compress
 from operator import not_
@@ -12,6 +13,8 @@ from recrawl.store.sites.listings import Delta
 from recrawl.store.writing.staging import copy_column
 
 BLOCK = 1_000
+
+_FILE_HOST = re.compile(r"cdn|static|assets|sitemap|storage|cloudfront|amazonaws|\.blob\.")
 
 
 def in_scope(listing: ParsedListing, scope: Scope) -> tuple[dict[str, Entry], list[str]]:
@@ -35,12 +38,18 @@ def in_scope(listing: ParsedListing, scope: Scope) -> tuple[dict[str, Entry], li
 
 
 def out_of_reach(listing: ParsedListing, skipped: list[str], scope: Scope) -> list[str]:
-    """Of an index, the sitemaps outside the hosts. Of a feed, its links if all of them are."""
+    """Of an index, the site's sitemaps outside the hosts. Of a feed, its links if all of them are."""
     if listing.kind == "sitemap":
         return []
     foreign = [url for url in map(scope.normalise, skipped) if url and scope.skipped(url) == "out_of_scope"]
-    is_cut_off = listing.kind == "index" or len(foreign) == len(listing.entries)
-    return list(filter(scope.misses, foreign)) if is_cut_off else []
+    if listing.kind == "index":
+        return [url for url in foreign if scope.misses(url) and is_on_a_file_host(url)]
+    return list(filter(scope.misses, foreign)) if len(foreign) == len(listing.entries) else []
+
+
+def is_on_a_file_host(url: str) -> bool:
+    """A sitemap there lists another host's pages. One on blog.example.com lists the blog's."""
+    return bool(_FILE_HOST.search(host_of(url)))
 
 
 def why_out_of_reach(url: str) -> str:

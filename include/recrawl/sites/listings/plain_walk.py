@@ -10,7 +10,7 @@ from recrawl.errors import RecrawlError
 from recrawl.fetch.client import Client, Request
 from recrawl.fetch.errors import Disallowed, OutOfScope
 from recrawl.sites.listings.anchors import why_clashing, with_anchors
-from recrawl.sites.listings.delta import in_scope, out_of_reach, why_out_of_reach
+from recrawl.sites.listings.delta import in_scope, is_on_a_file_host, out_of_reach, why_out_of_reach
 from recrawl.sites.listings.reader import ParsedListing, read_listing
 from recrawl.sites.scope import Scope
 from recrawl.source import Source
@@ -61,7 +61,7 @@ class Entries:
                 self.problems.append(f"there are over {self._most:,} sitemaps; the rest were not read")
                 return
             if normalised is None or (url not in self._starts and self.scope.skipped(normalised)):
-                if normalised and self.scope.misses(normalised):
+                if normalised and self.scope.misses(normalised) and is_on_a_file_host(normalised):
                     self.losses.append(why_out_of_reach(normalised))
                 log.warning("%s is not read: it is excluded, or its host is not in `site.hosts`", url)
                 continue

@@ -12,7 +12,14 @@ from recrawl.fetch.urls import split
 from recrawl.fetch.validators import Validators
 from recrawl.sites.listings.anchors import why_clashing, with_anchors
 from recrawl.sites.listings.backlog import GROWTH, Backlog
-from recrawl.sites.listings.delta import compare, in_scope, out_of_reach, url_of, why_out_of_reach
+from recrawl.sites.listings.delta import (
+    compare,
+    in_scope,
+    is_on_a_file_host,
+    out_of_reach,
+    url_of,
+    why_out_of_reach,
+)
 from recrawl.sites.listings.reader import read_listing
 from recrawl.sites.packing import digest, pack_lines, unpack_lines
 from recrawl.sites.scope import Scope
@@ -116,7 +123,11 @@ class ListingWalk:
         except FetchError as error:
             if isinstance(error, OutOfScope) and error.url != url and self._is_visited(error.url):
                 return None
-            if isinstance(error, OutOfScope) and not is_named:
+            if (
+                isinstance(error, OutOfScope)
+                and not is_named
+                and (error.url != url or is_on_a_file_host(url))
+            ):
                 ends = [self._scope.normalise(each) or each for each in (url, error.url)]
                 if not any(map(self._scope.excludes, ends)):
                     return self._tell_of_reach([self._client.hide(error.url)])
