@@ -466,6 +466,8 @@ def test_a_column_whose_number_differs_by_a_point_is_another(server, make_source
         ("1.5 kg", "15 kg", None),
         ("Age 14", "Age 1-4", None),
         ("Gain -1", "Gain 1", None),
+        ("A-", "A", None),
+        ("code", "_code", None),
         ("1.5 kg", "1.5KG", "9"),
     ],
 )

@@ -183,3 +183,14 @@ def test_so_it_does_in_xml(api, server, run, active):
     server.route("/things", serve)
     run(api("format: xml, records: //l, params: {at: '${page}'}, paginate: {counter: {step: records}}"))
     assert len(active()) == 12
+
+
+def test_records_that_a_filter_leaves_out_are_no_shortfall(api, server, run, active):
+    records = [{"id": number, "on": True} for number in range(6)]
+    server.route("/things", lambda seen: {"count": 6, "items": records[:3], "next": "/2"})
+    server.route("/2", lambda seen: {"count": 6, "items": records[3:], "next": None})
+    source = api("records: 'items[?on]', paginate: {next: next}")
+    run(source)
+    records[1]["on"] = False
+    assert [run(source).status for _ in range(2)] == ["succeeded"] * 2
+    assert active() == [0, 2, 3, 4, 5]

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from recrawl.sites.listings import delta
 from recrawl.engine.verify import verify
+from recrawl.sites.listings import delta
 from recrawl.store.database import Database
 from tests.support.server import Reply
 

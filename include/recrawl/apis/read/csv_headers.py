@@ -27,6 +27,7 @@ class Wanted(NamedTuple):
     declared: frozenset[str] = frozenset()  # those that `fields` read
     expected: tuple[tuple[str, frozenset[str]], ...] = ()  # keys of the file, each needing one of its columns
     fractions: frozenset[str] = frozenset()  # read as decimal or float, in no stated locale
+    copied: frozenset[str] = frozenset()  # those that a `path` names, in the header's own spelling
     wholes: frozenset[str] = frozenset()  # read as integer, likewise
     texts: frozenset[str] = frozenset()  # learned as text, which keeps any spelling
 
@@ -83,6 +84,7 @@ def wanted_columns(source: Source) -> Wanted:
         declared=_union(read[name] for name in declared),
         expected=() if made_later else tuple((key, each) for key, each in expected.items() if each - spared),
         fractions=without_locale("decimal", "float"),
+        copied=_union(read[name] for name, field in declared.items() if field.path),
         wholes=without_locale("integer"),
         texts=_union(
             read[name]
@@ -261,8 +263,8 @@ def _respell(cells: list[str], wanted: Wanted) -> list[str]:
     """The header, with the source file's spelling for each column that it asks for."""
     names = list(cells)
     for name in sorted(wanted.names):
-        # A plain name has had to drop the header's signs. Any other has been copied from it.
-        is_typed = name.isidentifier() and (name in wanted.declared or not wanted.keeps_all)
+        # A field's own name has had to drop the header's signs.
+        is_typed = name not in wanted.copied and (name in wanted.declared or not wanted.keeps_all)
         spell = fold if is_typed else meaning
         same = [at for at, cell in enumerate(cells) if cell == name] or [
             at for at, cell in enumerate(cells) if spell(cell) == spell(name) and cell not in wanted.names

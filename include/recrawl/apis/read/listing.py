@@ -327,7 +327,8 @@ class Listing:
         is_by_last = self._api.format == "json" and LAST in (paginate.token or "") and not self._api.total
         if is_by_last and count:
             self._pager.token_flaw = self._pager.token_flaw or why_token_skips(self._api, answer)
-        if paginate.counter or total or is_by_last or self._api.cap:
+        is_tallied = paginate.style and self._api.format != "html"
+        if paginate.counter or total or is_tallied or self._api.cap:
             signs = self._served.counted(signs, answer)
         if paginate.style and not self._api.total:
             self._note_count(signs, answer)

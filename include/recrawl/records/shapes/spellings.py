@@ -14,8 +14,8 @@ def fold(name: str) -> str:
 
 
 def meaning(name: str) -> tuple[str, ...]:
-    """1.5 kg is not 15 kg, and -1 is not 1."""
-    return fold(name), *re.findall(r"(?:(?<!\S)-)?\d+", name)
+    """1.5 kg is not 15 kg, -1 is not 1, A- is not A, and _id is not id."""
+    return fold(name), *re.findall(r"(?:(?<!\S)-)?\d+|^_|-$", name.strip())
 
 
 def as_learned(source: Source, records: list[Any]) -> list[Any]:
