@@ -138,6 +138,7 @@ def test_a_304_does_not_hide_that_a_listing_has_outgrown_its_page(server, api, r
         ({"_shards": {"failed": 0}}, "succeeded"),
         ({"items": None, "success": False}, "failed"),
         ({"items": [], "status": "error"}, "failed"),
+        ({"items": [], "success": False, "message": "No orders found."}, "succeeded"),
         ({"items": [], "status": "ok", "errors": []}, "succeeded"),
         ({"hits": {"total": 1}, "timed_out": True}, "failed"),
         ({"incomplete_results": False, "timed_out": True}, "succeeded"),

@@ -28,11 +28,11 @@ def cut_off(path: str, records: list[Any], lengths: list[int]) -> Iterator[tuple
     if not (found := _WHOLE_LIST.fullmatch(path)):
         return
     wrapper, name = found["wrapper"], found["name"]
-    annotations = (f"{name}@odata.nextLink", f"{name}@odata.count")
+    link, count = f"{name}@odata.nextLink", f"{name}@odata.count"
     for row, holder in enumerate(JsonPath(wrapper).find_all(records) if wrapper else records):
-        if not isinstance(holder, dict):
+        if not (isinstance(holder, dict) and (wrapper or link in holder or count in holder)):
             continue
-        about = {key: holder[key] for key in annotations if key in holder}
+        about = {key: holder[key] for key in (link, count) if key in holder}
         # Beside a list at the top, other keys may be about anything.
         if key := _key_that_says_more(holder if wrapper else about, lengths[row], f"{name}@"):
             yield row, f"{wrapper}.{key}" if wrapper else key

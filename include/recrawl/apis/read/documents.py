@@ -1,5 +1,6 @@
 """A parsed answer, and what paths find in it. JSON is here; XML is in xml_documents.py."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, Protocol
@@ -50,7 +51,9 @@ _PARTIAL = {
     **{flag: flag for flag in ("incomplete_results", "incompleteSearch", "responseHeader.partialResults")},
 }
 _RULES = Exact()
-_FAILED = "error || errors || success == `false` || ok == `false` || status == 'error'"
+_FAILED = "success == `false` || ok == `false` || status == 'error'"
+# Some APIs count it as a failure that there is nothing to list.
+_NOTHING_TO_LIST = re.compile(r"(?i)\bno (?:\w+ )?(?:record|result|data|item)|\bno \w+ found|not found|empty")
 
 
 @cache
@@ -95,13 +98,18 @@ class JsonDocument:
                 return found
             if isinstance(found, dict):
                 return [found]
-        elif isinstance(self.body, dict) and self.value(_FAILED):
+        elif isinstance(self.body, dict) and self._has_failed():
             raise ValueError("it holds an error and no records")
         elif found in (None, [], {}) and self._is_spelled_out(compiled(path or "@").parsed):
             return [found] if found == {} and not path else []
         elif found in (None, []):
             raise ValueError(f"`records: {path}` matches nothing{self.advice()}")
         raise ValueError(f"`records` finds a single value, not a list of records{self.advice()}")
+
+    def _has_failed(self) -> bool:
+        said = " ".join(value for value in self.body.values() if isinstance(value, str))
+        is_flagged = self.value(_FAILED) and not _NOTHING_TO_LIST.search(said)
+        return bool(is_flagged or self.body.get("error") or self.body.get("errors"))
 
     def before_filter(self, path: str) -> list[Any]:
         node, value = compiled(path).parsed, self.body
