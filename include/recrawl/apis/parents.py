@@ -25,10 +25,10 @@ def items_of(db: Database, api: Api, files: list[str] | None) -> list[str]:
     return parents.items(db, api.each) if isinstance(api.each, EachRows) else list(api.each or [""])
 
 
-def plan_to_follow(session: Session, parent_run_id: int | None) -> None:
-    state, each = api_state(session), session.source.api and session.source.api.parent
+def plan_to_follow(session: Session, each: EachRows, parent_run_id: int | None) -> None:
+    state = api_state(session)
     keep_api_state(session, state._replace(planned_parent_run_id=parent_run_id))
-    if each and each.changed and (newest := parents.newest_version(session.db, each)) is not None:
+    if each.changed and (newest := parents.newest_version(session.db, each)) is not None:
         followed = str(state.parent_run_id)
         versions = {str(parent_run_id): str(newest)} | passes.last_known(session, Fact.FOLLOWED)
         for run in {followed, str(parent_run_id)} & versions.keys():

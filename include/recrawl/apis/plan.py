@@ -54,7 +54,7 @@ def _scheduled(session: Session, api: Api, now: int | None, files: list[str] | N
     if choice is Pass.BEGIN or (choice is Pass.CONTINUE and api.cursor is None):
         kind = "full"
     if api.parent and not kept:
-        plan_to_follow(session, parent_run_id)
+        plan_to_follow(session, api.parent, parent_run_id)
     if api.parent and api.parent.changed and choice is Pass.NONE:
         items = sorted(due_items(session, api, api.parent, kept).intersection(items))
     if api.cursor is None:

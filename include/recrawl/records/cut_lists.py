@@ -23,6 +23,10 @@ def plain_name(name: str) -> str:
     return re.sub("[^a-z]", "", name.lower())
 
 
+def is_next_link(name: str, value: Any) -> bool:
+    return bool(NEXT.fullmatch(name) and isinstance(value, str) and re.match(r"https?://|[/?]", value))
+
+
 def cut_off(path: str, records: list[Any], lengths: list[int]) -> Iterator[tuple[int, str]]:
     """The records whose list at `path` says so, each with the key that does."""
     if not (found := _WHOLE_LIST.fullmatch(path)):
@@ -43,20 +47,18 @@ def _key_that_says_more(
 ) -> str | None:
     names = {plain_name(str(key).removeprefix(prefix)): key for key in wrapper}
     is_paging = is_paging or not _PAGING.isdisjoint(names)
+    has_next = "next" in names and wrapper[names["next"]]
     for name, key in names.items():
         value = wrapper[key]
         pages = value if name in _ABOUT_PAGES and isinstance(value, dict) else None
         if pages and (inner := _key_that_says_more(pages, items, prefix, is_paging=True)):
             return f"{key}.{inner}"
-        is_count = _COUNT.fullmatch(name) or (name == "total" and is_paging)
-        is_count = is_count or (name in ("total", "count") and "next" in names and wrapper[names["next"]])
-        leads_on = NEXT.fullmatch(name) and (
-            is_paging or name.startswith(("odata", "nextpage", "nextrecords"))
-        )
+        is_bare_count = (name == "total" and is_paging) or (name in ("total", "count") and has_next)
+        names_a_page = is_paging or name.startswith(("odata", "nextpage", "nextrecords"))
         if (
             (value is True and MORE.fullmatch(name))
-            or (is_count and type(value) is int and value > items)
-            or (leads_on and isinstance(value, str) and re.match(r"https?://|[/?]", value))
+            or ((is_bare_count or _COUNT.fullmatch(name)) and type(value) is int and value > items)
+            or (names_a_page and is_next_link(name, value))
         ):
             return str(key)
     return None

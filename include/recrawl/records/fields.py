@@ -22,8 +22,8 @@ from recrawl.source.sections.fields import NUMBER_TYPES, TIME_TYPES
 
 _JSON_TYPES = {str, int, Decimal, bool, dict, list, type(None)}
 # One odd value sends this many to the careful reader.
-_HOURS = "may be a day with its hour; set format: '%Y%m%d%H', or epoch"
 _BLOCK = 25
+_HOURS = "may be a day with its hour; set format: '%Y%m%d%H', or epoch"
 REQUIRED = "is required, but nothing was found"
 _NULLS_ADVICE = "if it stands for no value, list it in nulls"
 

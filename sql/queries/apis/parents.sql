@@ -3,7 +3,7 @@
 -- name: items
 -- The values in the parent's active or flagged rows, of all or of those that have changed since a run, or that it has missed.
 SELECT DISTINCT {item}::text FROM (
-    SELECT {columns} FROM {parent} t WHERE is_active = %(active)s 
+    SELECT {columns} FROM {parent} t WHERE is_active = %(active)s
       AND ((run_id <= %(after_run)s) IS NOT TRUE OR crawl_version > %(after_version)s)
       AND (last_seen_at <= %(seen_after)s) IS NOT TRUE
       AND (NOT %(missed)s OR ARRAY[{parent_key}] IN (SELECT k.key FROM crawl_deletes k WHERE k.source = %(parent)s))

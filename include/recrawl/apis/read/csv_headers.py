@@ -15,6 +15,7 @@ from recrawl.source.sections.api import Api
 
 DELIMITERS = (",", ";", "\t", "|")
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE | re.DOTALL)
+_SECOND_HEADER = "row {} is a second header, with other columns or another order"
 
 
 class Wanted(NamedTuple):
@@ -27,8 +28,8 @@ class Wanted(NamedTuple):
     declared: frozenset[str] = frozenset()  # those that `fields` read
     expected: tuple[tuple[str, frozenset[str]], ...] = ()  # keys of the file, each needing one of its columns
     fractions: frozenset[str] = frozenset()  # read as decimal or float, in no stated locale
-    copied: frozenset[str] = frozenset()  # those that a `path` names, in the header's own spelling
     wholes: frozenset[str] = frozenset()  # read as integer, likewise
+    copied: frozenset[str] = frozenset()  # those that a `path` names, in the header's own spelling
     texts: frozenset[str] = frozenset()  # learned as text, which keeps any spelling
 
 
@@ -173,9 +174,7 @@ def _refuse_records_above(header: _Candidate, candidates: list[_Candidate]) -> N
         if row.delimiter == header.delimiter and row.lines < header.lines:
             names = set(filter(None, _folded(row.cells)))
             if has_header and len(names) > 1 and titles.isdisjoint(names):
-                raise ValueError(
-                    f"row {header.lines} is a second header, with other columns or another order"
-                )
+                raise ValueError(_SECOND_HEADER.format(header.lines))
             has_header |= len(names & titles) > max(1, len(names) / 2)
 
 
@@ -250,7 +249,7 @@ class Titles:
         known = names.intersection(self._folded)
         has_numbers = any(re.fullmatch(r"[\d,:/]+", name) for name in names - known)
         if len(known) > 1 and 2 * len(known) > len(names) and not has_numbers:
-            raise ValueError(f"row {number} is a second header, with other columns or another order")
+            raise ValueError(_SECOND_HEADER.format(number))
         return False
 
 

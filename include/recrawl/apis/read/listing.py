@@ -280,9 +280,15 @@ class Listing:
         if cap and max(self._pager.served, at.total or 0) >= cap:
             fix = "send ${since} and ${until}, so that its range can be split, or narrow it with `each`"
             return Ending("short", f"the listing reaches `cap` ({cap:,} records); {fix}", capped_at=cap)
-        is_done, total = bool(end and end.state == "done"), at.total or 0
-        if self._fits and (total < self._fits == self._pager.served if is_done else total > self._fits):
-            return Ending("short", "the listing is longer than the server's cap", capped_at=self._fits)
+        total, fits = at.total or 0, self._fits or 0
+        if (
+            end and end.state == "done"
+        ):  # A total below what was served is capped itself, and confirms no end.
+            is_longer = self._pager.served == fits and total < fits
+        else:
+            is_longer = total > fits
+        if fits and is_longer:
+            return Ending("short", "the listing is longer than the server's cap", capped_at=fits)
         return end
 
     def _is_past_the_end(self, answer: Answer) -> bool:

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 from recrawl.apis.read.answers import Answer
 from recrawl.apis.read.documents import JsonDocument
 from recrawl.fetch.client import Request
-from recrawl.records.cut_lists import MORE, NEXT, plain_name
+from recrawl.records.cut_lists import MORE, NEXT, is_next_link, plain_name
 from recrawl.source.sections.api import Api
 from recrawl.wording import count
 
@@ -59,7 +59,7 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
         return "its Link header names a next page; set `paginate: {next: link}`"
     entries = [*_envelope(api, answer), *_header_entries(answer.response.headers)]
     for path, name, value in entries:
-        if NEXT.fullmatch(name) and isinstance(value, str) and re.match(r"https?://|[/?]", value):
+        if is_next_link(name, value):
             typed = path if re.fullmatch(r"[\w.]+", path) else json.dumps(path)
             return f"`{path}` names a next page; set `paginate: {{next: {typed}}}`"
     for path, name, value in entries:

@@ -57,6 +57,8 @@ def secrets_of(source: Source) -> Secrets:
 
 def guessed_secrets(source: Source) -> dict[str, str]:
     """The variables that only their values' looks make secrets, each with how its markers begin."""
+    if not source.env_values:  # Every commit asks, and a file may name many URLs.
+        return {}
     found = _secret_variables(source, list(_settings(source, list(named_urls(source)))))
     labels = {value: label for label, value, is_named in found if not is_named}
     return {name: MARK + labels[value] for name, value in source.origin.env.items() if value in labels}

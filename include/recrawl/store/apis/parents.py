@@ -12,7 +12,7 @@ from recrawl.store.database import Database
 from recrawl.store.findings import Fact
 from recrawl.store.queries import quote
 from recrawl.store.session import Session
-from recrawl.store.source_state import state_of
+from recrawl.store.source_state import SourceState, state_of
 from recrawl.store.writing.rows import ask_of_batch
 from recrawl.store.writing.staging import Delivery
 
@@ -34,7 +34,7 @@ def items(
         raise RecrawlError(
             f"`{key}` takes its values from {each.source}, which has not run yet: run it first"
         )
-    table = f"{quote(parent.table_schema)}.{quote(parent.table_name)}"
+    table = _table_of(parent)
     stored = dict(db.rows("tables.columns", table=table))
     # A field that the parent's file does not name may be spelled as its records have it.
     columns = {name: name if name in stored else column_name(name) for name in each.columns}
@@ -54,10 +54,13 @@ def items(
     return [item for (item,) in found]
 
 
+def _table_of(parent: SourceState) -> str:
+    return f"{quote(parent.table_schema)}.{quote(parent.table_name)}"
+
+
 def newest_version(db: Database, each: EachRows) -> int | None:
     parent = state_of(db, each.source)
-    table = parent and f"{quote(parent.table_schema)}.{quote(parent.table_name)}"
-    version = db.value("parents.newest_version", {"parent": table}) if table else None
+    version = db.value("parents.newest_version", {"parent": _table_of(parent)}) if parent else None
     return None if version is None else int(version)
 
 

@@ -6,6 +6,7 @@ from urllib.parse import unquote, urldefrag, urlsplit
 from recrawl.apis.read.answers import ADVICE, Answer
 from recrawl.fetch.client import Client, Request
 from recrawl.records.extract.page import Page, href_of
+from recrawl.records.extract.page_records import Sheet
 from recrawl.source import Source
 from recrawl.urls import resolve
 
@@ -37,9 +38,8 @@ def _links_in(answer: Answer) -> tuple[list[str], str]:
     if not answer.ok:
         raise answer.refusal(ADVICE.get(response.status, "so check `each.index`"))
     with answer.blamed():
-        tree = Page(response.url, response.body, response.content_type).tree
-    bases = (resolve(href_of(node), response.url) for node in tree.css("base[href]"))
-    base = next(bases, response.url)
+        sheet = Sheet(Page(response.url, response.body, response.content_type))
+        tree, base = sheet.page.tree, sheet.base_url
     links, onward = (
         [urldefrag(resolve(href_of(node), base)).url for node in tree.css(selector)]
         for selector in ("a[href]", "[rel~=next i][href]")

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import IO, Any
 
 from recrawl.apis.read.csv_headers import Header, Titles, Wanted, header_among, untitled
@@ -68,7 +68,8 @@ def _chosen(book: Workbook, api: Api, wanted: Wanted) -> list[str]:
             f"one of {', '.join(fitting or names)}, or to '*' for all"
         )
     (chosen,) = fitting
-    if following := next((name for name in names if name != chosen and _continues(book, chosen, name)), None):
+    following = dict(pairwise(names)).get(chosen)
+    if following and _continues(book, chosen, following):
         raise ValueError(
             f"its sheet {following} has no header, and its rows are like those of {chosen}. Set "
             f"`api.sheet` to {chosen}, or to '*' with `api.columns`"
@@ -78,8 +79,6 @@ def _chosen(book: Workbook, api: Api, wanted: Wanted) -> list[str]:
 
 def _continues(book: Workbook, chosen: str, other: str) -> bool:
     """Exports that are cut at a number of rows go on in the next sheet, and some give that no header."""
-    if book.visible_names.index(other) != book.visible_names.index(chosen) + 1:
-        return False
     first = next(book.sheet(other).rows(), [])
     if len(first) < 2 or all(cell is None or isinstance(cell, str) for cell in first):
         return False
