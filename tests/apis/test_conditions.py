@@ -24,6 +24,21 @@ def test_a_fraction_equals_its_literal(server, api, run, active, keys, ids):
 
 
 @pytest.mark.parametrize(
+    ("test", "ids"),
+    [
+        ("v == `1`", [1, 2, 3]),
+        ("v != `true`", [4, 5]),
+        ("v == ''1''", [1, 2, 3]),
+        ("v != `false`", [1, 2, 3, 5]),
+    ],
+)
+def test_a_filter_compares_across_types(server, api, run, active, test, ids):
+    server.route("/things", [{"id": id, "v": v} for id, v in enumerate([1, "1", True, False, "NO"], 1)])
+    run(api(f"records: '[?{test}]'"))
+    assert active() == ids
+
+
+@pytest.mark.parametrize(
     ("path", "value"),
     [("to_string(p)", "0.19"), ("type(p)", "number"), ("to_number(long)", "12345678901234567.89")],
 )

@@ -1,8 +1,9 @@
-"""JMESPath's rules, for records whose fractions are exact, and for those that hold only text."""
+"""JMESPath's rules, for records whose fractions are exact, and whose numbers and flags may come as text."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal, InvalidOperation
+from functools import partial
 from typing import Any, ClassVar
 
 import jmespath
@@ -47,37 +48,44 @@ class _ExactNumbers(Functions):
         return with_decimal[0], with_decimal[1:]
 
 
-class Exact(TreeInterpreter):
-    COMPARATOR_FUNC: ClassVar[Any] = {
-        name: _exactly(compare) for name, compare in TreeInterpreter.COMPARATOR_FUNC.items()
-    }
-
-    def __init__(self) -> None:
-        super().__init__(jmespath.Options(custom_functions=_ExactNumbers()))
-
-
-def _says_the_same(one: Any, other: Any) -> bool:
-    """JMESPath holds values of two types unequal, though a CSV cell can only spell its number or flag."""
+def _says_the_same(flags: Mapping[str, str], one: Any, other: Any) -> bool:
+    """JMESPath holds values of two types unequal, though APIs send 1, "1" and true for one thing."""
     if isinstance(other, bool) or (isinstance(one, str) and not isinstance(other, str)):
         one, other = other, one
     if isinstance(one, bool):
-        return BOOLEANS.get(re.sub(r"[.,]0+$", "", str(other).strip().lower())) == str(one).lower()
-    if isinstance(one, int | float | Decimal) and isinstance(other, str | int | float | Decimal):
+        return flags.get(re.sub(r"[.,]0+$", "", str(other).strip().lower())) == str(one).lower()
+    if isinstance(one, int | Decimal) and isinstance(other, str):
         try:
-            return Decimal(str(one)) == Decimal(str(other))
+            return one == Decimal(other)
         except InvalidOperation:
             return False
     return bool(one == other)
 
 
-class AcrossTypes(Exact):
-    """1 equals '1', and true equals 'true'."""
-
-    COMPARATOR_FUNC: ClassVar[Any] = {
-        **Exact.COMPARATOR_FUNC,
-        "eq": _says_the_same,
-        "ne": lambda one, other: not _says_the_same(one, other),
+def _comparisons(flags: Mapping[str, str]) -> dict[str, Comparison]:
+    same = partial(_says_the_same, flags)
+    plain: dict[str, Any] = {
+        **TreeInterpreter.COMPARATOR_FUNC,
+        "eq": same,
+        "ne": lambda one, other: not same(one, other),
     }
+    return {name: _exactly(compare) for name, compare in plain.items()}
+
+
+class Exact(TreeInterpreter):
+    # No other words, since an API that sends false for a missing country also sends "NO".
+    COMPARATOR_FUNC: ClassVar[Any] = _comparisons(
+        {"true": "true", "1": "true", "false": "false", "0": "false"}
+    )
+
+    def __init__(self) -> None:
+        super().__init__(jmespath.Options(custom_functions=_ExactNumbers()))
+
+
+class WithFlagWords(Exact):
+    """true also equals 'yes' and 'on'."""
+
+    COMPARATOR_FUNC: ClassVar[Any] = _comparisons(BOOLEANS)
 
 
 class KeepingFalse(Exact):

@@ -12,7 +12,7 @@ from typing import Any
 import jmespath
 from jmespath.exceptions import JMESPathError
 
-from recrawl.records.extract.interpreters import AcrossTypes, Exact, KeepingFalse
+from recrawl.records.extract.interpreters import Exact, KeepingFalse, WithFlagWords
 from recrawl.records.extract.siblings import Split, lined_up
 from recrawl.records.raw import is_element
 from recrawl.records.values.scalars import BOOLEANS
@@ -204,7 +204,7 @@ def _holds_several_numbers(element: Any) -> bool:
 def condition(expression: str, *, xml: bool) -> Callable[[Any], bool | Unreadable]:
     """`deleted_if` as a test. 0 and "false" are false, though JMESPath and XPath hold them true."""
     if not xml:
-        path = JsonPath(expression, rules=AcrossTypes)
+        path = JsonPath(expression, rules=WithFlagWords)
         return lambda raw: _is_true(path.find(raw))
     xpath = XPath(expression, in_record=True)
 
@@ -237,6 +237,5 @@ def field_path(
 ) -> JsonPath:
     if not path:
         return JsonPath(name, literal=True)
-    # A cell is text, so by the usual rules it would equal no number or flag.
-    rules = AcrossTypes if in_csv and re.search("[=!]=", path) else KeepingFalse if is_flag else Exact
+    rules = WithFlagWords if in_csv and re.search("[=!]=", path) else KeepingFalse if is_flag else Exact
     return JsonPath(path, split=split, rules=rules)
