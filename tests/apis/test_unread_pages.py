@@ -87,6 +87,8 @@ def test_one_page_that_is_whole(api, server, keys, body):
         ("", {"metadata": {"continue": "abc"}}, {}, "`metadata.continue` says"),
         ("", {"LastEvaluatedKey": {"id": 2}}, {}, "`LastEvaluatedKey` says"),
         ("", {"additional_data": {"pagination": {"more_items_in_collection": True}}}, {}, "collection` says"),
+        ("", {"offset": "itr0Xq/recA1"}, {}, "`offset` says"),
+        ("", {"offset": "0", "meta": {"offset": "UTC+01:00"}}, {}, None),
         ("", {"total_pages": 2}, {}, "`total_pages` is 2"),
         ("", {"nextPageToken": "abc"}, {}, "`nextPageToken` says"),
         ("", {}, {"X-Total-Count": 5}, "header('X-Total-Count')` is 5"),

@@ -64,7 +64,7 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
             return f"`{path}` names a next page; set `paginate: {{next: {typed}}}`"
     for path, name, value in entries:
         is_unended = _ENDED.fullmatch(name) and re.search("last|endof", name) and value is False
-        if is_unended or (MORE.fullmatch(name) and value is True) or (_TOKEN.fullmatch(name) and value):
+        if is_unended or (MORE.fullmatch(name) and value is True) or _is_token(name, value):
             return f"`{path}` says that there is more; {_SET_PAGING}"
     if any((MORE.fullmatch(name) and value is False) for _, name, value in entries):
         return None
@@ -74,6 +74,12 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
     if counted := re.search(r"/(\d+)$", answer.response.headers.get("Content-Range", "")):
         entries.append(("header('Content-Range')", "total", counted[1]))
     return _by_numbers(api, request, entries, records)
+
+
+def _is_token(name: str, value: Any) -> bool:
+    """An `offset` that is a number, or a time zone's, says nothing of the next page."""
+    is_opaque = name == "offset" and isinstance(value, str) and re.search("[A-Za-z]{4}", value)
+    return bool(value and (is_opaque or _TOKEN.fullmatch(name)))
 
 
 def flag_of_more(api: Api, answer: Answer) -> str | None:
