@@ -48,3 +48,26 @@ def test_a_log_is_read_in_its_order_or_is_loud(server, make_source, run, told, a
         assert "ask for the oldest first" in told(report, "drift_found")
     else:
         assert (told(report, "drift_found"), list(active("id, at"))) == ("", [1])
+
+
+@pytest.mark.parametrize("size", [2, 3, 9])
+@pytest.mark.parametrize("is_newest_first", [False, True])
+def test_versions_that_tie_in_a_log(server, make_source, run, told, sql, is_newest_first, size):
+    events = [(1, 4, "new"), (2, 3, "new"), (1, 2, "paid"), (1, 2, "sent"), (2, 1, "paid"), (2, 1, "sent")]
+    log = [{"id": id, "n": n, "at": day(ago), "state": state} for id, (n, ago, state) in enumerate(events)]
+
+    def listing(seen):
+        listed = [each for each in log if each["at"] >= seen.query["since"][:10]]
+        return (listed[::-1] if is_newest_first else listed)[int(seen.query["o"]) :][:size]
+
+    server.route("/log", listing)
+    keys = "params: {since: '${since}', o: '${page}'}, paginate: {counter: {step: records}}"
+    source = make_source(
+        f"api: {{url: '{server.url}/log', {keys}, cursor: {{field: at, log: true}}}}\nkey: n"
+    )
+    for mode in ("full", "incremental", "full"):
+        alert = told(run(source, mode), "key_clash")
+        if is_newest_first:
+            assert "ask for the oldest first" in alert
+        else:
+            assert (alert, sql(f"SELECT state FROM {source.name}")) == ("", [("sent",)] * 2)

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 from typing import Any
 
 from recrawl.records import hashing, row_size
-from recrawl.records.batch import Batch, Key, Rejected, Rival, Tombstone
+from recrawl.records.batch import Batch, Key, Order, Rejected, Rival, Tombstone
 from recrawl.records.columns import CHILDREN_DIGEST
 from recrawl.records.fields import Readings
 from recrawl.records.raw import freeze
@@ -52,18 +52,22 @@ def assemble(source: Source, draft: Unjudged, url: str) -> Batch:
     overtaken = _overtaken(draft, rows, key_of) if draft.problems and _lists_changes(source) else []
     for row in overtaken:
         del draft.problems[row]
+    is_log = source.cursor and source.cursor.keeps_old_versions
+    order = _order_of(draft.versions) if is_log else "other"
     tombstones, buried = [], []
     if draft.deleted:
         tombstones = [
             Tombstone(key_of(row) or (), draft.versions[row]) for row in rows if row in draft.deleted
         ]
         rows = [row for row in rows if row not in draft.deleted]
-        live = {key_of(row) for row in valid if row not in draft.deleted} if repeats else set()
-        buried = [each.key for each in tombstones if each.key in live]
-        if source.cursor and source.cursor.keeps_old_versions:
-            buried = _undecided(draft, valid, key_of) if repeats else []
+        # A server that lists the newest first may or may not turn its ties round too.
+        if repeats and is_log and order == "other":
+            buried = _tied_with_tombstones(draft, valid, key_of)
+        elif repeats and not is_log:
+            live = {key_of(row) for row in valid if row not in draft.deleted}
+            buried = [each.key for each in tombstones if each.key in live]
     batch = _accepted(source, draft, keys, rows)
-    batch.buried = buried
+    batch.buried, batch.order = buried, order
     batch.tombstones, batch.rivals = tombstones, rivals
     batch.valid, batch.repeats = len(valid) + len(overtaken), repeats + len(overtaken)
     batch.places, batch.rejected_places = rows, sorted(draft.problems)
@@ -74,11 +78,19 @@ def assemble(source: Source, draft: Unjudged, url: str) -> Batch:
     return batch
 
 
-def _undecided(draft: Unjudged, valid: Sequence[int], key_of: Callable[[int], Key | None]) -> list[Key]:
-    """The keys whose newest version in a log is both live and deleted, where the order settles nothing."""
+def _order_of(versions: list[int | None]) -> Order:
+    dated = [version for version in versions if version is not None]
+    if any(one > other for one, other in pairwise(dated)):
+        return "other"
+    return "rising" if dated[:1] != dated[-1:] else "level"
+
+
+def _tied_with_tombstones(
+    draft: Unjudged, valid: Sequence[int], key_of: Callable[[int], Key | None]
+) -> list[Key]:
+    """The keys whose newest version is both live and deleted, in a log that lists the newest first."""
     dated = {row: version for row in valid if (version := draft.versions[row]) is not None}
-    # A server that lists the newest first may or may not turn its ties round too.
-    if len(set(dated.values())) < 2 or any(one < other for one, other in pairwise(dated.values())):
+    if any(one < other for one, other in pairwise(dated.values())):
         return []
     firsts: dict[Key | None, int] = {}
     return [

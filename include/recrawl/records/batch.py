@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from recrawl.records.raw import freeze
 from recrawl.source import Source
@@ -18,6 +18,10 @@ class Rejected(NamedTuple):
     version: int | None
     record: str
     reason: str
+
+
+# How the versions of an answer's records run. They are level if there are not two different ones.
+Order = Literal["rising", "level", "other"]
 
 
 class Tombstone(NamedTuple):
@@ -96,6 +100,7 @@ class Batch:
     repeats: int = 0
     rivals: list[Rival] = field(default_factory=list)
     buried: list[Key] = field(default_factory=list)  # live and deleted, with no sure sign which is later
+    order: Order = "other"  # is worked out only where old versions stay listed
     dropped: list[Any] = field(default_factory=list)  # the raw records of which the hook made none
     recipe: Recipe | None = None
     # Where the accepted and the rejected records were among all.

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from recrawl.records.batch import Order
 from recrawl.source import Source
 from recrawl.source.versions import to_version
 
@@ -38,13 +39,20 @@ class Noted(NamedTuple):
     sure: bool
 
 
-def judge(
-    source: Source, collision: Collision, earlier: Sequence[Noted], began: datetime, *, is_delta: bool = False
-) -> Literal["clash", "suspect", "edit"]:
-    """`began` is when the run, or its full pass, did. A suspect is a clash once it recurs unchanged.
+def order_settles_ties(source: Source, orders: Collection[Order], *, is_incremental: bool) -> bool:
+    """Whether these answers may list a record once for each of its edits, with the latest last."""
+    if source.api and source.api.sync:
+        return is_incremental
+    if not (source.cursor and source.cursor.log) or "other" in orders:
+        return False
+    # An incremental run may read nothing but the tie. A full pass sees what lies around it.
+    return "rising" in orders or (is_incremental and "level" in orders)
 
-    The answer to a sync token, a delta, may list a record once for each of its edits.
-    """
+
+def judge(
+    source: Source, collision: Collision, earlier: Sequence[Noted], began: datetime, *, in_order: bool = False
+) -> Literal["clash", "suspect", "edit"]:
+    """`began` is when the run, or its full pass, did. A suspect is a clash once it recurs unchanged."""
     _, differs, lost, kept = collision
     one_response = (lost.url, lost.at) == (kept.url, kept.at)
 
@@ -76,7 +84,8 @@ def judge(
         # A row keeps its URL when another value of `each` lists it unchanged.
         same_address = (lost.place, lost.url) == (kept.place, kept.url)
         read_again = same_address and source.api.body is None and not one_response
-        is_replayed = is_delta and lost.place == kept.place and not has_other_identity
+        # Each entry of a log may have an id of its own.
+        is_replayed = in_order and lost.place == kept.place and (cursor is not None or not has_other_identity)
         return "edit" if read_again or is_replayed else "clash"
     if cursor is None or cursor.log:
         return "edit"

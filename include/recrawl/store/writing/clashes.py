@@ -2,11 +2,12 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from recrawl.records.clashes import Collision, Noted, Sighting, identities, judge
+from recrawl.records.batch import Order
+from recrawl.records.clashes import Collision, Noted, Sighting, identities, judge, order_settles_ties
 from recrawl.store.session import Session
 
 # Past so many records with one key, one that is read again may be counted again.
@@ -32,7 +33,7 @@ def collision_of(session: Session, found: list[Any], *, staged_wins: bool) -> Co
 
 
 def weigh(
-    session: Session, collisions: Sequence[Collision], began: datetime
+    session: Session, collisions: Sequence[Collision], began: datetime, orders: Collection[Order] = ()
 ) -> list[Literal["new", "again", "none"]]:
     """Note a batch's clashes and suspects. Says which collisions are clashes of records read now."""
     source, earlier = session.source, defaultdict(list)
@@ -46,10 +47,10 @@ def weigh(
             met[keys[position]].update(contents)
     entries: dict[tuple[tuple[str, ...], str], dict[str, object]] = {}
     seen_at: dict[tuple[tuple[str, ...], str], datetime] = {}
-    is_delta = bool(source.api and source.api.sync) and session.run.mode == "incremental"
+    in_order = order_settles_ties(source, orders, is_incremental=session.run.mode == "incremental")
     for collision in collisions:
         (_, differs, lost, kept), key = collision, tuple(collision.key)
-        ruling = judge(source, collision, earlier[key], began, is_delta=is_delta) if differs else "edit"
+        ruling = judge(source, collision, earlier[key], began, in_order=in_order) if differs else "edit"
         contents = {lost.content_hash, kept.content_hash}
         if ruling == "clash" and (lost.at == kept.at or min(lost.at, kept.at) >= began):
             weighed.append("again" if contents <= met[key] else "new")

@@ -8,7 +8,7 @@ from copy import copy
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from recrawl.records.batch import Key
+from recrawl.records.batch import Key, Order
 from recrawl.records.clashes import Collision, Sighting, identities
 from recrawl.records.columns import CHILDREN_DIGEST
 from recrawl.store.counts import Count, Counts
@@ -98,6 +98,7 @@ class RowWriter:
         self._may_touch = session.run.mode == "full" and not has_volatile
         # A batch is likely to be as the one before it.
         self._all_new = self._mostly_unchanged = True
+        self._orders: set[Order] = set()  # of all batches, since one may hold nothing but a tie
         run, source, parts = session.run, session.source, session.table.parts
         cursor = source.cursor
         in_pass = source.api is not None and run.mode == "full"
@@ -249,7 +250,10 @@ class RowWriter:
         self._narrowed.refuse_rounding()
         rulings, contests = self._merge_stage(unparked=deliveries is None)
         contests += [contest for delivery in deliveries or () for contest in self._rivals(delivery)]
-        weighed = clashes.weigh(session, [contest.collision for contest in contests], self._began)
+        self._orders |= {delivery.order for delivery in deliveries or () if delivery.rows}
+        weighed = clashes.weigh(
+            session, [contest.collision for contest in contests], self._began, self._orders
+        )
         for (_, ruling), clash in zip(contests, weighed, strict=True):
             changed_the_row = ruling in ("updated", "edited_silently")
             if clash == "new":

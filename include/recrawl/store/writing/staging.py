@@ -8,7 +8,7 @@ from itertools import repeat
 from typing import NamedTuple, cast
 
 from recrawl.records import json
-from recrawl.records.batch import Batch, Expansion, Flaw, Key, Recipe, Rejected, Rival, Tombstone
+from recrawl.records.batch import Batch, Expansion, Flaw, Key, Order, Recipe, Rejected, Rival, Tombstone
 from recrawl.source import Source
 from recrawl.source.versions import to_version
 from recrawl.store.counts import Count, Counts, Missing
@@ -43,6 +43,7 @@ class Delivery:
     dropped: int = 0
     repeats: int = 0
     rivals: list[Rival] = field(default_factory=list)
+    order: Order = "other"
     paths: Sequence[tuple[str, str]] = ()  # each with its table's branch
     children: dict[str, bytes] = field(default_factory=dict)  # the rows of each branch
     flaws: list[Flaw] = field(default_factory=list)
@@ -79,6 +80,7 @@ def deliver(
         dropped=len(batch.dropped),
         repeats=batch.repeats,
         rivals=batch.rivals,
+        order=batch.order,
         paths=[(each.source.branch, path) for each in (batch, *batch.children) for path in each.paths],
         children={each.source.branch: _child_rows(each, batch) for each in batch.children if len(each)},
         flaws=batch.flaws,
