@@ -12,6 +12,7 @@ from recrawl.records.batch import Batch, Identity, Key, Tombstone
 from recrawl.records.convert import Converter
 from recrawl.records.raw import freeze
 from recrawl.source import Source
+from recrawl.source.placeholders import names_in
 from recrawl.store.apis.details import DueDetail, listed_hashes
 from recrawl.store.apis.passes import last_known, table_is_empty
 from recrawl.store.apis.state import api_state
@@ -57,7 +58,9 @@ def _varies_by_item(source: Source) -> bool:
     assert source.api and source.api.detail
     url, constants = source.api.detail.url, [field.value for field in source.fields.values()]
     listing = source.api.url if "://" not in url and not url.startswith("/") else ""
-    return "${item" in str([url, listing, source.http.headers, constants])
+    return any(
+        name.split(".")[0] == "item" for name in names_in([url, listing, source.http.headers, constants])
+    )
 
 
 def tell_of_missing_details(session: Session, keys: list[Key]) -> None:

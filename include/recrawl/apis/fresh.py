@@ -33,7 +33,7 @@ class FreshApi:
         self._client, self._comparison, self._items = client, comparison, items
         self._converter = Converter(comparison.source.root)
         self._ending: Ending | None = None  # of the last listing, if it was read to its end
-        self._has_met_start = False  # in the usual range, whose filter so has no >
+        self._may_hide_start = on_start.may_hide(source)  # until a usual range lists a record that lies on it
         self.gaps: list[str] = []
         self.may_shift = False
         self.is_whole = False
@@ -55,9 +55,9 @@ class FreshApi:
         if ending and (cap := caps.why_capped(self._source, self._client, bounds, extent, ending)):
             self._note_gap(bounds, cap)
         start = self._source.start_version
-        if ending and bounds.since == start and not self._has_met_start and on_start.may_hide(self._source):
+        self._may_hide_start &= extent.first is None or extent.oldest != start
+        if ending and bounds.since == start and self._may_hide_start:
             self._take_all(on_start.hidden_records(self._source, self._client, bounds.item), bounds.item)
-            self._has_met_start = False
         why = "see `api.without_range` and `cursor.start`"
         if ending and hidden.can_compare(self._source):
             more = hidden.unfiltered_if_longer(
@@ -80,7 +80,6 @@ class FreshApi:
         extent = caps.Extent()
         for chunk in chunks:
             told_apart, versions = self._take(chunk, item)
-            self._has_met_start |= self._source.start_version in versions
             if chunk.coverage:
                 chunk.coverage.add(told_apart)
             extent.add(chunk, [version for version in versions if version is not None])

@@ -48,7 +48,7 @@ def _scheduled(session: Session, api: Api, now: int | None, files: list[str] | N
     is_wanted = is_wanted and session.state().pass_started_at is None
     # Without a cursor, nothing would catch up on what has changed in the finished slices.
     choice = choose_pass(session, paused=paused, always_full=api.reads_everything or is_wanted)
-    slices.keep_watermarks_of(session, items)
+    slices.forget_items_besides(session, items)
     kept = [] if choice is Pass.BEGIN else leftovers
     kind: SliceKind = "incremental"
     if choice is Pass.BEGIN or (choice is Pass.CONTINUE and api.cursor is None):

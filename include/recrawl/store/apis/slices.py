@@ -139,7 +139,8 @@ def keep_sync_tokens(session: Session) -> None:
     session.execute("slices.keep_sync_tokens")
 
 
-def keep_watermarks_of(session: Session, items: list[str]) -> None:
+def forget_items_besides(session: Session, items: list[str]) -> None:
+    """Their watermarks; and for values that were taken out of the file, their rows' versions."""
     left = [item for (item,) in session.rows("slices.keep_cursors", items=items)]
     api = session.source.api
     if left and api and not (api.parent or api.index):
