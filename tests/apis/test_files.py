@@ -119,6 +119,16 @@ def test_parquet_keeps_its_types(api, server):
     assert second == {"id": 2, "price": None, "at": None, "tags": []}
 
 
+@pytest.mark.parametrize("year", [1, 1600, 2026, 9999])
+def test_sparks_timestamps_reach_any_year(api, server, year):
+    moment, file = datetime.fromisoformat(f"{year:04}-12-31"), io.BytesIO()
+    table = pyarrow.table({"id": [1], "at": [moment], "within": [[{"at": moment}]]})
+    pyarrow.parquet.write_table(table, file, flavor="spark")
+    server.route("/things", file.getvalue())
+    [record] = read(api("format: parquet")).records
+    assert record["at"] == record["within"][0]["at"] == moment.isoformat()
+
+
 @pytest.mark.parametrize(
     "body",
     [

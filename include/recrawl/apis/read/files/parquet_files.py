@@ -29,7 +29,11 @@ def _counted_indexes(parquet: Any) -> dict[str, Iterator[int]]:
 def read_parquet(file: IO[bytes], max_records: int, max_bytes: int) -> Iterator[list[dict[str, Any]]]:
     try:
         parquet = pyarrow.parquet.ParquetFile(
-            file, buffer_size=READ_BUFFER, pre_buffer=False, page_checksum_verification=True
+            file,
+            buffer_size=READ_BUFFER,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # As nanoseconds, Spark's dates wrap round after 2262.
         )
         indexes = _counted_indexes(parquet)
         for number in range(parquet.num_row_groups):
