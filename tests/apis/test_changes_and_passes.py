@@ -50,6 +50,20 @@ def test_a_pass_steps_over_no_tombstone(changes, api, run, active, server, keys,
     assert (report.mode, report.status, active()) == ("full", "succeeded", [1, 3, 4, 5])
 
 
+@pytest.mark.parametrize("keys", [SYNC, CURSOR])
+def test_nor_that_of_a_quarantined_record(changes, api, run, active, keys):
+    def source(field):
+        more = "deletes: {misses: never}"
+        return api(f"{keys}, records: items, deleted_if: gone", fields=f"id: {{}}, n: {field}", more=more)
+
+    changes.append(change(6, 2, n="n/a"))
+    assert run(source("{type: integer}")).rows["quarantined"] == 1
+    changes.append(change(6, 3, gone=True))
+    for mode in ("incremental", "replay"):
+        run(source("{type: integer, nulls: [n/a]}"), mode)
+    assert active() == [1, 2, 3, 4, 5]
+
+
 def test_a_pass_does_without_a_token_that_has_expired(api, run, active, server):
     listed = [{"id": 1}, {"id": 2}]
     server.route("/things", lambda seen: Reply("", 410) if seen.query else {"items": listed, "next": "1"})

@@ -1,7 +1,7 @@
 """The tombstones that a full pass would step over, since an API may list them only among its changes."""
 
 from recrawl.apis.intake import Intake
-from recrawl.apis.plan import all_rows_are_new, watermarks
+from recrawl.apis.plan import watermarks
 from recrawl.apis.read.bounds import Bounds
 from recrawl.apis.read.errors import BadAnswer
 from recrawl.apis.read.reader import open_reader
@@ -14,13 +14,12 @@ from recrawl.store.session import Session
 
 
 def read_skipped_tombstones(session: Session, api: Api, client: Client) -> None:
-    """Before the commit moves the token or the watermark, and only where the pass has not met some row."""
+    """Before the commit moves the token or the watermark, and only where the pass has not met some record."""
     asks_for_no_changes = api.sync or (api.cursor and api.cursor.has_no_start and api.cursor.type == "time")
     if not (session.run.mode == "full" and api.deleted_if and asks_for_no_changes):
         return
     with session.fenced():
-        at_stake = set() if all_rows_are_new(session) else passes.items_at_stake(session, any_row=True)
-        changes = _changes_since_last_run(session, api, at_stake)
+        changes = _changes_since_last_run(session, api, passes.items_at_stake(session, any_row=True))
     intake = Intake(session, session, client)
     intake.is_second_look = True
     for bounds in changes:

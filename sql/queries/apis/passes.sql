@@ -98,10 +98,12 @@ WHERE k.source = %(source)s AND k.reason = 'tombstone' AND k.version IS NULL AND
   );
 
 -- name: items_at_stake
--- The listings with a row that the open pass has not met: any such row, or one that has been missed before.
+-- The listings with a row that has been missed before; with `any_row`, also those with a row or a quarantined record
+-- that the open pass has not met.
 SELECT DISTINCT coalesce(t.crawl_item, '') FROM crawl_deletes k JOIN {table} t ON {key_match}
 WHERE k.source = %(source)s AND k.reason = 'absent'
-UNION SELECT coalesce(crawl_item, '') FROM {table} WHERE %(any_row)s AND is_active AND last_seen_at < %(began)s;
+UNION SELECT coalesce(crawl_item, '') FROM {table} WHERE %(any_row)s AND is_active AND last_seen_at < %(began)s
+UNION SELECT coalesce(item, '') FROM crawl_quarantine WHERE %(any_row)s AND source = %(source)s AND last_seen_at < %(began)s;
 
 -- name: older_rows
 -- Where old versions stay listed, no pass will miss these.
@@ -121,7 +123,10 @@ WHERE {key_match} AND t.is_active AND t.last_seen_at < %(began)s;
 -- name: unmet_among
 -- The keys come back as they were given.
 SELECT k.key FROM jsonb_to_recordset(%(records)s::jsonb) AS k (key text[])
-WHERE (SELECT t.is_active AND t.last_seen_at < %(began)s FROM {table} t WHERE {key_match});
+WHERE greatest(
+    (SELECT t.last_seen_at FROM {table} t WHERE {key_match} AND t.is_active),
+    (SELECT q.last_seen_at FROM crawl_quarantine q WHERE q.source = %(source)s AND q.identity = md5({spelled_key}::text))
+) < %(began)s;
 
 -- name: keyless
 -- A record whose key is unreadable looks absent, whichever row it is.

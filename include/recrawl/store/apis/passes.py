@@ -148,7 +148,7 @@ def spare(session: Session, keys: Sequence[Key]) -> None:
 
 
 def unmet_among(session: Session, keys: Sequence[Key]) -> list[Key]:
-    """Those with an active row that the open pass has not met."""
+    """Those with an active row or a quarantined record, which the open pass has not met."""
     records, began = json.dumps([{"key": key} for key in keys]), session.state().pass_began
     return [tuple(key) for (key,) in session.rows("passes.unmet_among", records=records, began=began)]
 
