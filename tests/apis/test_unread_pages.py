@@ -87,8 +87,8 @@ def test_one_page_that_is_whole(api, server, keys, body):
         ("", {"metadata": {"continue": "abc"}}, {}, "`metadata.continue` says"),
         ("", {"LastEvaluatedKey": {"id": 2}}, {}, "`LastEvaluatedKey` says"),
         ("", {"additional_data": {"pagination": {"more_items_in_collection": True}}}, {}, "collection` says"),
-        ("", {"offset": "itr0Xq/recA1"}, {}, "`offset` says"),
-        ("", {"offset": "0", "meta": {"offset": "UTC+01:00"}}, {}, None),
+        ("", {"response_metadata": {"next_cursor": "abc"}}, {}, "`response_metadata.next_cursor` says"),
+        ("", {"response_metadata": {"next_cursor": ""}}, {}, None),
         ("", {"total_pages": 2}, {}, "`total_pages` is 2"),
         ("", {"nextPageToken": "abc"}, {}, "`nextPageToken` says"),
         ("", {}, {"X-Total-Count": 5}, "header('X-Total-Count')` is 5"),
@@ -117,6 +117,34 @@ def test_numbers_that_show_more(api, server, keys, envelope, headers, said):
     ending = read(api(f"records: items, {keys}")).ending
     assert ending.state == ("short" if said else "done")
     assert (said or "") in ending.reason
+
+
+@pytest.mark.parametrize(
+    ("records", "envelope", "said"),
+    [
+        (20, {"offset": "itr0Xq/recA1"}, "`offset` says"),
+        (20, {"cursor": "abc"}, "`cursor` says"),
+        (20, {"data": {"after": "t3_1a"}}, "`data.after` says"),
+        (19, {"cursor": "abc"}, None),
+        (20, {"cursor": "abc", "has_more": False}, None),
+        (20, {"cursor": "abc", "total": 20}, None),
+        (20, {"offset": "0", "meta": {"offset": "UTC+01:00", "after": "2026-01-01T00:00Z"}}, None),
+    ],
+)
+def test_a_token_that_a_last_page_may_have_too(api, server, records, envelope, said):
+    server.route("/things", {"items": numbered(records), **envelope})
+    ending = read(api("records: items")).ending
+    assert (ending.state, (said or "") in ending.reason) == ("short" if said else "done", True)
+
+
+@pytest.mark.parametrize(
+    "beside", [{"pageInfo": {"hasNextPage": True}}, {"paging": {"next": {"after": "3"}}}]
+)
+def test_signs_beside_the_records(api, server, beside):
+    server.route("/things", {"data": {"shop": {"things": {"nodes": numbered(3), **beside}}}})
+    assert "says that there is more" in read(api("records: data.shop.things.nodes")).ending.reason
+    server.route("/things", {"nodes": numbered(3), **beside})
+    assert "says that there is more" in read(api("records: nodes")).ending.reason
 
 
 def test_a_304_does_not_hide_that_a_listing_has_outgrown_its_page(server, api, run):

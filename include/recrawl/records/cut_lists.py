@@ -11,10 +11,15 @@ MORE = re.compile(
     r"has(?:more|next)(?:pages?|results|items)?|more(?:results|records|items(?:incollection)?)?|(?:is)?truncated|exceededtransferlimit"
 )
 NEXT = re.compile(r"(?:odata)?next(?:page|records)?(?:url|uri|link|href)?")
+TOKEN = re.compile(
+    r"next(?:page)?(?:token|cursor|offset|marker)|nextpage|(?:continuation|resumption)token|continue|lastevaluatedkey"
+)
+ABOUT_PAGES = re.compile(r"pageinfo|pag(?:ing|ination|er)|cursors?")
+_ABOUT_ANYTHING = re.compile(r"links?|(?:response)?meta(?:data)?")
+_PAGE_IN_URL = re.compile(r"(?i)[?&][^=&]*(?:page|start|offset|skip|cursor|after|token)[^=&]*=")
 _COUNT = re.compile(r"total(?:count|results|records|elements|size)|odatacount")
 # A bare `total` may be money, and a bare `next` the next chapter, unless one of these is beside it.
 _PAGING = frozenset(["maxresults", "startat", "perpage", "offset"])
-_ABOUT_PAGES = ("pageinfo", "paging", "pagination")
 # A filter or a slice asks for a part anyway.
 _WHOLE_LIST = re.compile(r'(?:(?P<wrapper>\w+(?:\.\w+)*)\.)?"?(?P<name>\w+)"?(?:\[\*?\](?:\.node)?)?')
 
@@ -46,19 +51,21 @@ def _key_that_says_more(
     wrapper: dict[Any, Any], items: int, prefix: str, *, is_paging: bool = False
 ) -> str | None:
     names = {plain_name(str(key).removeprefix(prefix)): key for key in wrapper}
-    is_paging = is_paging or not _PAGING.isdisjoint(names)
     has_next = "next" in names and wrapper[names["next"]]
+    is_beside_paging = is_paging or not _PAGING.isdisjoint(names)
     for name, key in names.items():
-        value = wrapper[key]
-        pages = value if name in _ABOUT_PAGES and isinstance(value, dict) else None
-        if pages and (inner := _key_that_says_more(pages, items, prefix, is_paging=True)):
+        value, is_about_pages = wrapper[key], bool(ABOUT_PAGES.fullmatch(name))
+        is_envelope = isinstance(value, dict) and (is_about_pages or _ABOUT_ANYTHING.fullmatch(name))
+        if is_envelope and (inner := _key_that_says_more(value, items, prefix, is_paging=is_about_pages)):
             return f"{key}.{inner}"
-        is_bare_count = (name == "total" and is_paging) or (name in ("total", "count") and has_next)
-        names_a_page = is_paging or name.startswith(("odata", "nextpage", "nextrecords"))
+        is_bare_count = (name == "total" and is_beside_paging) or (name in ("total", "count") and has_next)
+        link = value.get("href") if isinstance(value, dict) else value
+        is_page = is_beside_paging or name.startswith(("odata", "nextpage", "nextrecords"))
         if (
             (value is True and MORE.fullmatch(name))
             or ((is_bare_count or _COUNT.fullmatch(name)) and type(value) is int and value > items)
-            or (names_a_page and is_next_link(name, value))
+            or (is_next_link(name, link) and (is_page or _PAGE_IN_URL.search(link)))
+            or (value and (TOKEN.fullmatch(name) or (is_paging and name == "next")))
         ):
             return str(key)
     return None

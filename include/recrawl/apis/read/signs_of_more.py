@@ -9,14 +9,13 @@ from urllib.parse import parse_qsl, urlsplit
 from recrawl.apis.read.answers import Answer
 from recrawl.apis.read.documents import JsonDocument
 from recrawl.fetch.client import Request
-from recrawl.records.cut_lists import MORE, NEXT, is_next_link, plain_name
+from recrawl.records.cut_lists import ABOUT_PAGES, MORE, NEXT, TOKEN, cut_off, is_next_link, plain_name
 from recrawl.source.sections.api import Api
 from recrawl.wording import count
 
 # Names are compared in lower case, by their letters alone.
-_TOKEN = re.compile(
-    r"next(?:page)?(?:token|cursor|offset)|nextpage|(?:continuation|resumption)token|continue|lastevaluatedkey"
-)
+# Some APIs send these on their last page too, so they count only on a page whose length is round.
+_LIKE_A_TOKEN = re.compile(r"offset|cursor|after|marker|paginationtoken|next")
 _ENDED = re.compile(r"(?:is)?(?:last(?:page)?|done|finished|completed?|end(?:of[a-z]+)?)")
 _EARLIER = re.compile(r"has(?:prev|previous)(?:pages?)?")
 _BACKWARD = re.compile(r"start(?:cursor)?|first(?:id|cursor)|.*(?:prev|before).*")
@@ -30,7 +29,7 @@ _LIMIT = re.compile(
 _PAGE_LIMIT = re.compile(r"limit|(?:items|results)?perpage|maxresults")
 # A `next` anywhere else may be about something other than the listing.
 _ENVELOPE = re.compile(
-    r"links?|pag(?:e|es|er|ing|ination|einfo)|meta(?:data)?|info|(?:additional)?data|result|response"
+    rf"{ABOUT_PAGES.pattern}|links?|pages?|[a-z]*meta(?:data)?|info|(?:additional)?data|result|response"
 )
 # What a header's name has before the words that a key would have. Any vendor may stand before `next`.
 _HEADER_PREFIX = re.compile(r"^.*-(?=next|continuation)|^(?:(?:x|wp|pagination|paging)-)+")
@@ -64,7 +63,7 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
             return f"`{path}` names a next page; set `paginate: {{next: {typed}}}`"
     for path, name, value in entries:
         is_unended = _ENDED.fullmatch(name) and re.search("last|endof", name) and value is False
-        if is_unended or (MORE.fullmatch(name) and value is True) or _is_token(name, value):
+        if is_unended or (MORE.fullmatch(name) and value is True) or (TOKEN.fullmatch(name) and value):
             return f"`{path}` says that there is more; {_SET_PAGING}"
     if any((MORE.fullmatch(name) and value is False) for _, name, value in entries):
         return None
@@ -73,13 +72,31 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
         return None
     if counted := re.search(r"/(\d+)$", answer.response.headers.get("Content-Range", "")):
         entries.append(("header('Content-Range')", "total", counted[1]))
-    return _by_numbers(api, request, entries, records)
+    return _by_numbers(api, request, entries, records) or _by_weaker_signs(api, answer, entries, records)
 
 
-def _is_token(name: str, value: Any) -> bool:
-    """An `offset` that is a number, or a time zone's, says nothing of the next page."""
-    is_opaque = name == "offset" and isinstance(value, str) and re.search("[A-Za-z]{4}", value)
-    return bool(value and (is_opaque or _TOKEN.fullmatch(name)))
+def _by_weaker_signs(api: Api, answer: Answer, entries: list[Entry], records: int) -> str | None:
+    if answer.streamed or not isinstance(answer.document, JsonDocument):
+        return None
+    paths = [path for _, path in cut_off(api.records or "", [answer.document.body], [records])]
+    is_counted = any(
+        _TOTAL.fullmatch(name) and name != "count" and value == records for _, name, value in entries
+    )
+    if records >= 10 and records % 5 == 0 and not (is_counted or api.paginate.style):
+        paths += [
+            path
+            for path, name, value in entries
+            if _LIKE_A_TOKEN.fullmatch(name)
+            and isinstance(value, str)
+            and _is_opaque(value)
+            and path != api.sync
+        ]
+    return f"`{paths[0]}` says that there is more; {_SET_PAGING}" if paths else None
+
+
+def _is_opaque(text: str) -> bool:
+    """An `offset` may be the page's own or a time zone's, and an `after` the date that was asked for."""
+    return bool(re.search("[A-Za-z]", text)) and not re.match(r"UTC|GMT|\d{4}-", text)
 
 
 def flag_of_more(api: Api, answer: Answer) -> str | None:
@@ -151,7 +168,7 @@ def next_in_headers(headers: Mapping[str, str]) -> list[tuple[str, Any]]:
     return [
         (path, value)
         for path, name, value in entries
-        if value and (NEXT.fullmatch(name) or _TOKEN.fullmatch(name))
+        if value and (NEXT.fullmatch(name) or TOKEN.fullmatch(name))
     ]
 
 
@@ -211,6 +228,9 @@ def _entries(value: Any, prefix: str, depth: int) -> Iterator[Entry]:
         yield path, name, inner
         if name == "next" and isinstance(inner, dict):
             yield from ((f"{path}.{each}", name, inner.get(each)) for each in ("href", "url", "link"))
+            yield from (
+                (f"{path}.{each}", "nexttoken", inner.get(each)) for each in ("after", "cursor", "token")
+            )
         elif name in ("link", "links") and isinstance(inner, list):
             for link in inner:
                 for kind, target in (("rel", "href"), ("relation", "url")):
