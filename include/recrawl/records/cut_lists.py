@@ -64,7 +64,7 @@ def _key_that_says_more(
         if (
             (value is True and MORE.fullmatch(name))
             or ((is_bare_count or _COUNT.fullmatch(name)) and type(value) is int and value > items)
-            or (is_next_link(name, link) and (is_page or _PAGE_IN_URL.search(link)))
+            or (is_next_link(name, link) and (is_page or _PAGE_IN_URL.search(str(link))))
             or (value and (TOKEN.fullmatch(name) or (is_paging and name == "next")))
         ):
             return str(key)
