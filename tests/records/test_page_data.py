@@ -294,6 +294,14 @@ def test_a_cell_beside_its_header(scrape):
     ]
 
 
+def test_what_a_reader_can_open_is_content(scrape):
+    html = (
+        "<main><h3><button>Why?</button></h3><p hidden=until-found>Because<div role=tabpanel hidden>Tab</div>"
+        "<blockquote>Quote<footer>Poet</footer></blockquote><p hidden>No</p><h3>End<button>Copy</button></h3>"
+    )
+    assert rows(scrape("t: {content: text}", html)) == [("Why?\n\nBecause\n\nTab\n\nQuote\n\nPoet\n\nEnd",)]
+
+
 ARTICLE = """<h1>Title<a class=headerlink href=#t>¶</a></h1><p>Some
    <b>bold</b> <a href=../x>text</a> on &lt;b>.</p><ol><li>one<ul><li>inner</ul><li>two</ol>
 <div class=highlight-python><pre>if a:\n    <span>b</span>()\n</pre></div><script>x()</script>"""

@@ -12,13 +12,15 @@ HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
 _NEVER = (
     ", ".join(UNSEEN)
-    + ", head, svg, iframe, object, embed, button, select, textarea, input, dialog, [hidden]"
+    + ", head, svg, iframe, object, embed, select, textarea, input, dialog"
+    + ", [hidden]:not([hidden=until-found], [role=tabpanel])"
     + ", a.md-content__button, .mw-editsection, .linenos"
 )
-_PERMALINKS = "a.headerlink, a.hash-link, a.header-anchor"
+# Permalinks and buttons are no content, unless they hold a whole heading, as in an accordion.
+_CONTROLS = "button, a.headerlink, a.hash-link, a.header-anchor"
 _FURNITURE = (
-    "nav, aside, footer, body > header, [role=navigation], [role=banner], [role=contentinfo], [role=search]"
-    ", [role=complementary], [role=dialog]"
+    "nav, aside, footer:not(blockquote > *), body > header, [role=navigation], [role=banner]"
+    ", [role=contentinfo], [role=search], [role=complementary], [role=dialog]"
 )
 _FURNITURE_NAME = re.compile(
     r"(?:(?:site|page|main|top|left|right|post|article)[-_]?)?"
@@ -53,7 +55,7 @@ class Outline:
         self._root = root
         self._records = {node.mem_id for node in records}
         self._unseen = {node.mem_id for node in root.css(_NEVER)}
-        self._unseen |= {link.mem_id for link in root.css(_PERMALINKS) if not _wraps_its_heading(link)}
+        self._unseen |= {link.mem_id for link in root.css(_CONTROLS) if not _wraps_its_heading(link)}
         self._apart = self._unseen | self._records
         self._main: tuple[LexborNode, set[int]] | None = None
 
