@@ -155,6 +155,26 @@ def test_a_table_over_pages_that_are_not_called_page(server, drafted, further, m
     assert [row["code"] for row in drafted(f"{server.url}/")[1]] == [f"P{n}" for n in range(1, 7)]
 
 
+@pytest.mark.parametrize("further", ["/pens/page/2/", "/pens/?page=2", "/pens/?after=P3"])
+def test_a_list_of_one_page_may_get_another(
+    server, drafted, recrawl, sql, database_url, monkeypatch, further
+):
+    def table(*numbers):
+        cells = "".join(f"<tr><td>P{n}<td>Pen {n}<td>{n}0" for n in numbers)
+        return f"<html><h1>Pens</h1><table><tr><th>Code<th>Name<th>Size{cells}</table>"
+
+    monkeypatch.setenv("RECRAWL_DATABASE_URL", database_url)
+    pages = {"/pens/": table(1, 2, 3)}
+    for path in ("/pens/", "/pens/page/2/"):
+        server.route(path, lambda seen: pages.get(seen.target, Reply("", 404)))
+    drafted(f"{server.url}/pens/")
+    recrawl("run", "things")
+    pages |= {"/pens/": f"{table(4, 1, 2)}<a rel=next href='{further}'>Next</a>", further: table(3)}
+    said = recrawl("run", "things", "--mode", "full")
+    assert sql("SELECT count(*) FROM things WHERE is_active") == [(4,)]
+    assert ("A list goes on" in said.out + said.err) == ("after" in further)
+
+
 def test_a_table(server, drafted):
     cells = "".join(f"<tr><td>0{n}<td>{n}.000<td>{n},5 €<td>2026-01-0{n}" for n in (1, 2, 3))
     head = "<tr><th>Code<th>In stock<th>Net price<th>Since"

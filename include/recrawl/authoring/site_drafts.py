@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from recrawl.authoring.content import Content
 from recrawl.authoring.draft import Draft
-from recrawl.authoring.pages.addresses import idle_links, paging_pattern
+from recrawl.authoring.pages.addresses import idle_links, paging_pattern, usual_paging_pattern
 from recrawl.authoring.pages.candidates import escaped
 from recrawl.authoring.pages.obstacles import blocked_by, needs_javascript, needs_login
 from recrawl.authoring.pages.record_drafts import draft_list, draft_pages, main_kind
@@ -178,7 +178,10 @@ class _SiteDrafter:
         if pattern := paging_pattern(page.url, self._links([page]), next_page(page.view.page, self._scope)):
             listed.set(("site", "follow"), [pattern], "the further pages of the list")
         else:
-            listed.set(("site", "max_depth"), 0, "no link to a further page was found")
+            # `max_depth: 0` would say that a second page is not wanted, and silence the alert for it.
+            listed.set(
+                ("site", "follow"), [usual_paging_pattern(page.url)], "in case the list gets more pages"
+            )
         draft.add(listed)
         return True
 

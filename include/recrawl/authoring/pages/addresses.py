@@ -58,6 +58,12 @@ def paging_pattern(url: str, links: Sequence[str], next_page: str | None) -> str
     return number and _with_any_number(number)
 
 
+def usual_paging_pattern(url: str) -> str:
+    """For a list that has one page so far."""
+    own = "/" + url.split("/", 3)[3]
+    return rf"//[^/]+{escaped(own.rstrip('/'))}/?(page/|[?&]page=)\d+/?$"
+
+
 def _with_any_number(number: re.Match[str], group: int = 1) -> str:
     before, after = number.string[: number.start(group)], number.string[number.end(group) :]
     return rf"//[^/]+{escaped(before)}\d+{escaped(after)}$"
