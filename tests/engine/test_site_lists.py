@@ -298,6 +298,7 @@ def test_a_hubs_next_page_that_is_broken_alerts(web, server, make_source, run, n
     "control",
     [
         '<turbo-frame id="page_2" src="/all?page=2" loading="lazy"></turbo-frame>',
+        """<button onclick="location.href='/all?page=2'">2</button>""",
         '<select><option value="/all" selected>1<option value="/all?page=2">2</select>',
     ],
 )
@@ -319,3 +320,32 @@ def test_a_next_page_on_another_host_alerts_until_it_is_excluded(web, listing, r
     web["/all"] = cards("a", "b", then=link)
     assert ("not in `site.hosts`" in notes(run(listing("")), "drift_found")) == alerts
     assert notes(run(listing("exclude: '127.0.0.2'")), "drift_found") == ""
+
+
+@pytest.mark.parametrize(
+    ("pager", "url", "alerts"),
+    [
+        ('<turbo-frame src="{}"></turbo-frame>', "/all?after=9f3a", True),
+        ('<a href="{}">seuraava sivu</a>', "/index.php?title=All&pagefrom=c", True),
+        ('<a href="{}">Next page (Item c)</a>', "/index.php?title=All&from=c", True),
+        ('<a href="{}">nächste Seite</a>', "/index.php?title=All&from=c", True),
+        ('<a href="{}">Vanhemmat</a>', "/search?updated-max=2026-06-01T10:00:00Z", True),
+        ('<a href="{}">This year</a>', "/all?after=2026-01-01", False),
+        ('<a href="{}">Sign in</a>', "/login?after=%2Fall", False),
+        ('<a href="{}">Next steps for sellers</a>', "/help?from=list", False),
+    ],
+)
+def test_a_cursor_shows_a_next_page_in_any_language(web, listing, run, notes, pager, url, alerts):
+    web["/all"] = cards("a", "b", then=pager.format(url))
+    assert ("A list goes on" in notes(run(listing("follow: page=")), "drift_found")) == alerts
+
+
+def test_a_cursor_is_followed_to_the_end(web, listing, run, notes, names):
+    frame, sort = (
+        '<turbo-frame src="?after={}"></turbo-frame>',
+        '<a rel=nofollow href="?after={}&sort=up">Up</a>',
+    )
+    web["/all"] = cards("a", then=frame.format("a"))
+    web["/all?after=a"] = cards("b", then=frame.format("b") + sort.format("a"))
+    web["/all?after=b"] = cards("c", then='<a href="?before=c">Back</a>' + sort.format("b"))
+    assert (notes(run(listing("follow: 'after=.$'")), "drift_found"), names()) == ("", "abc")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from recrawl.records.extract.page import href_of
@@ -18,7 +18,14 @@ if TYPE_CHECKING:
 NUMBERED = re.compile(
     r"(?i)(?:[?&](?:[\w-]*page[\w-]*|pg|p)=|[/_-](?:page|seite|pagina|index)[/_-]?)(\d{1,9})(?=[/&.]|$)"
 )
-OFFSET = re.compile(r"(?i)[?&][\w-]*(?:page|offset|start|skip|from|after|cursor)[\w-]*=(?=[^&])")
+OFFSET = re.compile(
+    r"(?i)[?&][\w-]*(?:page|offset|start|skip|from|after|cursor|updated-max|max_id)[\w-]*=(?=[^&])"
+)
+# These lead through a list whatever their link is called, unless they hold a date or an address.
+_CURSOR = re.compile(
+    r"(?i)[?&](?:((?:starting_)?after|(?:next_?)?cursor|page_?(?:from|token|info)|max_id)=(?![^&]*(?:/|%2F)|\d{4}-)"
+    r"|(updated-max)=)[^&]+"
+)
 _LINKS = "a[href], link[rel~=next i][href]"
 _ABSOLUTE_LINKS = 'a[href*="//"], [rel~=next i][href]'
 _COUNTER = re.compile(r"[?&]([\w-]+)=(\d{1,6})(?=&|$)")
@@ -26,8 +33,13 @@ _COUNTER = re.compile(r"[?&]([\w-]+)=(\d{1,6})(?=&|$)")
 _NO_POSITION = re.compile(r"(?i).*(?:id|year|month|week|day|date)|[ymwd]")
 _FILLER = re.compile(r"(?:/index)?\.html?\b|[/?&]")
 _NAMED_NEXT = re.compile(r"(?i)(?:^|[\W_])next")
+_NEXT = (
+    "next|older|weiter|nächste|ältere|suivante?|siguiente|successiv[ao]|próxim[ao]|volgende|nästa|neste|næste"
+    "|następna|další|следующая|далее|次へ|次のページ|下一[页頁]|다음"
+)
+_PAGE = r"page|p[aá]gina|seite|sid[ae]|str[ao]na|страница|posts|entries|results|beiträge|\d+"
 _SAYS_NEXT = re.compile(
-    r"(?i)\W*(?:next|older)(?: (?:page|posts|entries|results|\d+))?\W*|[›→>⟩]|\W*load more\b.*"
+    rf"(?i)\W*(?:(?:{_PAGE}) )?(?:{_NEXT})(?: (?:{_PAGE}))?\W*|\W*(?:next page|load more)\b.*|[›→>⟩]"
 )
 # Where a control that a script works, such as "Load more", has its URL.
 _CONTROL_URLS = (
@@ -35,8 +47,13 @@ _CONTROL_URLS = (
     "data-next-page-url", "data-load-more-url",
 )  # fmt: skip
 _URL_BY_TAG = {"turbo-frame": "src", "option": "value"}
+_GOES_TO = re.compile(r"""location(?:\.href)?\s*=\s*['"]([^'"]+)['"]\s*(?:;|$)""")
 CONTROLS = ", ".join(
-    [*(f"[{name}]" for name in _CONTROL_URLS), *(f"{tag}[{name}]" for tag, name in _URL_BY_TAG.items())]
+    [
+        *(f"[{name}]" for name in _CONTROL_URLS),
+        *(f"{tag}[{name}]" for tag, name in _URL_BY_TAG.items()),
+        '[onclick*="location"]',
+    ]
 )
 _ASKS_FOR_MORE = re.compile(r"(?i)data-next|(?:load|show)[\W_]?more|revealed|intersect")
 REPEATS = "it shows the same records as the page before, as when a cache ignores the page number"
@@ -45,18 +62,34 @@ LAST_NUMBER = re.compile(r"(?<!\d)(\d{1,6})(?:/|/index\.html?|\.html?)?$")
 
 
 def next_page(page: Page, scope: Scope) -> str | None:
-    """A link to this URL with the next page number; else a link into a list that is called next."""
+    """A link to this URL with the next page number; else one that is called next, or has a cursor."""
     if not page.is_html:
         return None
     own = scope.normalise(page.location) or page.location
     base = page.tree.css_first("base[href]")
     base_url = (base and scope.normalise(href_of(base), own)) or own
-    links = ((node, href_of(node)) for node in page.tree.css(_LINKS))
+    links, controls = [(node, href_of(node)) for node in page.tree.css(_LINKS)], list(_controls(page))
     return (
         _next_among(links, _is_called_next, own, base_url, scope)
-        or _next_among(_controls(page), _asks_for_more, own, base_url, scope)
+        or _next_among(controls, _asks_for_more, own, base_url, scope)
+        or _next_by_cursor([*links, *controls], own, base_url, scope)
         or _next_elsewhere(page, own, base_url, scope)
     )
+
+
+def _next_by_cursor(
+    references: Sequence[tuple[LexborNode, str]], own: str, base_url: str, scope: Scope
+) -> str | None:
+    """From the end, since a pager names the previous page first. A link that keeps the cursor stays here."""
+    here = _CURSOR.search(own)
+    for _, written in reversed(references):
+        url = (
+            scope.normalise(written.partition("#")[0].strip(), base_url) if _CURSOR.search(written) else None
+        )
+        found = _CURSOR.search(url) if url and scope.skipped(url) != "out_of_scope" else None
+        if found and (not here or (found.groups() == here.groups() and found[0][1:] != here[0][1:])):
+            return url
+    return None
 
 
 def _next_elsewhere(page: Page, own: str, base_url: str, scope: Scope) -> str | None:
@@ -81,8 +114,9 @@ def _path(url: str) -> str:
 def _controls(page: Page) -> Iterator[tuple[LexborNode, str]]:
     for node in page.tree.css(CONTROLS):
         values = filter(None, map(node.attributes.get, (*_CONTROL_URLS, _URL_BY_TAG.get(node.tag or "", ""))))
+        scripted = _GOES_TO.findall(node.attributes.get("onclick") or "")
         # Such attributes also hold a bare page number, or JSON.
-        yield from ((node, value) for value in values if re.match(r"[\w.:-]*[/?]", value))
+        yield from ((node, value) for value in (*values, *scripted) if re.match(r"[\w.:-]*[/?]", value))
 
 
 def _next_among(
