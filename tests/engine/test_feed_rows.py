@@ -184,6 +184,25 @@ def test_entries_without_a_link_may_be_edited_as_their_feed_moves(web, server, m
     assert titles() == ["A", "B", "C"]
 
 
+@pytest.mark.parametrize("key", ["", "key: guid\n"])
+def test_an_entry_without_a_link_is_withdrawn_while_older_ones_stay(
+    web, server, make_source, run, titles, key
+):
+    fields = "fields: {title: {feed: title}, guid: {feed: id}}"
+    source = make_source(f"site: {{feeds: {server.url}/feed.xml}}\n{key}{fields}")
+
+    def after(shown, ids="e"):
+        web["/feed.xml"] = dated(*((int(n), n, "") for n in shown)).replace("'>e", f"'>{ids}")
+        assert run(source).rows["held"] == 0
+        return "".join(titles())
+
+    assert after("12345") == "12345"
+    assert after("1245") == after("1245") == "1245"
+    assert after("12345") == "12345"
+    assert after("13456") == "123456"  # The first is pinned, and the second has scrolled off.
+    assert after("13456", ids="new") == "123456"
+
+
 def test_an_id_that_is_only_a_place_in_the_feed_names_no_entry(web, server, make_source, run, titles):
     source = make_source(f"site: {{feeds: {server.url}/feed.xml}}\nfields: {{title: {{feed: title}}}}")
     for name in "ab":

@@ -67,8 +67,28 @@ FROM entries former CROSS JOIN unnest(ARRAY[former.page, split_part(former.url, 
 WHERE %(by_id)s AND NOT former.is_current AND NOT former.entry ? 'superseded'
   AND strpos(former.entry ->> 'link', '#') = 0;
 
--- name: confirm_relinked
--- The entry has a row under its new link, so the old one needs no approval. A page that takes the old link is another.
+-- name: withdrawn
+-- An entry without a link has no page to answer 404. It has not scrolled off if its feed has it under another id, or still has
+-- two that are older: one may be pinned, as a podcast's trailer is. A feed may be in the order of either date.
+WITH entries AS MATERIALIZED (
+    SELECT url, split_part(url, '#', 1) AS feed, feed_entry ->> 'title' AS title, holds,
+           feed_entry ->> 'published' COLLATE "C" AS published,
+           coalesce(feed_entry ->> 'updated', feed_entry ->> 'published') COLLATE "C" AS updated,
+           url IN (SELECT unnest(%(current)s::text[])) AS is_current
+    FROM crawl_urls
+    WHERE source = %(source)s AND state <> 'unlisted' AND feed_entry ->> 'link' IS NULL AND feed_entry ->> 'published' ~ '^\d{4}-'
+)
+SELECT url FROM entries former JOIN (
+    SELECT feed, (array_agg(published ORDER BY published))[2] AS published, (array_agg(updated ORDER BY updated))[2] AS updated
+    FROM entries WHERE is_current GROUP BY 1
+) second_oldest USING (feed)
+WHERE NOT is_current AND former.published > second_oldest.published AND former.updated > second_oldest.updated
+UNION
+SELECT former.url FROM entries former JOIN entries now USING (feed, title, published)
+WHERE now.is_current AND now.holds > 0 AND NOT former.is_current;
+
+-- name: confirm_retired
+-- The entry is withdrawn, or has a row under its new link, so the old one needs no approval. A page that takes the old link is another.
 WITH pages AS (
     UPDATE crawl_urls SET feed_entry = NULL
     WHERE ctid = ANY (ARRAY(

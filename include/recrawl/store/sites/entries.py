@@ -28,13 +28,18 @@ def without_link(session: Session, feed: str) -> list[str]:
 
 def overtaken(session: Session, current: list[str]) -> list[tuple[str, str]]:
     """URLs, each with its fate."""
-    return session.rows("entries.overtaken", current=current, by_id=session.source.is_keyed_by_entry)
+    withdrawn = session.rows("entries.withdrawn", current=current) if session.source.reads_feed else []
+    fates = session.rows("entries.overtaken", current=current, by_id=session.source.is_keyed_by_entry)
+    return list(({url: "withdrawn" for (url,) in withdrawn} | dict(fates)).items())
 
 
 def retire(session: Session, found: list[tuple[str, str]], current: list[str]) -> None:
     links.unlink(session, [url for url, fate in found if fate != "superseded"], is_given_up=True)
-    for query, wanted in (("entries.confirm_relinked", "relinked"), ("entries.supersede", "superseded")):
-        if urls := [url for url, fate in found if fate == wanted]:
+    for query, wanted in (
+        ("entries.confirm_retired", ("relinked", "withdrawn")),
+        ("entries.supersede", ("superseded",)),
+    ):
+        if urls := [url for url, fate in found if fate in wanted]:
             session.execute(query, urls=urls)
     if session.source.is_keyed_by_entry:
         session.execute("entries.reopen_superseded", current=current)
