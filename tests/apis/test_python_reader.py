@@ -192,6 +192,21 @@ def test_the_manuals_dlt_resource(reading, server, monkeypatch, tmp_path):
     assert server.log[0].query == {"since": "1970-01-01T00:00:00+00:00"}
 
 
+def test_durations_and_periods(reading):
+    def frames(context):
+        frame = pandas.DataFrame({"took": pandas.to_timedelta(["90s"]).as_unit("ns")})
+        yield from (frame, pyarrow.Table.from_pandas(frame), {"month": pandas.Period("2026-01")})
+
+    assert read(reading(frames)).records == [{"took": "PT90S"}] * 2 + [{"month": "2026-01"}]
+
+
+def test_a_frame_with_two_columns_of_one_name_is_refused(reading, run):
+    def frames(context):
+        yield pandas.DataFrame([[1, 2, 3]], columns=["id", "n", "n"])
+
+    assert "two columns `n`" in run(reading(frames)).error
+
+
 def test_narrow_floats_gain_no_digits(reading):
     def narrow(context):
         price = numpy.float32(19.99)

@@ -1,7 +1,7 @@
 """Python's values as those of JSON, so that records are alike whatever they came from."""
 
 from collections.abc import Mapping
-from datetime import date, time
+from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -16,6 +16,10 @@ def _simpler(value: Any) -> Any:
         return None
     if isinstance(value, date | time):
         return value.isoformat()
+    if isinstance(value, timedelta):  # Of a subclass, which the encoder does not take.
+        return timedelta(value.days, value.seconds, value.microseconds)
+    if type(value).__name__ in ("Period", "Interval"):
+        return str(value)
     if isinstance(value, Mapping):
         return dict(value)
     for kind in (str, int, float):
@@ -26,6 +30,8 @@ def _simpler(value: Any) -> Any:
         moved = [name for name in value.index.names if name is not None and name not in value.columns]
         frame = value.reset_index(moved) if moved else value
         names, columns = list(frame.columns), [_listed(column) for _, column in frame.items()]
+        if not frame.columns.is_unique:
+            raise TypeError(f"a DataFrame has two columns `{frame.columns[frame.columns.duplicated()][0]}`")
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
     if getattr(getattr(value, "index", None), "inferred_type", None) == "string":
         return dict(zip(value.index, _listed(value), strict=True))  # One of its rows.
