@@ -7,6 +7,8 @@ import pytest
 from tests.support.reading import numbered, read
 from tests.support.server import Reply
 
+XML = "format: xml, records: //r"
+
 
 @pytest.mark.parametrize("paginate", ["", ", paginate: {next: nxt}"])
 @pytest.mark.parametrize(
@@ -46,6 +48,16 @@ def test_the_advised_key_reads_the_rest(api, server, envelope, headers, paginate
             "<feed><link rel='next' href='/2'/><entry><id>1</id></entry></feed>",
             "link[@rel='next']/@href",
         ),
+        (XML, "<l><IsTruncated>true</IsTruncated><r><id>1</id></r></l>", "`/l/IsTruncated` says"),
+        (XML, "<l><rs><r><id>1</id></r></rs><NextMarker>x</NextMarker></l>", "`/l/NextMarker` says"),
+        (XML, "<l next='/2'><r><id>1</id></r></l>", "/l/@next"),
+        (XML, "<l><link><relation value='next'/><url value='/2'/></link><r><id>1</id></r></l>", "url/@value"),
+        (
+            "records: items",
+            {"items": numbered(1), "items_links": [{"rel": "next", "href": "/2"}]},
+            "items_links",
+        ),
+        ("", [{"id": 1}, {"id": 2, "_more_changes": True}], "_more_changes` says"),
     ],
 )
 def test_other_signs(api, server, keys, body, said):
@@ -67,6 +79,7 @@ def test_other_signs(api, server, keys, body, said):
         ("records: items", {"items": numbered(1), "next": None, "has_more": False}),
         ("records: items", {"items": [{"id": 0, "next": "/2"}], "episode": {"next": "/2"}, "next": "Friday"}),
         ("", {"id": 0, "next": "/2"}),
+        (XML, b"<l><IsTruncated>false</IsTruncated><NextMarker/><r><id>1</id><next>/2</next></r></l>"),
     ],
 )
 def test_one_page_that_is_whole(api, server, keys, body):
@@ -98,6 +111,10 @@ def test_one_page_that_is_whole(api, server, keys, body):
         ("", {}, {"X-Next-Page": 2}, "header('X-Next-Page')` says"),
         ("", {}, {"X-Acme-Next-Cursor": "abc"}, "header('X-Acme-Next-Cursor')` says"),
         ("", {}, {"x-ms-continuation": "abc"}, "header('x-ms-continuation')` says"),
+        ("", {}, {"x-ms-continuation-NextRowKey": "abc"}, "NextRowKey')` says"),
+        ("", {}, {"Next-Range": "id ]3.."}, "header('Next-Range')` says"),
+        ("", {}, {"Sforce-Locator": "abc"}, "header('Sforce-Locator')` says"),
+        ("", {}, {"Sforce-Locator": "null"}, None),
         ("", {}, {"X-Has-More": "True"}, "header('X-Has-More')` says"),
         ("params: {limit: 3}", {}, {"X-Has-More": "false"}, None),
         ("", {}, {"X-Next-Page": "0", "X-Next-Cursor": "null"}, None),
@@ -109,7 +126,7 @@ def test_one_page_that_is_whole(api, server, keys, body):
         ("params: {limit: 3}, total: n", {"n": 3}, {}, None),
         ("params: {limit: 3}, paginate: {one_page: true}", {}, {}, None),
         ("params: {limit: 3}, paginate: {next: next}", {}, {}, None),
-        ("", {"total": "12.50", "nextPageToken": ""}, {}, None),
+        ("", {"total": "12.50", "nextPageToken": "", "nextSyncToken": "abc"}, {}, None),
     ],
 )
 def test_numbers_that_show_more(api, server, keys, envelope, headers, said):

@@ -12,7 +12,8 @@ MORE = re.compile(
 )
 NEXT = re.compile(r"(?:odata)?next(?:page|records)?(?:url|uri|link|href)?")
 TOKEN = re.compile(
-    r"next(?:page)?(?:token|cursor|offset|marker)|nextpage|(?:continuation|resumption)token|continue|lastevaluatedkey"
+    r"next(?:page|continuation)?(?:token|cursor|offset|marker)|next(?:page|range|rowkey|partitionkey)"
+    r"|(?:continuation|resumption)token|continue|lastevaluatedkey|sforcelocator"
 )
 ABOUT_PAGES = re.compile(r"pageinfo|pag(?:ing|ination|er)|cursors?")
 _ABOUT_ANYTHING = re.compile(r"links?|(?:response)?meta(?:data)?")

@@ -297,11 +297,11 @@ class Pager:
             read = f"{at.pages:,} of the {at.page_count:,} pages"
         else:
             return Ending("done", doubt=self._why_steps_skip())
-        pages = "" if self.paginate.style else "if it has further pages, set `paginate`, and "
+        pages = "check `paginate` and its parameters" if self.paginate.style else "set `paginate`"
         return Ending(
             "short",
             f"the listing ended after {read} that the server reports; "
-            f"{pages}if it caps its results, set a shorter `cursor.window`",
+            f"if it has further pages, {pages}, and if it caps its results, set a shorter `cursor.window`",
             capped_at=at.records if at.total else 0,
         )
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import parse_qsl, urlsplit
 
 from recrawl.apis.read.answers import Answer
@@ -12,6 +12,9 @@ from recrawl.fetch.client import Request
 from recrawl.records.cut_lists import ABOUT_PAGES, MORE, NEXT, TOKEN, cut_off, is_next_link, plain_name
 from recrawl.source.sections.api import Api
 from recrawl.wording import count
+
+if TYPE_CHECKING:
+    from recrawl.apis.read.xml_documents import XmlDocument
 
 # Names are compared in lower case, by their letters alone.
 # Some APIs send these on their last page too, so they count only on a page whose length is round.
@@ -33,15 +36,14 @@ _ENVELOPE = re.compile(
 )
 # What a header's name has before the words that a key would have. Any vendor may stand before `next`.
 _HEADER_PREFIX = re.compile(r"^.*-(?=next|continuation)|^(?:(?:x|wp|pagination|paging)-)+")
-_HEADER_WORDS = {"true": True, "false": False, "null": None, "0": 0}
+_WORDS = {"true": True, "false": False, "null": None, "0": 0}
 _NUMBER = re.compile(r"[0-9]{1,18}")
-_DEPTH = 3
+_DEPTH, _MOST_LINKS = 3, 20
 LAST = "[-1]"  # in the path of a token that is a value of the last record
 _HTML_NEXT = "[rel~=next][href]"
 _XML_PATHS = {
-    **dict.fromkeys(("/*/link[@rel='next']/@href", "/*/next", "/*/links/next"), "next"),
+    **dict.fromkeys(("/*/link[@rel='next']/@href", "/*/link[relation/@value='next']/url/@value"), "next"),
     **dict.fromkeys(("/*/totalResults", "/*/*/totalCount", "/*/totalCount", "/*/@total"), "total"),
-    "/*/*/resumptionToken": "nexttoken",
 }
 
 
@@ -177,7 +179,7 @@ def _header_entries(headers: Mapping[str, str]) -> Iterator[Entry]:
     for header, text in headers.items():
         name = plain_name(_HEADER_PREFIX.sub("", header.lower()))
         name = "continuationtoken" if name == "continuation" else name
-        yield f"header('{header}')", name, _HEADER_WORDS.get(text.lower(), text)
+        yield f"header('{header}')", name, _WORDS.get(text.lower(), text)
 
 
 def _by_numbers(api: Api, request: Request, entries: list[Entry], records: int) -> str | None:
@@ -202,12 +204,23 @@ def _envelope(api: Api, answer: Answer) -> list[Entry]:
         return []
     document = answer.document
     if isinstance(document, JsonDocument):
+        if isinstance(document.body, list):  # Gerrit marks the last record.
+            keys = _entries(next(reversed(document.body), None), "[-1].", 1)
+            return [(path, "more", value) for path, _, value in keys if path.startswith("[-1]._more_")]
         return list(_entries(document.body, "", _DEPTH)) if api.records else []
     if api.format == "html":
         return [(_HTML_NEXT, "next", "/")] if document.value(_HTML_NEXT) else []
     if api.format != "xml":
         return []
-    return [(path, name, found) for path, name in _XML_PATHS.items() if (found := document.value(path))]
+    named = [(path, name, found) for path, name in _XML_PATHS.items() if (found := document.value(path))]
+    around = cast("XmlDocument", document).around(api.records or "/*/*")
+    # Only the names that speak of pages, since a `total` in a document may well be money.
+    return named + [
+        (path, name, _WORDS.get(text.lower(), text))
+        for path, text in around.items()
+        for name in [plain_name(path.rpartition("/")[2])]
+        if MORE.fullmatch(name) or NEXT.fullmatch(name) or TOKEN.fullmatch(name)
+    ]
 
 
 def _asked(request: Request) -> Iterator[Entry]:
@@ -231,8 +244,8 @@ def _entries(value: Any, prefix: str, depth: int) -> Iterator[Entry]:
             yield from (
                 (f"{path}.{each}", "nexttoken", inner.get(each)) for each in ("after", "cursor", "token")
             )
-        elif name in ("link", "links") and isinstance(inner, list):
-            for link in inner:
+        elif name.endswith(("link", "links")) and isinstance(inner, list):
+            for link in inner[:_MOST_LINKS]:
                 for kind, target in (("rel", "href"), ("relation", "url")):
                     if isinstance(link, dict) and link.get(kind) == "next":
                         yield f"{path}[?{kind} == 'next'] | [0].{target}", "next", link.get(target)

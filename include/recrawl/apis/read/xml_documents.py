@@ -16,6 +16,7 @@ from recrawl.records.extract.paths import FOREIGN, PREFIX, PREFIXES
 LAST_STEP = re.compile(r"(?P<parent>.*?)(?P<slashes>/*)(?P<name>[\w.*-]+)(?P<filter>(\[[^]]*\])*)")
 BY_POSITION = re.compile(r"position\(|last\(|\[\s*\d+\s*\]")
 ERROR_TAG = re.compile(r"^html$|error|fault$|exception", re.IGNORECASE)
+ENVELOPE_DEPTH = 4
 COUNT_OR_FLAG = re.compile(r"\s*(\d*|true|false)\s*")
 
 
@@ -90,6 +91,24 @@ class XmlDocument:
         ancestors = [each for record in self._find(path)[:1] for each in record.iterancestors()]
         alike = (parent.findall(child.tag) for child, parent in reversed(list(pairwise(ancestors))))
         return next((each for each in alike if len(each) > 1), [])
+
+    def around(self, path: str) -> dict[str, str]:
+        """The texts and attributes near the root that are in none of these records, by their paths."""
+        records, found = set(self._find(path)), dict[str, str]()
+        level = [(f"/{self.root.tag}", self.root)]
+        for _ in range(ENVELOPE_DEPTH):
+            level = [(at, element) for at, element in level if element not in records]
+            for at, element in level:
+                found |= {at: (element.text or "").strip()} | {f"{at}/@{k}": v for k, v in element.items()}
+            # What repeats is data, and says nothing of the listing.
+            level = [
+                (f"{at}/{child.tag}", child)
+                for at, element in level
+                for tags in [Counter(child.tag for child in element)]
+                for child in element
+                if tags[child.tag] == 1
+            ]
+        return found
 
     def record(self, path: str | None) -> Any:
         found = self.records(path or "/*")
