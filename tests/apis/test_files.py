@@ -1,6 +1,7 @@
 """Workbooks, Parquet, HTML, and sets of files."""
 
 import io
+import zipfile
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -145,6 +146,28 @@ def test_init_drafts_a_file_that_runs(make_source, server, run, sql, body):
         (1, Decimal("0.1"), date(2024, 2, 29)),
         (2, Decimal("1234567.89"), None),
     ]
+
+
+def zipped(**files):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name.replace("_", "."), text)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("pack", "parts", "added"),
+    [
+        (workbook, {"Notes": [["Read me"]], "Sales": SALES}, {"Later": SALES}),
+        (zipped, {"notes_txt": "Read me", "a_csv": "id,n\n1,2\n2,3\n"}, {"b_csv": "id,n\n3,4\n"}),
+    ],
+)
+def test_a_draft_does_not_hide_a_part_that_is_added(make_source, server, run, pack, parts, added):
+    server.route("/sales", pack(**parts))
+    init_source("things", f"{server.url}/sales")
+    assert run(load_source("things")).status == "succeeded"
+    server.route("/sales", pack(**parts, **added))
+    assert "set `api." in run(load_source("things")).error
 
 
 @pytest.mark.parametrize(

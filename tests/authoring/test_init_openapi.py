@@ -127,7 +127,7 @@ def test_a_document_without_listings_is_refused(server, recrawl):
             {"token": "meta.next_cursor"},
             {"cursor": "${page}"},
         ),
-        ({}, {"per_page": NUMBER}, {"next": "link"}, {"per_page": 100}),
+        ({}, {"per_page": NUMBER}, None, {"per_page": 100}),
         ({}, {}, None, None),
     ],
 )
@@ -135,6 +135,13 @@ def test_paging_is_read_from_the_parameters_and_the_envelope(around, query, pagi
     api = ApiDescription(document({"/labels": get(thing(items=many("Label"), **around), **query)}))
     keys = paging_of(as_listing(api, next(api.endpoints())))
     assert (keys.get("paginate"), keys.get("params")) == (paginate, params)
+
+
+def test_a_link_header_is_drafted_where_the_document_names_it():
+    listing = get(many("Label"), per_page=NUMBER)
+    listing["get"]["responses"][200]["headers"] = {"Link": {"schema": TEXT}}
+    api = ApiDescription(document({"/labels": listing}))
+    assert paging_of(as_listing(api, next(api.endpoints())))["paginate"] == {"next": "link"}
 
 
 def test_a_listing_that_wants_another_login_does_not_keep_the_rest_from_being_tried(

@@ -38,6 +38,9 @@ def draft_api(draft: Draft, probe: Probe) -> None:
         del draft.keys["api"]["params"]
     draft_key(draft, sample, columns, probe.later)
     draft_fields(draft, columns)
+    draft.hints.append(
+        "A field keeps its type and its first match. Without `fields`, columns widen with the data."
+    )
     for column in columns:
         if column.name in ("deleted", "is_deleted", "origin_deleted_at"):
             draft.hints.append(f"If `{column.path}` marks deleted records, set it as `api.deleted_if`.")

@@ -5,6 +5,7 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from recrawl.apis.read.csv_headers import Wanted
+from recrawl.apis.read.files.csv_files import HEADER_WITHIN
 from recrawl.source.sections.api import Api
 
 SAMPLED = 1000
@@ -18,7 +19,7 @@ def parquet_sample(file: IO[bytes]) -> list[Any]:
 
 
 def workbook_sample(file: IO[bytes]) -> tuple[list[Any], str | None]:
-    """Of its largest sheet, which is named too if there are others."""
+    """Of its largest sheet, which is named if another may pass for it. A name would hide later sheets."""
     from recrawl.apis.read.files.sheets import opened
     from recrawl.apis.read.files.workbooks import read_workbook
 
@@ -32,4 +33,13 @@ def workbook_sample(file: IO[bytes]) -> tuple[list[Any], str | None]:
     with suppress(ValueError):  # A note below the records is for the preview to tell of.
         for batch in islice(batches, SAMPLED - 1):
             records += batch
-    return records, largest
+    file.seek(0)
+    names = {name.casefold() for record in records[:1] for name in record}
+    with opened(file) as book:
+        others = (
+            islice(book.sheet(name).rows(), HEADER_WITHIN) for name in areas if largest not in (None, name)
+        )
+        has_rival = any(
+            str(cell).strip().casefold() in names for rows in others for row in rows for cell in row
+        )
+    return records, largest if has_rival else None

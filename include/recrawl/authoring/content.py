@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from recrawl.apis.read.plain import to_json
-from recrawl.apis.read.unpacking import PARQUET, ZIP, spooled, unpacked
+from recrawl.apis.read.unpacking import PARQUET, SUFFIXES, ZIP, spooled, unpacked
 from recrawl.authoring.address import WAYS
 from recrawl.authoring.binary_samples import parquet_sample, workbook_sample
 from recrawl.errors import RecrawlError
@@ -96,7 +96,7 @@ def _how_to_sign_in(headers: Mapping[str, str], tried: str | None) -> str:
 
 
 def _open(spool: Any, stack: ExitStack, *, is_zip: bool) -> tuple[io.BufferedReader, str | None]:
-    """The unpacked body, and which file it is where a zip holds several: the largest."""
+    """The unpacked body of a zip's largest file, and its name if a run would not find it alone."""
     if not is_zip:
         return stack.enter_context(unpacked(spool, "json", None, MAX_FILE)), None
     files = [file for file in zipfile.ZipFile(spool).infolist() if not file.is_dir()]
@@ -106,7 +106,10 @@ def _open(spool: Any, stack: ExitStack, *, is_zip: bool) -> tuple[io.BufferedRea
         )
     member = max(files, key=lambda file: file.file_size).filename
     spool.seek(0)
-    return stack.enter_context(unpacked(spool, "json", member, MAX_FILE)), member if len(files) > 1 else None
+    # A name would hide the files that are added later.
+    suffixes = next((each for each in SUFFIXES.values() if member.lower().endswith(each)), "")
+    alike = [file for file in files if file.filename.lower().endswith(suffixes)]
+    return stack.enter_context(unpacked(spool, "json", member, MAX_FILE)), member if len(alike) > 1 else None
 
 
 class _Rejoined:

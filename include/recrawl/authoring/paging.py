@@ -94,7 +94,7 @@ def _by_token(probe: Probe) -> Paging | None:
         key = re.split(r"[./@]", path)[-1].strip('"')
         if key.startswith("header("):
             key = snake_case(re.sub("(?i)^.*?(?=next|continuation)", "", key))
-        bare = re.sub(r"^(?:next|end)_?(.)", lambda match: match[1].lower(), key)
+        bare = re.sub(r"(?i)^(?:next|end)_?(.)", lambda match: match[1].lower(), key)
         if key == "resumptionToken":
             later = {"verb": probe.params.get("verb", "ListRecords"), key: "${page}"}
             return Paging({"token": path, "params": later}, {}, "as OAI-PMH pages")

@@ -21,6 +21,7 @@ class Endpoint(NamedTuple):
     path: str
     query: dict[str, Schema]  # each parameter's schema, with `required` as the parameter has it
     answer: Schema
+    has_link_header: bool
 
     @property
     def variables(self) -> list[str]:
@@ -64,7 +65,9 @@ class ApiDescription:
             }
             answer = self._followed(answers["200"])
             bodies = [body for kind, body in _mapping(answer.get("content")).items() if "json" in kind]
-            yield Endpoint(str(path), query, self.resolved(_mapping([*bodies, answer][0]).get("schema")))
+            schema = self.resolved(_mapping([*bodies, answer][0]).get("schema"))
+            headers = [str(name).lower() for name in _mapping(answer.get("headers"))]
+            yield Endpoint(str(path), query, schema, "link" in headers)
 
     def properties(self, schema: Schema) -> dict[str, Schema]:
         return {str(name): self.resolved(each) for name, each in _mapping(schema.get("properties")).items()}

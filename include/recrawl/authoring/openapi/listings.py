@@ -128,9 +128,10 @@ def paging_of(listing: DescribedListing) -> dict[str, Any]:
     elif page := parameter(PAGE_PARAMS):
         first = 0 if query[page].get("default") == 0 else 1
         paginate, params[page] = {"counter": {"start": first}}, "${page}"
-    elif token or parameter(SIZE_PARAMS):
+    elif listing.endpoint.has_link_header:
         paginate = {"next": "link"}
-    if paginate and (size := parameter(SIZE_PARAMS)):
+    # Also without `paginate`: a run then stops at an answer that is as long as this allows.
+    if size := parameter(SIZE_PARAMS):
         params[size] = int(min(query[size].get("maximum", LARGE_PAGE), LARGE_PAGE))
     # Alone, `count` is as often the length of the page.
     totals = [path for path in around(TOTAL, "integer") if links or "total" in path.lower()]

@@ -181,6 +181,8 @@ class _Drafter:
         are_elsewhere = records is None and sample.records_path and sample.records
         if are_elsewhere or not isinstance(records, list | None):
             raise _LeftOut("its answer is not the list that the document describes")
+        if "paginate" not in keys and sample.link_next:
+            keys["paginate"] = {"next": "link"}
         stream.first_record = records[0] if records else None
         if "total" not in keys and (total := find_total(sample)):
             keys["total"] = total[0]
