@@ -4,6 +4,7 @@ import contextlib
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -28,7 +29,8 @@ def fetcher(make_source, server):
         def make(http=None, **site):
             site = {"sitemaps": [f"{server.url}/sitemap.xml"], "render": True} | site
             fields = {"name": {"css": "h1"}, "price": {"css": ".price"}}
-            source = make_source(json.dumps({"site": site, "fields": fields, "http": http or {}}))
+            key = {"key": "name"} if "records" in site else {}
+            source = make_source(json.dumps({"site": site, "fields": fields, "http": http or {}} | key))
             client = stack.enter_context(Client(source, credentials=lambda _: Credentials(None, SECRET)))
             return stack.enter_context(page_fetcher(source, client))
 
@@ -164,15 +166,45 @@ GROWS = """let count = 0; const add = () => {
 }; add();"""
 CLICKS = GROWS + "app.before(Object.assign(document.createElement('button'), {onclick: add}))"
 SCROLLS = GROWS + "onscroll = () => scrollY + innerHeight > document.body.scrollHeight - 9 && setTimeout(add)"
+ABOVE_A_FOOTER = f"""{GROWS}
+document.body.insertAdjacentHTML('beforeend', '<p id=mark>…</p><p style="height: 4000px">End</p>');
+new IntersectionObserver(([seen]) => seen.isIntersecting && setTimeout(add, 300)).observe(mark)"""
 
 
 @pytest.mark.parametrize(
     ("script", "more", "expected"),
-    [(SCROLLS, "scroll", 4), (CLICKS, {"click": "button", "limit": 3}, 4)],
-    ids=["scroll", "click up to the limit"],
+    [(SCROLLS, "scroll", 4), (ABOVE_A_FOOTER, "scroll", 4), (CLICKS, {"click": "button", "limit": 3}, 4)],
+    ids=["scroll", "scroll above a tall footer", "click up to the limit"],
 )
 def test_more_is_loaded(fetcher, server, script, more, expected):
     assert shown(fetcher(more=more).send(scripted(server, "/", script))).count("<h1") == expected
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_refused_batch_is_not_the_end_of_a_list(fetcher, server, status):
+    server.route("/batch", Reply("", status))
+    script = CLICKS.replace("onclick: add", "onclick: () => fetch('/batch')")
+    with pytest.raises(NotRendered, match=r"/batch.*403") if status == 403 else contextlib.nullcontext():
+        assert shown(fetcher(more={"click": "button"}).send(scripted(server, "/", script))).count("<h1") == 1
+
+
+@pytest.mark.parametrize("adds", [True, False])
+def test_nor_is_a_renamed_button(fetcher, server, adds):
+    script = CLICKS.replace("onclick: add", f"innerText: 'View more', onclick: {'add' if adds else 'null'}")
+    browser = fetcher(more={"click": ".old"}, records="h1")
+    with pytest.raises(NotRendered, match="'View more' adds records") if adds else contextlib.nullcontext():
+        assert shown(browser.send(scripted(server, "/", script))).count("<h1") == 1
+
+
+def test_a_placeholder_is_not_read_once_its_data_is_refused(fetcher, server):
+    server.route("/price", "5")
+    script = """app.innerHTML = '<h1>Lamp</h1><p class=price>0</p>';
+        fetch('/price').then(async answer => answer.ok && (app.lastChild.innerText = await answer.text()))"""
+    browser, request = fetcher(), scripted(server, "/", script)
+    request = replace(request, validators=browser.send(request).validators)
+    server.route("/price", Reply("", 403))
+    with pytest.raises(NotRendered, match="served before, answered 403"):
+        browser.send(request)
 
 
 def test_a_list_is_not_cut_short_or_replaced_in_silence(fetcher, server):

@@ -49,6 +49,10 @@ class Ingredient(NamedTuple):
             return cls(ask, str(answer.status), Validators())
         return cls(ask, xxh3_64_hexdigest(answer.url.encode() + answer.body), answer.validators)
 
+    @property
+    def was_served(self) -> bool:
+        return len(self.digest) > 3
+
     def after(self, answer: Response) -> "Ingredient | None":
         """As it stands after a conditional request; None if it has changed."""
         if answer.status == 304:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 GRACE = 2.0
 """How long a page that has settled without its records is watched for them."""
 _MOST_LOST = 0.3
+_SCREENS_BELOW = 20  # the most that may stand between a list and the end of its page
 _LINES = "() => [...new Set(document.body.innerText.split('\\n').filter(line => line.trim()))]"
 _CLICK = """selector => {
     const isLive = each => each.checkVisibility() && !each.disabled && each.ariaDisabled != 'true';
@@ -22,16 +23,28 @@ _CLICK = """selector => {
     control?.click();
     return Boolean(control);
 }"""
+# Marks the last button outside the records and outside forms that offers more.
+_FIND_OTHER = """records => {
+    const offers = /\\b(more|mehr|plus|meer|altri|mais)\\b|más|ещё|もっと|更多|더 ?보기/i;
+    const control = [...document.querySelectorAll('button, [role=button]:not([href]), a[href="#"]')].findLast(
+        each => each.checkVisibility() && !each.form && !each.closest(records)
+            && each.innerText.length < 40 && offers.test(each.innerText)
+    );
+    control?.setAttribute('data-recrawl-more', '');
+    return control?.innerText;
+}"""
+_COUNT = "selector => document.querySelectorAll(selector).length"
 # A step up first, as a page that is at its end already would see no scrolling. Panes scroll by themselves.
-_SCROLL = """async () => {
+_SCROLL = """async screens => {
     const scrolls = pane => pane.scrollHeight > pane.clientHeight + 1
         && /auto|scroll/.test(getComputedStyle(pane).overflowY);
     const panes = [document.scrollingElement, ...[...document.body.querySelectorAll('*')].filter(scrolls)];
     const drawn = () => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
     const jump = (pane, top) => pane.scrollTo({top, behavior: 'instant'});
     for (const pane of panes) {
-        for (let top = Math.max(pane.scrollTop - pane.clientHeight, 0), end = pane.scrollHeight, steps = 0;
-             top < end && steps < 50; top += pane.clientHeight || end, steps++) {
+        const start = Math.max(pane.scrollTop - screens * pane.clientHeight, 0);
+        for (let top = start, end = pane.scrollHeight, steps = 0;
+             top < end && steps < screens + 50; top += pane.clientHeight || end, steps++) {
             jump(pane, top);
             await drawn();
         }
@@ -58,18 +71,42 @@ async def load_more(tab: Tab, more: More, on_step: Callable[[], None]) -> None:
     """Until a step adds nothing. A list that is cut short would pass for one that has lost records."""
     lines = set(await tab.page.evaluate(_LINES))
     elements = await tab.settle()
-    # One step past the limit shows whether the list ended just there.
-    for _ in range(more.limit + (not more.partial)):
+
+    async def adds(script: str, argument: str | int) -> bool:
+        nonlocal lines, elements
         on_step()
-        if not await (tab.page.evaluate(_CLICK, more.click) if more.click else tab.page.evaluate(_SCROLL)):
-            return
+        if not await tab.page.evaluate(script, argument):
+            return False
         before, had = lines, elements
         elements, lines = await tab.settle(), set(await tab.page.evaluate(_LINES))
         if len(before - lines) > max(2, _MOST_LOST * len(before)):
             raise NotRendered("`site.more` replaces what the page showed, where it should add to it")
-        if elements <= had and lines <= before:
+        return elements > had or not lines <= before
+
+    # What loads the next batch may lie above a tall footer, to which the browser keeps its view.
+    ways: list[tuple[str, str | int]]
+    ways = [(_CLICK, more.click)] if more.click else [(_SCROLL, 1), (_SCROLL, _SCREENS_BELOW)]
+    # One step past the limit shows whether the list ended just there.
+    for _ in range(more.limit + (not more.partial)):
+        for way in ways:
+            if await adds(*way):
+                break
+        else:
             return
     if not more.partial:
         raise NotRendered(
             f"it still grows after {more.limit} steps; raise `site.more.limit`, or set `partial`"
         )
+
+
+async def check_other_button(tab: Tab, click: str, records: str) -> None:
+    """A list without its button may have ended, or the button may have been renamed."""
+    if not (had := await tab.page.evaluate(_COUNT, records)):
+        return
+    if (label := await tab.page.evaluate(_FIND_OTHER, records)) and not await tab.page.evaluate(
+        _COUNT, click
+    ):
+        await tab.page.evaluate(_CLICK, "[data-recrawl-more]")
+        await tab.settle()
+        if await tab.page.evaluate(_COUNT, records) > had:
+            raise NotRendered(f"`more.click: {click}` matches nothing, but the button {label!r} adds records")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import re
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -15,7 +16,7 @@ from recrawl import __version__
 from recrawl.fetch.browser import ingredients, reading
 from recrawl.fetch.browser.chromium import Chromium, Clock
 from recrawl.fetch.browser.ingredients import Ask, Ingredient
-from recrawl.fetch.browser.relay import Relay, SharedAnswers
+from recrawl.fetch.browser.relay import FORBIDDEN, Relay, SharedAnswers
 from recrawl.fetch.errors import NotRendered
 from recrawl.fetch.messages import Fetcher, Request, Response
 from recrawl.fetch.validators import Validators
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _DATA = ("fetch", "xhr")
+_NO_SUCH_DATA = (400, 404, 410, 416, 422)  # as for a batch past the end of a list
 _HTML = "text/html; charset=utf-8"
 
 
@@ -72,15 +74,20 @@ class Renderer:
 
     def send(self, request: Request) -> Response:
         relay = Relay(self._client, self._shared, request)
+        known = []
         if ingredients.is_packed(request.validators):
             assert request.validators
-            plain = self._recheck(relay, ingredients.unpack(self._settings, request.validators.etag or ""))
+            known = ingredients.unpack(self._settings, request.validators.etag or "")
+            plain = self._recheck(relay, known)
         else:
             plain = relay.page(request.validators)
         if plain.status not in (200, 203) or not self._expectation.needs_browser(plain):
             return plain
         try:
-            return self._render(plain, relay)
+            page = self._render(plain, relay)
+            served = {each.ask.url for each in known if each.was_served}
+            _refuse_denied(relay, lambda ask: page.status < 400 and ask.url in served, "and served before")
+            return page
         except NotRendered as error:
             error.args, error.attempts = (f"{plain.url}: {error}",), plain.attempts
             raise
@@ -174,9 +181,15 @@ class Renderer:
         if self._site.wait_for and not _gone_status(plain.url, relay.answers) and not has_selector(html):
             clock.restart()
             html = await reading.wait_until(tab, has_selector, clock.seconds * 0.8)
-        if self._site.more:
-            await reading.load_more(tab, self._site.more, clock.restart)
+        if more := self._site.more:
+            earlier = relay.answers
+            await reading.load_more(tab, more, clock.restart)
             html = await tab.html()
+            _refuse_denied(
+                relay, lambda ask: ask not in earlier or earlier[ask].status < 400, "by `site.more`"
+            )
+            if more.click and (records := self._site.record_selector):
+                await reading.check_other_button(tab, more.click, records)
         return page_of(html)
 
     def _browser(self) -> Chromium:
@@ -186,6 +199,14 @@ class Renderer:
                 http.user_agent or f"recrawl/{__version__}", [name.lower() for name in http.headers]
             )
             return self._chromium
+
+
+def _refuse_denied(relay: Relay, matters: Callable[[Ask], bool], why: str) -> None:
+    """The page may show a part of its list, or a placeholder, which would pass for the truth."""
+    for ask, answer in relay.answers.items():
+        if ask.kind in _DATA and answer.status >= 400 and answer.status not in _NO_SUCH_DATA and matters(ask):
+            said = "is forbidden by robots.txt" if answer.status == FORBIDDEN else f"answered {answer.status}"
+            raise NotRendered(f"{answer.url}, asked for {why}, {said}; `exclude` it if it does not matter")
 
 
 def _gone_status(url: str, answers: dict[Ask, Response]) -> int | None:
