@@ -246,7 +246,11 @@ def account(server, monkeypatch):
 
     def page(seen):
         is_member = "member=1" in seen.headers.get("Cookie", "")
-        return "<html><h1>Ann</h1>" if is_member else Reply("", 302, {"Location": "/door/?next=/my/"})
+        return (
+            "<html><h1>Ann</h1><a href=/Logout/>Bye</a>"
+            if is_member
+            else Reply("", 302, {"Location": "/door/?next=/my/"})
+        )
 
     monkeypatch.setenv("AIRFLOW_CONN_SHOP", json.dumps({"login": "ann", "password": "correct-horse"}))
     server.route("/door/", login)
@@ -258,6 +262,7 @@ def account(server, monkeypatch):
 def test_it_signs_in_by_a_form(server, drafted, account, how):
     source, (row,) = drafted(account, "--connection", "shop", "--as", how.format(server.url))
     assert (source.http.auth.token_url, row["heading"]) == (f"{server.url}/door/", "Ann")
+    assert source.http.auth.signed_in == "a[href*=logout i]"
 
 
 def test_a_stranger_is_told_how_to_sign_in(server, recrawl, account):

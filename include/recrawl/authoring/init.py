@@ -24,11 +24,13 @@ from recrawl.fetch.auth.form import find_form, login_address
 from recrawl.fetch.client import Client, Request
 from recrawl.fetch.errors import OutOfScope
 from recrawl.fetch.pacing.pacer import MemoryPacer
+from recrawl.records.extract.page import Page
 from recrawl.records.shapes.columns import snake_case
 from recrawl.source import Source, source_files, sources_folder
 from recrawl.source.folder import load_draft, load_draft_streams
 
 _MOST_RETRIES = 1
+_SIGN_OUT = ("logout", "log-out", "log_out", "logoff", "signout", "sign-out", "sign_out", "abmelden")
 
 
 class Drafted(NamedTuple):
@@ -131,9 +133,24 @@ def _draft(
     draft.keys["api" if "api" in draft.keys else "site"] |= scope
     if http:
         draft.set(("http",), http)
+    if address.auth and address.auth["as"] == "form" and content.kind == "html":
+        _draft_signed_in(draft, Page(content.url, content.body, content.headers.get("Content-Type", "")))
     if "schedule" in bare.model_fields_set:
         del draft.keys["schedule"]
     return draft
+
+
+def _draft_signed_in(draft: Draft, page: Page) -> None:
+    """Without it, the poorer page that a site shows once the session has ended would be stored."""
+    ways_out = (
+        f"{tag}[{name}*={word} i]" for word in _SIGN_OUT for tag, name in (("a", "href"), ("form", "action"))
+    )
+    if selector := next(filter(page.tree.css_first, ways_out), None):
+        draft.set(("http", "auth", "signed_in"), selector, "every page shows this to a member")
+    else:
+        draft.warn(
+            "If strangers get a poorer page, set `http.auth.signed_in` to something that only members see."
+        )
 
 
 def _login_url(stranger: Client, request: Request) -> str:

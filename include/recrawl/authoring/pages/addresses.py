@@ -14,6 +14,7 @@ _PAGE_NUMBER = re.compile(r"(?i)(?:[?&](?:\w*page\w*|p|pg|offset|start)=|\b(?:pa
 _NOT_WORTH_A_VISIT = re.compile(
     r"/(?:cart|basket|checkout|log-?in|log-?out|sign-?in|wishlists?|accounts?|my-account)(?=/|\?|$)"
     r"|[?&](?:add-to-cart|add_to_wishlist|sort|sort_by|orderby|order_by|selected_facets|replytocom)="
+    r"|\.(?:atom|rss)(?:\.xml)?$"
 )
 
 
@@ -72,7 +73,8 @@ def _with_any_number(number: re.Match[str], group: int = 1) -> str:
 def idle_links(urls: Sequence[str]) -> list[str]:
     """Patterns for the links among these that a crawl should leave alone."""
     found = sorted({match[0] for url in urls if (match := _NOT_WORTH_A_VISIT.search(url))})
-    return list(dict.fromkeys(f"[?&]{text[1:]}" if text[0] != "/" else rf"{text}(/|\?|$)" for text in found))
+    patterns = (f"[?&]{text[1:]}" if text[0] in "?&" else rf"{escaped(text)}(/|\?|$)" for text in found)
+    return list(dict.fromkeys(patterns))
 
 
 def _patterns(urls: Sequence[str]) -> Iterator[list[str]]:
