@@ -140,11 +140,14 @@ def test_numbers_that_show_more(api, server, keys, envelope, headers, said):
     ("records", "envelope", "said"),
     [
         (20, {"offset": "itr0Xq/recA1"}, "`offset` says"),
-        (20, {"cursor": "abc"}, "`cursor` says"),
+        (20, {"cursor": "a1b"}, "`cursor` says"),
         (20, {"data": {"after": "t3_1a"}}, "`data.after` says"),
-        (19, {"cursor": "abc"}, None),
-        (20, {"cursor": "abc", "has_more": False}, None),
-        (20, {"cursor": "abc", "total": 20}, None),
+        (5, {"next_batch": "t36-36_0"}, "`next_batch` says"),
+        (25, {"bookmark": "g1AAAA"}, "`bookmark` says"),
+        (20, {"nextSyncToken": "a1b", "next_day": "Friday", "next_run": "2027-01-01T00:00Z"}, None),
+        (19, {"cursor": "a1b"}, None),
+        (20, {"cursor": "a1b", "has_more": False}, None),
+        (20, {"cursor": "a1b", "total": 20}, None),
         (20, {"offset": "0", "meta": {"offset": "UTC+01:00", "after": "2026-01-01T00:00Z"}}, None),
     ],
 )
@@ -162,6 +165,19 @@ def test_signs_beside_the_records(api, server, beside):
     assert "says that there is more" in read(api("records: data.shop.things.nodes")).ending.reason
     server.route("/things", {"nodes": numbered(3), **beside})
     assert "says that there is more" in read(api("records: nodes")).ending.reason
+
+
+def test_an_inner_list_that_is_cut_off_flags_no_row(api, server, run, active, notes):
+    def serve(numbers, has_next):
+        issues = {"edges": [{"node": {"id": n}} for n in numbers], "pageInfo": {"hasNextPage": has_next}}
+        server.route("/things", {"repos": [{"issues": {"edges": []}}, {"issues": issues}]})
+
+    source = api("records: 'repos[].issues.edges[].node'", more="deletes: {misses: 1}")
+    serve([1, 2], False)
+    assert notes(run(source), "drift_found") == ""
+    serve([3, 1], True)
+    assert "`issues.pageInfo.hasNextPage` says" in notes(run(source), "drift_found")
+    assert active() == [1, 2, 3]
 
 
 def test_a_304_does_not_hide_that_a_listing_has_outgrown_its_page(server, api, run):

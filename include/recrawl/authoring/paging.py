@@ -16,7 +16,9 @@ OFFSET_PARAMS = ("offset", "skip", "start_index", "start")
 SIZE_PARAMS = ("limit", "per_page", "page_size", "size", "count", "rows", "max_results", "results_per_page")
 
 NEXT = re.compile(r"(?:^|_)next(?:_page)?(?:_(?:url|uri|link|href))?$")
-TOKEN = re.compile(r"(?:cursor|token|after|continuation|marker|(?:^|_)next(?:_page|_offset|_key|_id)?)$")
+TOKEN = re.compile(
+    r"(?:cursor|token|after|continuation|marker|(?:^|_)next(?:_page|_offset|_key|_id|_batch)?)$"
+)
 MORE = re.compile(r"(?:has_more|has_next|has_next_page)$")
 _PAGES = re.compile(r"(?:total_pages?|page_count|num_pages|last_page|(?:^|_)pages)$")
 TOTAL = re.compile(
@@ -44,8 +46,8 @@ def find_total(sample: Sample) -> tuple[str, int] | None:
     headers = sample.content.headers
     counts = {f"header('{name}')": headers[name] for name in _TOTAL_HEADERS if name in headers}
     counts |= {path: value for path, value in _named(sample, TOTAL) if not _PAGES.search(snake_case(path))}
-    for path, value in counts.items():
-        # `count` is as often the length of the page.
+    # `count` is as often the length of the page.
+    for path, value in sorted(counts.items(), key=lambda found: "total" not in found[0].lower()):
         least = len(sample.records) + (snake_case(path).endswith("count") and "total" not in path.lower())
         if re.fullmatch("[0-9]{1,18}", str(value)) and int(value) >= least - ("rows_count" in path):
             return path, int(value)
@@ -103,7 +105,9 @@ def _by_token(probe: Probe) -> Paging | None:
             return Paging(
                 {"token": path, **more}, {name: "${page}"}, "empty so far; check the parameter's name"
             )
-        for name in dict.fromkeys((bare, key, "cursor", "after", "page_token", "pageToken", "token", "page")):
+        for name in dict.fromkeys(
+            (bare, key, "cursor", "after", "page_token", "pageToken", "token", "page", "from")
+        ):
             if probe.turns_page({name: str(value)}):
                 return Paging(
                     {"token": path, **more}, {name: "${page}"}, f"sent as `{name}`, it gave the next page"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from recrawl.records.extract.paths import JsonPath
@@ -46,6 +47,19 @@ def cut_off(path: str, records: list[Any], lengths: list[int]) -> Iterator[tuple
         # Beside a list at the top, other keys may be about anything.
         if key := _key_that_says_more(holder if wrapper else about, lengths[row], f"{name}@"):
             yield row, f"{wrapper}.{key}" if wrapper else key
+
+
+def cut_on_the_way(path: str, body: Any, *, outermost: bool) -> Iterator[str]:
+    """The same for the first list in a path such as `repos[].issues.nodes[]`, or else for the others."""
+    first, *others = steps = re.split(r"\[\*?\]\.?", path)
+    holders = [body]
+    for at, step in enumerate([first] if outermost else steps if any(others) else []):
+        if not _WHOLE_LIST.fullmatch(step):
+            return
+        lists = [each if isinstance(each, list) else [] for each in JsonPath(step).find_all(holders)]
+        if (outermost or at) and (at < len(others) or any(lists)):
+            yield from (key for _, key in cut_off(step, holders, list(map(len, lists))))
+        holders = list(chain.from_iterable(lists))
 
 
 def _key_that_says_more(

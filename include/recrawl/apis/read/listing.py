@@ -24,6 +24,7 @@ from recrawl.apis.read.signs_of_more import (
     limit_in,
     total_in,
     unread_pages,
+    why_cut_within,
     why_token_skips,
     why_while_faces_away,
     why_while_is_inverted,
@@ -322,6 +323,7 @@ class Listing:
                 last = records
             else:
                 yield self._chunk(records, answer, self._pager.saved(), total)
+        self._doubt = self._doubt or why_cut_within(self._api, answer)
         if not self._pager.position.pages and count:
             self._check_first_page(answer, goes_on=more is not False and bool(following))
         is_feed = self._api.sync and paginate.token == self._api.sync

@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import parse_qsl, urlsplit
 
 from recrawl.apis.read.answers import Answer
 from recrawl.apis.read.documents import JsonDocument
 from recrawl.fetch.client import Request
-from recrawl.records.cut_lists import ABOUT_PAGES, MORE, NEXT, TOKEN, cut_off, is_next_link, plain_name
+from recrawl.records.cut_lists import ABOUT_PAGES, MORE, NEXT, TOKEN, cut_on_the_way, is_next_link, plain_name
 from recrawl.source.sections.api import Api
 from recrawl.wording import count
 
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
 
 # Names are compared in lower case, by their letters alone.
 # Some APIs send these on their last page too, so they count only on a page whose length is round.
-_LIKE_A_TOKEN = re.compile(r"offset|cursor|after|marker|paginationtoken|next")
+_LIKE_A_TOKEN = re.compile(
+    r"next(?!.*(?:sync|delta)).*|.*(?<!prev)(?<!start)cursor|offset|after|marker|bookmark|paginationtoken|continuation"
+)
 _ENDED = re.compile(r"(?:is)?(?:last(?:page)?|done|finished|completed?|end(?:of[a-z]+)?)")
 _EARLIER = re.compile(r"has(?:prev|previous)(?:pages?)?")
 _BACKWARD = re.compile(r"start(?:cursor)?|first(?:id|cursor)|.*(?:prev|before).*")
@@ -80,25 +83,34 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
 def _by_weaker_signs(api: Api, answer: Answer, entries: list[Entry], records: int) -> str | None:
     if answer.streamed or not isinstance(answer.document, JsonDocument):
         return None
-    paths = [path for _, path in cut_off(api.records or "", [answer.document.body], [records])]
+    paths = list(islice(cut_on_the_way(api.records or "", answer.document.body, outermost=True), 1))
     is_counted = any(
         _TOTAL.fullmatch(name) and name != "count" and value == records for _, name, value in entries
     )
-    if records >= 10 and records % 5 == 0 and not (is_counted or api.paginate.style):
+    if records % 5 == 0 and not (is_counted or api.paginate.style):
         paths += [
             path
             for path, name, value in entries
-            if _LIKE_A_TOKEN.fullmatch(name)
-            and isinstance(value, str)
-            and _is_opaque(value)
-            and path != api.sync
+            if _LIKE_A_TOKEN.fullmatch(name) and _is_opaque(value) and path != api.sync
         ]
     return f"`{paths[0]}` says that there is more; {_SET_PAGING}" if paths else None
 
 
-def _is_opaque(text: str) -> bool:
-    """An `offset` may be the page's own or a time zone's, and an `after` the date that was asked for."""
-    return bool(re.search("[A-Za-z]", text)) and not re.match(r"UTC|GMT|\d{4}-", text)
+def _is_opaque(value: Any) -> bool:
+    """Not so a word, a number, a time or a zone, as a `next_update` or an `offset` may be."""
+    is_text = isinstance(value, str) and not re.fullmatch(
+        r"[A-Z]?[a-z]*|[^A-Za-z]*|(?:UTC|GMT|\d{4}-).*", value
+    )
+    return is_text and " " not in value
+
+
+def why_cut_within(api: Api, answer: Answer) -> str:
+    """No paging reaches the rest of an inner list, as of one repository's issues."""
+    if answer.streamed or not isinstance(answer.document, JsonDocument):
+        return ""
+    key = next(cut_on_the_way(api.records or "", answer.document.body, outermost=False), None)
+    cure = "ask for longer lists, or read them with `each`"
+    return f"`{key}` says that a list on the way to the records has more items; {cure}" if key else ""
 
 
 def flag_of_more(api: Api, answer: Answer) -> str | None:
