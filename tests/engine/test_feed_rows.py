@@ -185,14 +185,16 @@ def test_entries_without_a_link_may_be_edited_as_their_feed_moves(web, server, m
 
 
 @pytest.mark.parametrize("key", ["", "key: guid\n"])
-def test_an_entry_without_a_link_is_withdrawn_while_older_ones_stay(
-    web, server, make_source, run, titles, key
+@pytest.mark.parametrize("link", ["", "/show", "/show#v{}"])
+def test_an_entry_without_a_page_of_its_own_is_withdrawn_while_older_ones_stay(
+    web, server, make_source, run, titles, key, link
 ):
+    web["/show"], link = page("show"), link and server.url + link
     fields = "fields: {title: {feed: title}, guid: {feed: id}}"
     source = make_source(f"site: {{feeds: {server.url}/feed.xml}}\n{key}{fields}")
 
     def after(shown, ids="e"):
-        web["/feed.xml"] = dated(*((int(n), n, "") for n in shown)).replace("'>e", f"'>{ids}")
+        web["/feed.xml"] = dated(*((int(n), n, link.format(n)) for n in shown)).replace("'>e", f"'>{ids}")
         assert run(source).rows["held"] == 0
         return "".join(titles())
 

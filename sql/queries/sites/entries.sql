@@ -68,24 +68,26 @@ WHERE %(by_id)s AND NOT former.is_current AND NOT former.entry ? 'superseded'
   AND strpos(former.entry ->> 'link', '#') = 0;
 
 -- name: withdrawn
--- An entry without a link has no page to answer 404. It has not scrolled off if its feed has it under another id, or still has
+-- An entry with an anchor has no page of its own to answer 404. Where it has a link, the entries
+-- beside it are known to be of its feed only if there is just one. It has not scrolled off if its feed has it under another id, or still has
 -- two that are older: one may be pinned, as a podcast's trailer is. A feed may be in the order of either date.
 WITH entries AS MATERIALIZED (
-    SELECT url, split_part(url, '#', 1) AS feed, feed_entry ->> 'title' AS title, holds,
+    SELECT url, split_part(url, '#', 1) AS page, feed_entry ->> 'title' AS title, holds,
            feed_entry ->> 'published' COLLATE "C" AS published,
            coalesce(feed_entry ->> 'updated', feed_entry ->> 'published') COLLATE "C" AS updated,
            url IN (SELECT unnest(%(current)s::text[])) AS is_current
     FROM crawl_urls
-    WHERE source = %(source)s AND state <> 'unlisted' AND feed_entry ->> 'link' IS NULL AND feed_entry ->> 'published' ~ '^\d{4}-'
+    WHERE source = %(source)s AND state <> 'unlisted' AND feed_entry ->> 'published' ~ '^\d{4}-' AND NOT feed_entry ? 'borrowed'
+      AND (feed_entry ->> 'link' IS NULL OR (SELECT count(*) FROM crawl_listings WHERE source = %(source)s AND kind = 'feed') = 1)
 )
 SELECT url FROM entries former JOIN (
-    SELECT feed, (array_agg(published ORDER BY published))[2] AS published, (array_agg(updated ORDER BY updated))[2] AS updated
+    SELECT page, (array_agg(published ORDER BY published))[2] AS published, (array_agg(updated ORDER BY updated))[2] AS updated
     FROM entries WHERE is_current GROUP BY 1
-) second_oldest USING (feed)
-WHERE NOT is_current AND former.published > second_oldest.published AND former.updated > second_oldest.updated
+) second_oldest USING (page)
+WHERE NOT is_current AND url <> page AND former.published > second_oldest.published AND former.updated > second_oldest.updated
 UNION
-SELECT former.url FROM entries former JOIN entries now USING (feed, title, published)
-WHERE now.is_current AND now.holds > 0 AND NOT former.is_current;
+SELECT former.url FROM entries former JOIN entries now USING (page, title, published)
+WHERE now.is_current AND now.holds > 0 AND NOT former.is_current AND former.url <> page;
 
 -- name: confirm_retired
 -- The entry is withdrawn, or has a row under its new link, so the old one needs no approval. A page that takes the old link is another.
