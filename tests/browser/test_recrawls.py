@@ -97,3 +97,8 @@ def test_check_warns_of_a_missing_extra(make_source, monkeypatch):
     monkeypatch.setitem(sys.modules, "playwright", None)
     (checked,), _ = check_sources([])
     assert "recrawl[browser]" in checked.warnings[-1]
+
+
+def test_a_seed_that_is_a_route_within_a_page_is_refused(make_source):
+    with pytest.raises(SourceError, match="a route within one page"):
+        make_source(f"site: {{seeds: 'https://example.com/#/install', render: true}}\n{FIELDS}")

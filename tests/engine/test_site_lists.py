@@ -349,3 +349,41 @@ def test_a_cursor_is_followed_to_the_end(web, listing, run, notes, names):
     web["/all?after=a"] = cards("b", then=frame.format("b") + sort.format("a"))
     web["/all?after=b"] = cards("c", then='<a href="?before=c">Back</a>' + sort.format("b"))
     assert (notes(run(listing("follow: 'after=.$'")), "drift_found"), names()) == ("", "abc")
+
+
+@pytest.mark.parametrize(
+    ("pager", "alerts"),
+    [
+        ('<a rel=next href="/all/1/">Next</a>', True),
+        ('<a href="/all2.html">»</a>', True),
+        ('<a href="/all?start=8" aria-label="Go to next page"></a>', True),
+        ('<a href="/all?start=8">2</a>', True),
+        ('<a href="/all/2/">2</a>', True),
+        ('<a href="/all?bedrooms=2">2</a>', False),
+        ('<a href="/all/2026/01/2/">2</a>', False),
+        ('<ul><li><b>c</b><a href="/all/2/">2</a></ul>', False),
+    ],
+)
+def test_pagers_of_static_generators(web, server, make_source, run, notes, pager, alerts):
+    web["/all"] = f"<ul><li><b>a</b></ul>{pager}"
+    site = f"site: {{seeds: {server.url}/all, records: li, follow: page=}}\n"
+    assert (
+        "A list goes on" in notes(run(make_source(site + "key: n\nfields: {n: {css: b}}")), "drift_found")
+    ) == alerts
+
+
+@pytest.mark.parametrize(
+    ("fragment", "alerts"),
+    [
+        ("<li><b class=n>b</b><a href=/b>b</a></li>", True),
+        ("<tr><td>b</td><td><a href=/b>b</a></td></tr>", True),
+        ("<turbo-stream action=append><template><li><b class=n>b</b></template></turbo-stream>", True),
+        ("<p>No more. <a href=/all>Top</a></p>", False),
+    ],
+)
+def test_items_that_come_without_their_container(web, server, make_source, run, notes, fragment, alerts):
+    web["/all"] = whole('<ul id=list><li><b class=n>a</b></ul><button hx-get="?page=2">More</button>')
+    web["/all?page=2"] = fragment
+    site = f"site: {{seeds: {server.url}/all, records: '#list li', follow: page=}}\n"
+    said = notes(run(make_source(site + "key: n\nfields: {n: {css: .n}}")), "drift_found")
+    assert ("without their table or container" in said, bool(said)) == (alerts, alerts)

@@ -70,6 +70,8 @@ def draft_site(
             return site.draft(draft, plain)
         site.draft(draft, site.survey(_page(rendered) if shell is plain.given else page, renderer))
     draft.set(("site", "render"), True, f"{shell.url} needs JavaScript to show its content")
+    if _page(rendered).tree.css_first('a[href^="#/"], a[href^="#!"], a[href^="/#/"]'):
+        draft.warn("The site's pages have addresses such as #/name, which cannot be read: only the first is.")
     for request in data_requests(rendered, answers)[:1]:
         address = client.hide(request.ask.url)
         how = f"recrawl init NAME '{address}'" if request.ask.method == "GET" else f"a POST to {address}"

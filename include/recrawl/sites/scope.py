@@ -51,6 +51,7 @@ class Scope:
         self.reads_pdfs = not site.records and any(field.content for field in source.fields.values())
         # A table that only grows is how the newest page of a list is collected.
         is_partial = site.more or source.has_sections or source.deletes.append_only
+        self.record_selector = site.record_selector
         self.reads_lists = bool(site.record_selector) and not is_partial
         self.reads_hubs = bool(site.seeds and site.include) and not (site.records or is_partial)
         self.strips = _parameter_matcher(site.strip_params)

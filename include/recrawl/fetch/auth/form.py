@@ -22,7 +22,7 @@ from recrawl.source import Source
 from recrawl.source.placeholders import fill
 from recrawl.urls import resolve
 
-SIGNS_OUT = re.compile(r"(?i)[/=](?:log|sign)[-_]?(?:out|off)(?:\.\w+)?(?:[/?&]|$)")
+SIGNS_OUT = re.compile(r"(?i)[/=](?:(?:log|sign)[-_]?(?:out|off)|abmelden|deconnexion)(?:\.\w+)?(?:[/?&]|$)")
 """A crawler that followed such a link would end its own session."""
 _ASKS_FOR_PASSWORD = re.compile(rb"""(?i)type\s*=\s*["']?password""")
 _LOGIN_NAME = re.compile(r"(?i)user|login|mail|account")

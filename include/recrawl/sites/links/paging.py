@@ -39,7 +39,8 @@ _NEXT = (
 )
 _PAGE = r"page|p[aá]gina|seite|sid[ae]|str[ao]na|страница|posts|entries|results|beiträge|\d+"
 _SAYS_NEXT = re.compile(
-    rf"(?i)\W*(?:(?:{_PAGE}) )?(?:{_NEXT})(?: (?:{_PAGE}))?\W*|\W*(?:next page|load more)\b.*|[›→>⟩]"
+    rf"(?i)\W*(?:(?:{_PAGE}) )?(?:{_NEXT})(?: (?:{_PAGE}))?\W*|[›→>⟩]"
+    r"|\W*(?:(?:go to )?next page|load more)\b.*"
 )
 # Where a control that a script works, such as "Load more", has its URL.
 _CONTROL_URLS = (
@@ -73,8 +74,27 @@ def next_page(page: Page, scope: Scope) -> str | None:
         _next_among(links, _is_called_next, own, base_url, scope)
         or _next_among(controls, _asks_for_more, own, base_url, scope)
         or _next_by_cursor([*links, *controls], own, base_url, scope)
+        or _second_page(page, links, own, base_url, scope)
         or _next_elsewhere(page, own, base_url, scope)
     )
+
+
+def _second_page(
+    page: Page, links: Sequence[tuple[LexborNode, str]], own: str, base_url: str, scope: Scope
+) -> str | None:
+    """Where a pager has only numbers and arrows. A record's link or a filter may be called 2 as well."""
+    if not (scope.record_selector and scope.reads_lists):
+        return None
+    called_two = [(node, written) for node, written in links if node.text(strip=True) in ("2", "»")]
+    records = page.tree.css(scope.record_selector) if called_two else []
+    own_links = {link.mem_id for record in records for link in record.css("a")}
+    for node, written in called_two:
+        url = (
+            None if node.mem_id in own_links else scope.normalise(written.partition("#")[0].strip(), base_url)
+        )
+        if url and ((OFFSET.search(url) and risen_parameter(own, url)) or _only_adds_a_number(own, url)):
+            return url
+    return None
 
 
 def _next_by_cursor(
@@ -167,7 +187,12 @@ def _counts_on(own: str, url: str, scope: Scope) -> bool:
     stem, number = url[: found.start()], int(found[1])
     if before and own[: before.start()] == stem:
         return number == int(before[1]) + 1 and scope.asks_for(url)
-    return number == 2 and _FILLER.sub("", stem).startswith(_FILLER.sub("", own))
+    is_below = _FILLER.sub("", stem).startswith(_FILLER.sub("", own))
+    return (number == 2 and is_below) or (number == 1 and _only_adds_a_number(own, url))  # Some count from 0.
+
+
+def _only_adds_a_number(own: str, url: str) -> bool:
+    return bool(re.fullmatch(re.escape(_FILLER.sub("", own)) + "[-_]?p?[12]", _FILLER.sub("", url)))
 
 
 def is_another_page(own: str, url: str) -> bool:

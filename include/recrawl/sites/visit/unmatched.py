@@ -17,7 +17,11 @@ CAUSES = {
     Lack.RENAMED: "its list has items with the fields, which `site.records` does not match",
     Lack.BLOCKED: "it looks like a block page: it says noindex, and has no link",
     Lack.JSON: "its items come as JSON, in which CSS selectors find nothing",
+    Lack.FRAGMENT: "its items come without their table or container; select them alone, or use `site.more`",
 }
+_WHOLE_PAGE = re.compile(rb"(?i)<(?:html|head|body|title)\b")
+# A parser drops cells that are in no table, and keeps what a template holds out of the tree.
+_UNPARSED_ITEMS = re.compile(rb"(?i)</td>\s*<td|<turbo-stream[^>]{0,200}(?:append|prepend)")
 _ITEMS_IN_JSON = re.compile(rb"\[\s*\{|(?:<|\\u003[cC])\w")
 _EMPTY_LIST = re.compile(r"(?:\A|=)\s*\[\s*\][\s;]*\Z")
 _NAMES_AN_ELEMENT = re.compile(r"[.#\[]")
@@ -44,12 +48,21 @@ class Unmatched:
             return Lack.JSON if wants_markup and _ITEMS_IN_JSON.search(page.body) else None
         if isinstance(self._records, DataRecords):
             lack = _in_data(page, self._records)
-        elif frames := self._known_frames() + ([own] if own else []):
-            lack = self._in_frames(page, frames)
         else:
-            lack = None if is_asked_again else Lack.UNKNOWN
+            frames = self._known_frames() + ([own] if own else [])
+            lack = self._in_frames(page, frames) if frames else None if is_asked_again else Lack.UNKNOWN
+            lack = Lack.FRAGMENT if lack != Lack.RENAMED and self._has_loose_items(page) else lack
         is_blocked = lack == Lack.UNKNOWN and noindex and not page.tree.css_first("a[href]")
         return Lack.BLOCKED if is_blocked else lack
+
+    def _has_loose_items(self, page: Page) -> bool:
+        """As "Load more" gets them."""
+        if _WHOLE_PAGE.search(page.body):
+            return False
+        found = [css for css in self._selectors if page.tree.css_first(css)]
+        return bool(
+            len(found) > 1 or any(map(_NAMES_AN_ELEMENT.search, found)) or _UNPARSED_ITEMS.search(page.body)
+        )
 
     def _known_frames(self) -> list[str]:
         self._asked += 1

@@ -128,6 +128,10 @@ def _site_problems(source: Source, is_own: Callable[[Problem], bool]) -> Iterato
     idle = Problem("has no effect on a site, whose pages have only the fields that you select", "new_fields")
     if source.new_fields in ("add", "warn") and is_own(idle):
         yield idle
+    if site.render and (route := next((url for url in site.seed_urls if re.search("#[/!].", url)), None)):
+        yield Problem(
+            f"{route} is a route within one page, and the part after # is not read", "site", "seeds"
+        )
     urls = {"sitemaps": site.sitemaps, "feeds": site.feeds, "seeds": site.seed_urls}
     for at, match in find({"site": urls, "http": {"headers": source.http.headers}}):
         yield Problem(f"`{match[0]}` works only in an `api` source; a site can use ${{env.NAME}}", *at)

@@ -13,6 +13,7 @@ class Lack(StrEnum):
     RENAMED = "renamed"
     BLOCKED = "blocked"
     JSON = "json"
+    FRAGMENT = "fragment"
     UNKNOWN = "unknown"
     # These two are amiss only after a page of the list that is otherwise.
     CUT = "cut"  # it ends inside an element
