@@ -108,6 +108,9 @@ def test_a_detail_that_a_pass_does_not_find_is_asked_for_again_a_few_times(
     [
         ({"ok": False, "error": "ratelimited"}, "name", "incomplete"),
         ({"error": {"code": 17}, "message": "slow down"}, "name", "incomplete"),
+        ({"code": 429, "message": "slow down"}, "name", "incomplete"),
+        ({"code": 429, "message": "Too Many Requests"}, "code", "succeeded"),
+        (Reply({"status": "processing"}, 202), "name", "incomplete"),
         ({"status": "failed", "error": "disk full"}, "error", "succeeded"),
         ({"id": 2, "error": "disk full"}, "name", "succeeded"),
     ],

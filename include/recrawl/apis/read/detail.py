@@ -12,7 +12,8 @@ from recrawl.records.cut_lists import plain_name
 from recrawl.source import Source
 
 GONE = (404, 410)
-_FLAGS = ("ok", "success")
+_FLAGS, _CODES = ("ok", "success"), ("code", "statuscode", "status")
+ACCEPTED = 202
 _OF_AN_ERROR = re.compile(r"ok|success|error[a-z]*|message|msg|(?:status)?code|status|details?|retryafter")
 
 
@@ -26,6 +27,8 @@ def with_detail(source: Source, client: Client, raw: Any, item: str | None) -> A
         if answer.response.status in GONE and not answer.rule:
             return None
         answer.check()
+        if answer.response.status == ACCEPTED and not answer.rule:
+            raise answer.refusal("so it is not ready; a rule with `then: retry` waits for it")
         if answer.is_empty:
             return raw  # Having no detail is no evidence of a delete.
         with answer.blamed():
@@ -39,12 +42,12 @@ def _is_an_error(source: Source, detail: dict[str, Any]) -> bool:
     """Some APIs answer 200 whatever happens. A record may have an `error` of its own, which a field reads."""
     names = {plain_name(key): value for key, value in detail.items()}
     has_failed = names.get("error") or names.get("errors") or any(names.get(n) is False for n in _FLAGS)
+    has_failed = has_failed or any(names.get(name) in range(400, 600) for name in _CODES)
     if not (has_failed and all(map(_OF_AN_ERROR.fullmatch, names))):
         return False
     paths = (field.path or f'"{name}"' for name, field in source.layout.declared.items())
-    return not any(
-        plain_name(key) in (*_FLAGS, "error", "errors") for path in paths for key in names_in(path)
-    )
+    own = (*_FLAGS, "error", "errors", *(name for name in _CODES if names.get(name) in range(400, 600)))
+    return not any(plain_name(key) in own for path in paths for key in names_in(path))
 
 
 def _merged(raw: Any, detail: Any) -> Any:

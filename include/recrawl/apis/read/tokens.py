@@ -31,7 +31,7 @@ class TokenObject(_AsJson, dict[str, Any]):
 
 
 def as_token(found: Any, key: str) -> Token | None:
-    if found is None or found is False or found in ("", [], {}):
+    if found is None or found is False or found in ("", "null", [], {}):  # A header spells its null.
         return None
     if isinstance(found, Decimal | float):
         return str(found)
