@@ -323,10 +323,20 @@ def test_a_directorys_files_are_each_read_only_when_they_change(make_source, ser
     assert active() == [1, 3]
 
 
-def test_an_index_is_read_to_its_last_page(make_source, server, run, active, monkeypatch):
+@pytest.mark.parametrize(
+    "pager",
+    [
+        "<a rel=next href=?page={}>On</a>",
+        "<a class=next href=?page={}>On</a>",
+        "<a href=?page={0}>{0}</a>",
+        "",
+    ],
+)
+def test_an_index_is_read_to_its_last_page(make_source, server, run, active, monkeypatch, pager):
     def index(seen):
         page = int(seen.query.get("page", 1))
-        return f"<a href={page}.csv>x</a>" + f"<a rel=next href='?page={page + 1}'>Next</a>" * (page < 3)
+        headers = {} if pager or page == 3 else {"Link": f"<?page={page + 1}>; rel=next"}
+        return Reply(f"<a href={page}.csv>x</a>" + pager.format(page + 1) * (page < 3), headers=headers)
 
     server.route("/data/", index)
     server.fallback = lambda seen: f"id\n{seen.path[-5]}\n".encode()

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import parse_qsl, urlsplit
 
 from recrawl.authoring.pages.candidates import escaped
-from recrawl.sites.links.paging import LAST_NUMBER, NUMBERED, OFFSET, risen_parameter
+from recrawl.records.extract.pagers import NUMBERED, OFFSET
+from recrawl.sites.links.paging import LAST_NUMBER, risen_parameter
 
 _MARKER = re.compile(r"[-_./](?:[a-z]{1,3}-?)?\d+(?:\.\w+|/(?:index\.\w+)?)?$")
 _DATED = re.compile(r"/(?:19|20)\d\d/\d\d/(?:\d\d/)?")

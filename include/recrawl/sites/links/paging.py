@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from recrawl.records.extract.page import href_of
+from recrawl.records.extract.pagers import NUMBERED, OFFSET, is_called_next
 from recrawl.sites.scope import host_of
 
 if TYPE_CHECKING:
@@ -15,12 +16,6 @@ if TYPE_CHECKING:
     from recrawl.records.extract.page import Page
     from recrawl.sites.scope import Scope
 
-NUMBERED = re.compile(
-    r"(?i)(?:[?&](?:[\w-]*page[\w-]*|pg|p)=|[/_-](?:page|seite|pagina|index)[/_-]?)(\d{1,9})(?=[/&.]|$)"
-)
-OFFSET = re.compile(
-    r"(?i)[?&][\w-]*(?:page|offset|start|skip|from|after|cursor|updated-max|max_id)[\w-]*=(?=[^&])"
-)
 # These lead through a list whatever their link is called, unless they hold a date or an address.
 _CURSOR = re.compile(
     r"(?i)[?&](?:((?:starting_)?after|(?:next_?)?cursor|page_?(?:from|token|info)|max_id)=(?![^&]*(?:/|%2F)|\d{4}-)"
@@ -32,16 +27,6 @@ _COUNTER = re.compile(r"[?&]([\w-]+)=(\d{1,6})(?=&|$)")
 # What leads from one record or day to the next, and not through a list.
 _NO_POSITION = re.compile(r"(?i).*(?:id|year|month|week|day|date)|[ymwd]")
 _FILLER = re.compile(r"(?:/index)?\.html?\b|[/?&]")
-_NAMED_NEXT = re.compile(r"(?i)(?:^|[\W_])next")
-_NEXT = (
-    "next|older|weiter|nächste|ältere|suivante?|siguiente|successiv[ao]|próxim[ao]|volgende|nästa|neste|næste"
-    "|następna|další|следующая|далее|次へ|次のページ|下一[页頁]|다음"
-)
-_PAGE = r"page|p[aá]gina|seite|sid[ae]|str[ao]na|страница|posts|entries|results|beiträge|\d+"
-_SAYS_NEXT = re.compile(
-    rf"(?i)\W*(?:(?:{_PAGE}) )?(?:{_NEXT})(?: (?:{_PAGE}))?\W*|[›→>⟩]"
-    r"|\W*(?:(?:go to )?next page|load more)\b.*"
-)
 # Where a control that a script works, such as "Load more", has its URL.
 _CONTROL_URLS = (
     "hx-get", "data-hx-get", "data-url", "data-href", "data-next", "data-next-url", "data-next-page",
@@ -71,7 +56,7 @@ def next_page(page: Page, scope: Scope) -> str | None:
     base_url = (base and scope.normalise(href_of(base), own)) or own
     links, controls = [(node, href_of(node)) for node in page.tree.css(_LINKS)], list(_controls(page))
     return (
-        _next_among(links, _is_called_next, own, base_url, scope)
+        _next_among(links, is_called_next, own, base_url, scope)
         or _next_among(controls, _asks_for_more, own, base_url, scope)
         or _next_by_cursor([*links, *controls], own, base_url, scope)
         or _second_page(page, links, own, base_url, scope)
@@ -227,16 +212,9 @@ def _place(url: str) -> tuple[str, int]:
     return _FILLER.sub("", rest), int(found[1]) if found else 1
 
 
-def _is_called_next(node: LexborNode) -> bool:
-    attributes = node.attributes
-    texts = (node.text(strip=True)[:40], attributes.get("aria-label") or "")
-    names = f"{attributes.get('rel')} {attributes.get('class')}"
-    return bool(_NAMED_NEXT.search(names)) or any(map(_SAYS_NEXT.fullmatch, texts))
-
-
 def _asks_for_more(control: LexborNode) -> bool:
     attributes = control.attributes
     names = (name for name in _CONTROL_URLS if name in attributes)
     hints = (*names, *map(attributes.get, ("id", "class", "hx-trigger", "data-hx-trigger")))
     is_hinted = _ASKS_FOR_MORE.search(" ".join(filter(None, hints)))
-    return bool(is_hinted or _ASKS_FOR_MORE.match(control.text(strip=True))) or _is_called_next(control)
+    return bool(is_hinted or _ASKS_FOR_MORE.match(control.text(strip=True))) or is_called_next(control)

@@ -7,6 +7,7 @@ from recrawl.apis.read.answers import ADVICE, Answer
 from recrawl.fetch.client import Client, Request
 from recrawl.records.extract.page import Page, href_of
 from recrawl.records.extract.page_records import Sheet
+from recrawl.records.extract.pagers import NUMBERED, OFFSET, is_called_next
 from recrawl.source import Source
 from recrawl.urls import resolve
 
@@ -21,7 +22,7 @@ def indexed_files(source: Source, client: Client) -> list[str] | None:
     while url:
         read.add(url)
         answer = Answer(source, client, client.send(Request(url)), streamed=False)
-        links, onward = _links_in(answer)
+        links, onward = _links_in(answer, len(read) + 1)
         files.update(link for link in links if _is_named(link, each.match))
         url = "" if onward in read else onward
         if url and len(read) >= MAX_INDEX_PAGES:
@@ -32,7 +33,7 @@ def indexed_files(source: Source, client: Client) -> list[str] | None:
     return sorted(files)
 
 
-def _links_in(answer: Answer) -> tuple[list[str], str]:
+def _links_in(answer: Answer, next_number: int) -> tuple[list[str], str]:
     """All of them, and the one to the next page if there is one."""
     response = answer.response
     if not answer.ok:
@@ -40,11 +41,20 @@ def _links_in(answer: Answer) -> tuple[list[str], str]:
     with answer.blamed():
         sheet = Sheet(Page(response.url, response.body, response.content_type))
         tree, base = sheet.page.tree, sheet.base_url
-    links, onward = (
-        [urldefrag(resolve(href_of(node), base)).url for node in tree.css(selector)]
-        for selector in ("a[href]", "[rel~=next i][href]")
-    )
-    return list(filter(_is_http, links)), next(filter(_is_http, onward), "")
+
+    def target(reference: str) -> str:
+        return urldefrag(resolve(reference, base)).url
+
+    links = [(node, target(href_of(node))) for node in tree.css("a[href]")]
+    declared = [*map(href_of, tree.css("[rel~=next i][href]")), *filter(None, [answer.next_link()])]
+    in_pager = [
+        url
+        for node, url in links
+        if (NUMBERED.search(url) or OFFSET.search(url)) and urlsplit(url).netloc == urlsplit(base).netloc
+        if is_called_next(node) or node.text(strip=True) == str(next_number)
+    ]
+    onward = filter(_is_http, [*map(target, declared), *in_pager])
+    return [url for _, url in links if _is_http(url)], next(onward, "")
 
 
 def _is_http(url: str) -> bool:
