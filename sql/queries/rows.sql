@@ -103,7 +103,7 @@ WITH judged AS MATERIALIZED (
                -- A parked record has moved last_seen_at itself.
                (t.last_seen_at >= %(began)s AND NOT (%(unparked)s AND t.last_seen_at = s.fetched_at))
                OR t.crawl_item <> s.crawl_item OR (%(by_url)s AND t.source_url <> s.source_url)
-           )) OR (%(lists_one_version)s AND s.crawl_version < t.crawl_version)) THEN {collision} END AS crawl_collision,
+           )) OR (%(older_may_clash)s AND s.crawl_version < t.crawl_version)) THEN {collision} END AS crawl_collision,
            s.*
     FROM ({staged}) s
     LEFT JOIN LATERAL (SELECT * FROM {table} t WHERE {staged_match} LIMIT 1) t ON true

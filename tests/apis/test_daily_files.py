@@ -336,3 +336,21 @@ def test_records_that_wait_are_dropped_once_their_file_has_withdrawn_them(export
     assert "field_vanished" not in exports.run(way, approve_deletes=approves)
     assert sql("SELECT count(*), count(price) FROM things") == [(21, 21)]
     assert sql("SELECT * FROM crawl_quarantine") == []
+
+
+@pytest.mark.parametrize(
+    ("column", "keys", "clashes"),
+    [("uuid", "", True), ("uuid", ", log: true", False), ("city", "", False), ("city", ", field: at", False)],
+)
+def test_a_later_file_replaces_a_record_unless_it_is_another(
+    server, make_source, run, sql, notes, column, keys, clashes
+):
+    first = datetime.now(UTC).date() - timedelta(3)
+    for day, value in enumerate(["old", "new"]):
+        server.route(f"/{first + timedelta(day)}", f"n,at,{column}\n1,{first},{value}\n".encode())
+    cursor = f"{{start: {first}, window: 1d{keys}}}"
+    source = make_source(f"api: {{url: '{server.url}/${{since}}', format: csv, cursor: {cursor}}}\nkey: n")
+    for mode in ("full", "incremental", "full"):
+        alert = notes(run(source, mode), "key_clash")
+        assert (bool(alert), "`api.cursor.log: true`" in alert) == (clashes, clashes)
+        assert sql(f"SELECT {column} FROM things") == [("new",)]

@@ -46,9 +46,9 @@ def tell_of_clashes(session: Session, pass_began: datetime | None, read_from: in
     else:
         cure = "No one field tells them all apart: add one that does to `key`, and set a new `table`."
     cursor = source.cursor
-    if cursor and cursor.field and not cursor.log and standing.within:
+    if cursor and cursor.gives_versions and not cursor.has("log") and standing.within:
         cure += " If the API lists every version of a record, set `api.cursor.log: true`."
-    elif cursor and cursor.field and standing.within:
+    elif cursor and cursor.log and not cursor.names_files and standing.within:
         cure += " If they are versions of one record that tie in `cursor.field`, ask for the oldest first."
     elif source.api and source.api.paginate.style and standing.within:
         cure += " If an edit moved one record to a later page during the run, a full pass clears this."

@@ -72,6 +72,12 @@ def judge(
 
     cursor = source.api.cursor
     has_other_identity = bool(identities(_content(source, differs)))
+    if cursor and cursor.log and lost.url != kept.url:
+        if cursor.names_files and has_other_identity and not cursor.has("log"):
+            return "clash"
+        is_later_file = cursor.names_files and lost.place == kept.place
+        if is_later_file or (source.api.index and lost.version != kept.version):
+            return "edit"
     # Listed oldest first, the older of two records meets a row that the pass has yet to see.
     is_older = lost.at >= began and lost.place == kept.place and lost.version != kept.version
     if min(lost.at, kept.at) < began and not one_response and not is_older:
@@ -99,6 +105,13 @@ def judge(
     # After a rollback the older version recurs too, but the newer one is never listed again.
     is_kept_listed = kept.at >= began or any(noted.seen_at <= kept.at for noted in earlier)
     return "clash" if known or (is_kept_listed and recurs(began)) else "suspect"
+
+
+def older_may_clash(source: Source) -> bool:
+    """Whether a record that is older than its row may be another one, and no earlier version."""
+    if not (cursor := source.cursor):
+        return False
+    return not cursor.log or (not cursor.has("log") and bool(identities(_content(source, source.fields))))
 
 
 def identities(names: Iterable[str]) -> list[str]:

@@ -100,9 +100,9 @@ def deal(session: Session) -> list[tuple[Slice, int]]:
     """Share the unfinished slices among the lanes. Returns each lane's first, and how many it has."""
     backfill = session.run.mode == "backfill"
     session.execute("slices.reopen", backfill=backfill)
-    api, cursor = session.source.api, session.source.cursor
-    # A tombstone may repeat its record's version, and then only the order of the days tells which is later.
-    needs_order = api and api.deleted_if and cursor and cursor.names_files and cursor.field
+    cursor = session.source.cursor
+    # A later file may repeat a record's version, and then only the order of the days tells which is newer.
+    needs_order = cursor and cursor.names_files and cursor.field
     return session.select(
         lambda **row: (_slice(**row), row["slices"]),
         "slices.deal",

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from recrawl.records.batch import Key, Order
-from recrawl.records.clashes import Collision, Sighting, identities
+from recrawl.records.clashes import Collision, Sighting, identities, older_may_clash
 from recrawl.records.columns import CHILDREN_DIGEST
 from recrawl.store.counts import Count, Counts
 from recrawl.store.queries import Subquery, query
@@ -115,7 +115,7 @@ class RowWriter:
             "started_at": run.started_at,
             "began": self._began,
             "in_pass": in_pass,
-            "lists_one_version": in_pass and cursor is not None and not cursor.log,
+            "older_may_clash": in_pass and older_may_clash(source),
             "spares_undated": _spares_undated(session),
             # Where records have none, a row's version only says that no scheduled run has met it.
             "keeps_versions": not cursor or cursor.gives_versions or run.mode in ("backfill", "replay"),
