@@ -4,7 +4,6 @@ import contextlib
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import psutil
 import pytest
@@ -188,23 +187,47 @@ def test_a_refused_batch_is_not_the_end_of_a_list(fetcher, server, status):
         assert shown(fetcher(more={"click": "button"}).send(scripted(server, "/", script))).count("<h1") == 1
 
 
-@pytest.mark.parametrize("adds", [True, False])
-def test_nor_is_a_renamed_button(fetcher, server, adds):
-    script = CLICKS.replace("onclick: add", f"innerText: 'View more', onclick: {'add' if adds else 'null'}")
-    browser = fetcher(more={"click": ".old"}, records="h1")
-    with pytest.raises(NotRendered, match="'View more' adds records") if adds else contextlib.nullcontext():
+LABELLED = CLICKS.replace("onclick: add", "innerText: 'View more', onclick: add")
+
+
+@pytest.mark.parametrize(
+    ("script", "more", "said"),
+    [
+        (LABELLED, {"click": ".old"}, "'View more' does"),
+        (LABELLED, "scroll", "'View more' does"),
+        (SCROLLS, {"click": ".old"}, "scrolling does"),
+        (LABELLED.replace("onclick: add", ""), {"click": ".old"}, None),
+    ],
+    ids=["renamed", "now a button", "now scrolled", "ended"],
+)
+def test_nor_is_another_way_to_load_more(fetcher, server, script, more, said):
+    browser = fetcher(more=more, records="h1")
+    with pytest.raises(NotRendered, match=said) if said else contextlib.nullcontext():
         assert shown(browser.send(scripted(server, "/", script))).count("<h1") == 1
 
 
-def test_a_placeholder_is_not_read_once_its_data_is_refused(fetcher, server):
+@pytest.mark.parametrize(
+    ("path", "answer", "said"),
+    [
+        ("/price", Reply("", 403), "served before, answered 403"),
+        ("/price", {"errors": [{"message": "busy"}], "data": None}, "errors and no data"),
+        ("/live.js", Reply("", 404), "served before, answered 404"),
+        (
+            "/",
+            "<script src=//cdn.test/v1/live.js></script><h1>Lamp</h1><p class=price>0",
+            "moved to cdn.test",
+        ),
+    ],
+)
+def test_a_placeholder_is_not_read_once_a_request_lapses(fetcher, server, path, answer, said):
+    script = "fetch('/price').then(async answer => answer.ok && (price.innerText = await answer.text()))"
     server.route("/price", "5")
-    script = """app.innerHTML = '<h1>Lamp</h1><p class=price>0</p>';
-        fetch('/price').then(async answer => answer.ok && (app.lastChild.innerText = await answer.text()))"""
-    browser, request = fetcher(), scripted(server, "/", script)
-    request = replace(request, validators=browser.send(request).validators)
-    server.route("/price", Reply("", 403))
-    with pytest.raises(NotRendered, match="served before, answered 403"):
-        browser.send(request)
+    server.route("/live.js", Reply(script, headers={"Content-Type": "text/javascript"}))
+    server.route("/", "<h1>Lamp</h1><p id=price class=price>0</p><script src=/live.js></script>")
+    validators = fetcher().send(Request(server.url)).validators
+    server.route(path, answer)
+    with pytest.raises(NotRendered, match=said):
+        fetcher().send(Request(server.url, validators=validators))
 
 
 def test_a_list_is_not_cut_short_or_replaced_in_silence(fetcher, server):

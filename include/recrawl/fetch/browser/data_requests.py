@@ -26,7 +26,7 @@ def data_requests(page: Response, answers: Mapping[Ask, Response]) -> list[DataR
     after, before = _text(page), _text(next(iter(answers.values())))
     found = []
     for ask, answer in answers.items():
-        if ask.kind in ("fetch", "xhr") and answer.status == 200:
+        if ask.is_data and answer.status == 200:
             values = list(dict.fromkeys(_values(answer.body)))[:_MOST_VALUES]
             shown = sum(value in after and value not in before for value in values)
             if shown >= _FEWEST_VALUES:

@@ -37,6 +37,10 @@ class Ask(NamedTuple):
     def is_asset(self) -> bool:
         return self.kind in ("script", "stylesheet")
 
+    @property
+    def is_data(self) -> bool:
+        return self.kind in ("fetch", "xhr")
+
 
 class Ingredient(NamedTuple):
     ask: Ask
@@ -95,7 +99,7 @@ def follows_the_clock(asks: Iterable[Ask], given: Sequence[bytes], now: datetime
     One that it found in `given`, the answers that it got, is data. jQuery's `_=` only defeats caches.
     """
     days = [f"{now.astimezone(UTC) + timedelta(days=shift):%Y-%m-%d}" for shift in (-1, 0, 1)]
-    for text in (f"{ask.url} {ask.body}" for ask in asks if ask.kind in ("fetch", "xhr")):
+    for text in (f"{ask.url} {ask.body}" for ask in asks if ask.is_data):
         times = [time for time in _TIMESTAMP.findall(text) if abs(int(time) - now.timestamp()) < _NOW_SECONDS]
         for moment in (*times, *(day for day in days if day in text)):
             if not any(moment.encode() in body for body in given):

@@ -99,14 +99,16 @@ async def load_more(tab: Tab, more: More, on_step: Callable[[], None]) -> None:
         )
 
 
-async def check_other_button(tab: Tab, click: str, records: str) -> None:
-    """A list without its button may have ended, or the button may have been renamed."""
-    if not (had := await tab.page.evaluate(_COUNT, records)):
+async def check_other_ways(tab: Tab, more: More, records: str) -> None:
+    """A list to which `more` adds nothing may go on by another button, or by scrolling."""
+    had = await tab.page.evaluate(_COUNT, records)
+    if not had or more.partial or (more.click and await tab.page.evaluate(_COUNT, more.click)):
         return
-    if (label := await tab.page.evaluate(_FIND_OTHER, records)) and not await tab.page.evaluate(
-        _COUNT, click
-    ):
-        await tab.page.evaluate(_CLICK, "[data-recrawl-more]")
+    ways: list[tuple[str, str, str | int]] = [("scrolling", _SCROLL, 1)] if more.click else []
+    if label := await tab.page.evaluate(_FIND_OTHER, records):
+        ways.append((f"the button {label!r}", _CLICK, "[data-recrawl-more]"))
+    for name, script, argument in ways:
+        await tab.page.evaluate(script, argument)
         await tab.settle()
         if await tab.page.evaluate(_COUNT, records) > had:
-            raise NotRendered(f"`more.click: {click}` matches nothing, but the button {label!r} adds records")
+            raise NotRendered(f"`site.more` loads no further records, but {name} does")

@@ -88,6 +88,7 @@ class Relay:
         self._answers: dict[Ask, Response] = {}
         self.blocked: dict[str, None] = {}
         """Why requests were not made."""
+        self.out_of_scope: list[str] = []
 
     @property
     def answers(self) -> dict[Ask, Response]:
@@ -120,6 +121,7 @@ class Relay:
             answer = self._ready.pop(ask, None) or self._send(ask, None)
         except OutOfScope as error:
             self.blocked[str(error).rpartition(": ")[2]] = None
+            self.out_of_scope.append(ask.url)
             return None
         self._answers[ask] = answer
         self._bytes += len(answer.body)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import re
 import threading
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -13,10 +12,10 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from urllib3 import HTTPHeaderDict
 
 from recrawl import __version__
-from recrawl.fetch.browser import ingredients, reading
+from recrawl.fetch.browser import ingredients, lapses, reading
 from recrawl.fetch.browser.chromium import Chromium, Clock
 from recrawl.fetch.browser.ingredients import Ask, Ingredient
-from recrawl.fetch.browser.relay import FORBIDDEN, Relay, SharedAnswers
+from recrawl.fetch.browser.relay import Relay, SharedAnswers
 from recrawl.fetch.errors import NotRendered
 from recrawl.fetch.messages import Fetcher, Request, Response
 from recrawl.fetch.validators import Validators
@@ -27,8 +26,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_DATA = ("fetch", "xhr")
-_NO_SUCH_DATA = (400, 404, 410, 416, 422)  # as for a batch past the end of a list
 _HTML = "text/html; charset=utf-8"
 
 
@@ -85,8 +82,8 @@ class Renderer:
             return plain
         try:
             page = self._render(plain, relay)
-            served = {each.ask.url for each in known if each.was_served}
-            _refuse_denied(relay, lambda ask: page.status < 400 and ask.url in served, "and served before")
+            if page.status < 400 and (why := lapses.since(known, relay.answers, relay.out_of_scope)):
+                raise NotRendered(why)
             return page
         except NotRendered as error:
             error.args, error.attempts = (f"{plain.url}: {error}",), plain.attempts
@@ -141,7 +138,7 @@ class Renderer:
             self._expectation.is_empty(page),
         )
         if status := _gone_status(plain.url, answers):
-            data = [each.body for ask, each in answers.items() if ask.kind in _DATA and each.status < 400]
+            data = [each.body for ask, each in answers.items() if ask.is_data and each.status < 400]
             if lacks_selector or is_empty or self._expectation.is_a_notice(page, [plain.body, *data]):
                 return status
         if lacks_selector:
@@ -185,11 +182,10 @@ class Renderer:
             earlier = relay.answers
             await reading.load_more(tab, more, clock.restart)
             html = await tab.html()
-            _refuse_denied(
-                relay, lambda ask: ask not in earlier or earlier[ask].status < 400, "by `site.more`"
-            )
-            if more.click and (records := self._site.record_selector):
-                await reading.check_other_button(tab, more.click, records)
+            if why := lapses.in_batches(earlier, relay.answers):
+                raise NotRendered(why)
+            if records := self._site.record_selector:
+                await reading.check_other_ways(tab, more, records)
         return page_of(html)
 
     def _browser(self) -> Chromium:
@@ -201,20 +197,12 @@ class Renderer:
             return self._chromium
 
 
-def _refuse_denied(relay: Relay, matters: Callable[[Ask], bool], why: str) -> None:
-    """The page may show a part of its list, or a placeholder, which would pass for the truth."""
-    for ask, answer in relay.answers.items():
-        if ask.kind in _DATA and answer.status >= 400 and answer.status not in _NO_SUCH_DATA and matters(ask):
-            said = "is forbidden by robots.txt" if answer.status == FORBIDDEN else f"answered {answer.status}"
-            raise NotRendered(f"{answer.url}, asked for {why}, {said}; `exclude` it if it does not matter")
-
-
 def _gone_status(url: str, answers: dict[Ask, Response]) -> int | None:
     """An app serves its shell for any address. Its data requests that name the page tell if there is one."""
     name = url.partition("?")[0].rstrip("/").partition("://")[2].partition("/")[2].rpartition("/")[2]
     statuses = {
         answer.status
         for ask, answer in answers.items()
-        if name and ask.kind in _DATA and name in re.split(r"[/?=&]|\.json", ask.url)[3:]
+        if name and ask.is_data and name in re.split(r"[/?=&]|\.json", ask.url)[3:]
     }
     return max(statuses) if statuses and statuses <= {404, 410} else None
