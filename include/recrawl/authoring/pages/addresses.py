@@ -94,7 +94,7 @@ def _patterns(urls: Sequence[str]) -> Iterator[list[str]]:
             yield [rf"{escaped(parts[0].path)}\?(.*&)?{escaped(name)}="]
     if len(urls) == 1 and not named:
         return
-    yield from ([f"{folder}[^?]"] for folder in named[:1])
+    yield from ([rf"{folder}(?!page/\d)[^?]"] for folder in named[:1])
     # Under a date, a number at the end of a name is the author's, and the next name may have none.
     if dates := _in_common(_DATED, [part.path for part in parts]):
         yield [rf"{dates}(?!(\d\d|page/\d+)/?$|index\.)[^/?]"]
