@@ -571,3 +571,27 @@ def test_an_approving_backfill_does_not_undo_an_approved_delete(by_url, run, tit
     run(source, approve_deletes=True)
     run(source, "backfill", approve_deletes=True)
     assert titles() == ["Name 2", "Name 3"]
+
+
+@pytest.mark.parametrize("is_linked", [True, False])
+def test_a_linked_url_that_is_used_again_is_not_refused_in_silence(
+    web, server, make_source, run, notes, sql, is_linked
+):
+    site = f"site: {{seeds: {server.url}/, include: /p/, revisit: 0s}}\n"
+    source = make_source(site + "fields: {name: {css: h1}, price: {css: b}}")
+    web.update(
+        {
+            "/": "<a href=/p/1>1</a><a href=/p/2>2</a>",
+            "/p/1": "<h1>a</h1><b>1</b>",
+            "/p/2": "<h1>b</h1><b>2</b>",
+        }
+    )
+    run(source)
+    del web["/p/2"]
+    assert run(source).rows["deleted"] == 1
+    web.update({"/p/2": "<h1>new</h1>", "/": web["/"] if is_linked else "<a href=/p/1>1</a>"})
+    assert [bool(notes(run(source), "drift_found")) for _ in range(2)] == [False, is_linked]
+    if is_linked:
+        run(source, "backfill", approve_deletes=True)
+        assert notes(run(source), "drift_found") == ""
+        assert sql("SELECT name FROM things WHERE is_active ORDER BY 1") == [("a",), ("new",)]

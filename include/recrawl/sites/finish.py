@@ -144,10 +144,11 @@ def _tell_of_blind_spots(session: Session, census: evidence.Census, seeds: list[
             f"({next(iter(hubs.values()))}). If that is right, `exclude` them."
         )
         session.tell(FindingKind.DRIFT_FOUND, message, subject="links", samples=hubs)
-    if census.gone_blank and (pages := evidence.listed_without_former_row(session)):
+    if census.gone_blank and (pages := reach.named_without_former_row(session, seeds)):
         message = (
-            f"Pages that once had a row are listed and answer, but give none ({next(iter(pages.values()))}). "
-            "If they are gone for good, `exclude` them."
+            "Pages that once had a row are listed or linked, and answer, but give none "
+            f"({next(iter(pages.values()))}). If they are gone for good, `exclude` them. If they hold new "
+            f"records, run `recrawl run {session.source.name} --mode backfill --approve-deletes`."
         )
         session.tell(FindingKind.DRIFT_FOUND, message, subject="former rows", samples=pages)
     if seeds and (names := ", ".join(_session_ids(session))):

@@ -209,12 +209,13 @@ SELECT url, note FROM crawl_urls
 WHERE source = %(source)s AND state = 'skipped' AND holds = 0 AND links IS NOT NULL AND unlisted_at IS NULL
   AND id IN (SELECT found_on FROM crawl_urls WHERE source = %(source)s AND state = 'live');
 
--- name: listed_without_former_row
--- It has no row of its own to be unconfirmed, and yet a sitemap says that it is there. One that has moved was held for approval.
-SELECT url, note FROM crawl_urls u
-WHERE source = %(source)s AND state = 'blank' AND changed_at IS NOT NULL AND strikes > 1 AND listed_in <> '{}' AND address IS NULL
+-- name: without_former_row
+-- It has no row of its own to be unconfirmed, and yet it answers. One that has moved was held for approval.
+SELECT url, note, listed_in <> '{}' AS is_listed FROM crawl_urls u
+WHERE source = %(source)s AND state = 'blank' AND changed_at IS NOT NULL AND strikes > 1 AND address IS NULL
+  AND (listed_in <> '{}' OR (depth > 0 AND unlisted_at IS NULL AND holds = 0))
   AND (SELECT true FROM crawl_holdings h WHERE h.page_id = u.id AND h.address = u.url COLLATE "default" LIMIT 1) IS NULL
-LIMIT 5;
+ORDER BY is_listed DESC, checked_at DESC LIMIT 1000;
 
 -- name: count_unlisted
 -- One miss for each run whose listings were whole; the count stops where it no longer matters.

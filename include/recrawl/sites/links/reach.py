@@ -37,6 +37,13 @@ def closed_hubs(session: Session, seeds: list[str]) -> dict[str, str]:
     return {url: why for url, why in hubs.items() if url in reached}
 
 
+def named_without_former_row(session: Session, seeds: list[str]) -> dict[str, str]:
+    """Pages that have lost their row and are not believed, though a sitemap or a link says they are there."""
+    pages = evidence.without_former_row(session)
+    reached = reachable(session, seeds) if seeds and not all(is_listed for *_, is_listed in pages) else {}
+    return {url: why for url, why, is_listed in pages if is_listed or url in reached}
+
+
 def give_up_former_seeds(session: Session, seeds: list[str]) -> None:
     """With them go the pages that only they lead to; with the last seed, all that only links lead to."""
     former, reached = links.former_seeds(session), reachable(session, seeds)

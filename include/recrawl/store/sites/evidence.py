@@ -79,10 +79,10 @@ def lost_hubs(session: Session) -> dict[str, str]:
     return dict(session.rows("evidence.lost_hubs"))
 
 
-def listed_without_former_row(session: Session) -> dict[str, str]:
-    """Some such pages, each with what is wrong. A list may rightly have lost all of its records."""
+def without_former_row(session: Session) -> list[tuple[str, str, bool]]:
+    """Each with what is wrong, and whether it is listed. A list may rightly have lost all of its records."""
     is_one_a_page = session.source.site and not session.source.site.records
-    return dict(session.rows("evidence.listed_without_former_row")) if is_one_a_page else {}
+    return session.rows("evidence.without_former_row") if is_one_a_page else []
 
 
 def latest_drop(session: Session) -> datetime | None:
