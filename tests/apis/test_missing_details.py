@@ -45,6 +45,15 @@ def test_a_record_that_is_deleted_just_after_its_listing_is_no_alert(listed, sou
     assert told(run(source)) == []
 
 
+@pytest.mark.parametrize(("address", "alerts"), [("id", []), ("name", ["1"])])
+def test_a_row_whose_detail_is_lost_by_a_rename_is_told_of(listed, api, server, run, told, address, alerts):
+    listed[:] = [{"id": 1, "name": "1"}]
+    run(source := api(f"detail: {{url: '{server.url}/things/${{record.{address}}}'}}"))
+    listed[0]["name"] = "a.b"
+    server.route("/things/1", Reply("", 404))
+    assert [told(run(source, "full")) for _ in range(3)] == [[], alerts, alerts]
+
+
 def test_verify_counts_them(listed, source, run, database_url):
     run(source)
     with Database(database_url) as db:

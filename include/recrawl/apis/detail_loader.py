@@ -63,6 +63,15 @@ def _varies_by_item(source: Source) -> bool:
     )
 
 
+def _is_addressed_by_key(source: Source) -> bool:
+    """Otherwise a 404 may follow a rename, and not a delete."""
+    assert source.api and source.api.detail
+    key = {
+        f"record.{source.fields[name].path or name}" for name in source.key_fields if name in source.fields
+    }
+    return all(name in key for name in names_in(source.api.detail.url) if name.startswith("record"))
+
+
 def tell_of_missing_details(session: Session, keys: list[Key]) -> None:
     """For a lane of a pass. Once, a record may have been deleted between its listing and its detail."""
     before, lasting = last_known(session, Fact.NO_DETAIL), []
@@ -74,7 +83,7 @@ def tell_of_missing_details(session: Session, keys: list[Key]) -> None:
     if lasting:
         session.tell(
             FindingKind.DRIFT_FOUND,
-            "Records stay listed and have no row, as their detail answers 404 or 410. Check `detail.url`, or "
+            "Records stay listed and have no active row, as their detail answers 404 or 410. Check `detail.url`, or "
             "store them without a detail by `rules: [{status: 404, then: empty}]`. If they are really gone, "
             f"run `recrawl run {session.source.name} --mode full --approve-deletes`.",
             subject="missing details",
@@ -87,12 +96,13 @@ class Details:
         self._session, self._client, self._converter, self._deliver = session, client, converter, deliver
         self._due_before = _due_before(session)
         self._varies_by_item = _varies_by_item(session.source)
+        self._is_addressed_by_key = _is_addressed_by_key(session.source)
         cursor = session.source.cursor
         self._slack = MICROSECONDS_OF_SLACK if cursor and cursor.type == "time" else 0
         self.failure: str | None = None
         self._in_a_row = self._found = self._not_found = 0
         self.has_missed_any = False  # since the last `take_failure`
-        self.never_found: list[Key] = []  # some listed keys that have neither a row nor a detail
+        self.unexplained_keys: list[Key] = []  # some listed keys without a detail, that may not be deleted
         self._rekeyed: dict[Key, Key] = {}  # listed keys, and the other key that their detail has
 
     def identify(self, chunk: Chunk, origin: Origin) -> list[Identity]:
@@ -134,8 +144,9 @@ class Details:
                 self.has_missed_any = True
                 # A new record's detail may not be there yet, and that of an active row may be back soon.
                 lags = session.run.mode == "incremental" or known.get(place) is not None
-                if record.key and place not in known and len(self.never_found) < MOST_REMEMBERED:
-                    self.never_found.append(record.key)
+                is_explained = place in known and self._is_addressed_by_key
+                if record.key and not is_explained and len(self.unexplained_keys) < MOST_REMEMBERED:
+                    self.unexplained_keys.append(record.key)
                 # With no version: the listing's may be older than the one that an earlier detail gave.
                 delivery = Delivery(origin, tombstones=[Tombstone(record.key, None)] if record.key else [])
             key = record.key if lags else None

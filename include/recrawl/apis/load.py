@@ -85,11 +85,11 @@ class LaneLoader:
         if (
             session.run.mode == "full"
             and intake.details
-            and intake.details.never_found
+            and intake.details.unexplained_keys
             and not intake.is_second_look
         ):
             with session.fenced():
-                tell_of_missing_details(session, intake.details.never_found)
+                tell_of_missing_details(session, intake.details.unexplained_keys)
         for key in intake.buried:
             with session.fenced():
                 session.remember(Fact.BURIED, ", ".join(key))

@@ -54,6 +54,7 @@ def draft_key(
             each.name for each in columns if len(each.filled) == size and not _CHANGING.search(each.name)
         ]
         why = "no id was found; keep only fields that identify a record, or an edit makes a new row"
+        draft.hints.append("Records that are alike in every field are stored as one row.")
         draft.set(("key",), {"hash": filled or [columns[0].name]}, why)
     if size < _FEW:
         draft.warn(f"Check `key`: {_too_few(size)}.")
