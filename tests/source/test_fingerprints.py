@@ -96,6 +96,9 @@ def test_fill():
     assert fill("/${record.a.b}/${item}", {"record": {"a": {"b": "${item}"}}, "item": 1}) == "/${item}/1"
 
 
+RENDERED = SITE.replace("seeds:", "render: true, seeds:")
+
+
 def with_http(http):
     return API.replace("key:", f"http: {http}\nkey:")
 
@@ -113,6 +116,7 @@ def with_http(http):
             ["http.headers"],
         ),
         (API, API.replace("params", "paginate: {next: next}, params"), ["api.paginate.next"]),
+        (RENDERED, RENDERED.replace("render:", "more: scroll, render:"), ["site.more"]),
         (SITE, SITE + "http: {user_agent: mobile}", ["http.user_agent"]),
         (SITE, SITE.replace("[/a, /b]", "[/b, /a], budget: 5"), []),
     ],

@@ -38,6 +38,8 @@ _COUNTED_ELSEWHERE = frozenset(
     site.max_depth site.records site.revisit
     """.split()  # noqa: SIM905
 )
+# These sections count by being there, as `more: scroll` is with no key set.
+_SWITCHES = ("site.more", "api.without_range")
 # A field's keys that leave its value as it is.
 _ONLY_JUDGE = ("required", "pattern", "min", "max", "min_length", "max_length", "one_of", "volatile")
 
@@ -141,7 +143,7 @@ def _set_keys(section: Section, within: str = "") -> Iterator[tuple[str, Any]]:
     for key, (name, info) in zip(keys_of(type(section)), type(section).model_fields.items(), strict=True):
         if counts(path := within + key):
             if isinstance(value := getattr(section, name), Section):
-                yield from _set_keys(value, f"{path}.")
+                yield from list(_set_keys(value, f"{path}.")) or [(path, True)] * (path in _SWITCHES)
             elif value != info.get_default(call_default_factory=True):
                 yield path, value
 

@@ -54,7 +54,9 @@ class Deletes(Section):
 
 class HashKey(Section):
     hash: Many[Name] = setting(
-        ..., "Fields hashed into `record_key`, ignoring letter case and spacing.", min_length=1
+        ...,
+        "Fields hashed into `record_key`, ignoring letter case and spacing. Identical records are one row.",
+        min_length=1,
     )
 
 
