@@ -302,6 +302,19 @@ def test_what_a_reader_can_open_is_content(scrape):
     assert rows(scrape("t: {content: text}", html)) == [("Why?\n\nBecause\n\nTab\n\nQuote\n\nPoet\n\nEnd",)]
 
 
+def test_so_is_the_panel_of_an_accordion(scrape):
+    html = (
+        "<main><h3><button aria-controls=a>Fee?</button></h3><p id=a hidden>Five</p>"
+        "<button aria-controls=b>Menu</button><p id=b hidden>Home</p>"
+    )
+    assert rows(scrape("t: {content: text}", html)) == [("Fee?\n\nFive",)]
+
+
+def test_a_long_comment_does_not_replace_its_post(scrape):
+    html = f"<main><h1>Post</h1><p>{'word ' * 60}</p><article>{'reply ' * 90}</article></main>"
+    assert rows(scrape("t: {content: text}", html))[0][0].startswith("Post\n\nword word")
+
+
 ARTICLE = """<h1>Title<a class=headerlink href=#t>¶</a></h1><p>Some
    <b>bold</b> <a href=../x>text</a> on &lt;b>.</p><ol><li>one<ul><li>inner</ul><li>two</ol>
 <div class=highlight-python><pre>if a:\n    <span>b</span>()\n</pre></div><script>x()</script>"""

@@ -25,12 +25,13 @@ _FURNITURE = (
 _FURNITURE_NAME = re.compile(
     r"(?:(?:site|page|main|top|left|right|post|article)[-_]?)?"
     r"(?:nav|navbar|navigation|menu|sidebar|footer|masthead|breadcrumbs?|comments|ads?|advert(?:isement)?s?"
-    r"|(?:cookies?|consent|share|sharing|social|related|newsletter)(?:[-_]\w+)*)",
+    r"|(?:cookies?|consent|share(?!.price)|sharing|social|related|newsletter)(?:[-_]\w+)*)",
     re.IGNORECASE,
 )
 _ASIDE_IN_TEXT = re.compile("note|topic|admonition|callout|tip|warning|caution|danger")
 _WRAPPERS = ("div", "section", "article", "form", "center", "table", "tbody", "tr", "td")
 _MOST_OF_THE_TEXT = 0.7
+_A_PARAGRAPH = 200  # characters
 
 
 class Edge(NamedTuple):
@@ -48,6 +49,13 @@ def _wraps_its_heading(link: LexborNode) -> bool:
     return heading is not None and heading.tag in HEADINGS and heading.text().strip() == link.text().strip()
 
 
+def _panels(root: LexborNode) -> set[int]:
+    """The hidden parts that an accordion's headings open."""
+    buttons = root.css(", ".join(f"{tag} > [aria-controls]" for tag in HEADINGS))
+    ids = {button.attributes["aria-controls"] for button in buttons}
+    return {node.mem_id for node in root.css("[hidden][id]") if node.id in ids} if ids else set()
+
+
 class Outline:
     """`records` are kept apart, so that no text is in two of them."""
 
@@ -56,6 +64,7 @@ class Outline:
         self._records = {node.mem_id for node in records}
         self._unseen = {node.mem_id for node in root.css(_NEVER)}
         self._unseen |= {link.mem_id for link in root.css(_CONTROLS) if not _wraps_its_heading(link)}
+        self._unseen -= _panels(root)
         self._apart = self._unseen | self._records
         self._main: tuple[LexborNode, set[int]] | None = None
 
@@ -130,7 +139,10 @@ def _narrowed(node: LexborNode, left_out: set[int], *, by_weight: bool) -> Lexbo
 
     articles = [article for article in node.css("article") if article.mem_id in weights]
     if len(articles) == 1 and weights[articles[0].mem_id] * 2 > sums[0]:
-        return articles[0]
+        # Beside a headline and a text of their own, it is a comment or a teaser.
+        rest = sums[0] - weights[articles[0].mem_id]
+        if rest < _A_PARAGRAPH or articles[0].css_first("h1") or not node.css_first("h1"):
+            return articles[0]
     while by_weight and (inner := next(filter(holds_most, node.iter()), None)) and inner.tag in _WRAPPERS:
         if any(child.tag in HEADINGS or child.tag == "p" for child in node.iter()):
             break
