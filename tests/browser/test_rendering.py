@@ -230,6 +230,12 @@ def test_a_placeholder_is_not_read_once_a_request_lapses(fetcher, server, path, 
         fetcher().send(Request(server.url, validators=validators))
 
 
+def test_a_widget_below_the_fold_is_brought_into_view(fetcher, server):
+    script = """app.innerHTML = '<h1 style="height: 5000px">Lamp</h1><p id=price class=price>wait</p>';
+        new IntersectionObserver(([seen]) => seen.isIntersecting && (price.innerText = 5)).observe(price)"""
+    assert ">5</p>" in shown(fetcher().send(scripted(server, "/", script)))
+
+
 def test_a_list_is_not_cut_short_or_replaced_in_silence(fetcher, server):
     browser = fetcher(more={"click": "button", "limit": 2})
     with pytest.raises(NotRendered, match="still grows after 2 steps"):

@@ -83,9 +83,9 @@ def tell_of_missing_details(session: Session, keys: list[Key]) -> None:
     if lasting:
         session.tell(
             FindingKind.DRIFT_FOUND,
-            "Records stay listed and have no active row, as their detail answers 404 or 410. Check `detail.url`, or "
-            "store them without a detail by `rules: [{status: 404, then: empty}]`. If they are really gone, "
-            f"run `recrawl run {session.source.name} --mode full --approve-deletes`.",
+            "Records stay listed and have no active row, as their detail answers 404 or 410. Check "
+            "`detail.url`, or store them without a detail by `rules: [{status: 404, then: empty}]`. If they "
+            f"are really gone, run `recrawl run {session.source.name} --mode full --approve-deletes`.",
             subject="missing details",
             samples=lasting,
         )

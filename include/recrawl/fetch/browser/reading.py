@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from recrawl.fetch.errors import NotRendered
@@ -32,6 +33,13 @@ _FIND_OTHER = """records => {
     );
     control?.setAttribute('data-recrawl-more', '');
     return control?.innerText;
+}"""
+_REVEAL = """async selector => {
+    const element = document.querySelector(selector), box = element?.getBoundingClientRect();
+    if (!box || (box.top >= 0 && box.top < innerHeight)) return false;
+    element.scrollIntoView({block: 'nearest', behavior: 'instant'});
+    await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+    return true;
 }"""
 _COUNT = "selector => document.querySelectorAll(selector).length"
 # A step up first, as a page that is at its end already would see no scrolling. Panes scroll by themselves.
@@ -65,6 +73,17 @@ async def wait_until(tab: Tab, is_whole: Callable[[str], bool], patience: float)
         await asyncio.sleep(0.2)
         html, judged = await tab.html(), html
     return html
+
+
+async def reveal(tab: Tab, selectors: Iterable[str]) -> bool:
+    """A widget may show a placeholder until it comes into view. Returns whether any was out of view."""
+    from playwright.async_api import Error
+
+    has_scrolled = False
+    for selector in selectors:
+        with suppress(Error):  # Our parser knows some selectors that browsers do not.
+            has_scrolled |= await tab.page.evaluate(_REVEAL, selector)
+    return has_scrolled
 
 
 async def load_more(tab: Tab, more: More, on_step: Callable[[], None]) -> None:

@@ -178,6 +178,10 @@ class Renderer:
         if self._site.wait_for and not _gone_status(plain.url, relay.answers) and not has_selector(html):
             clock.restart()
             html = await reading.wait_until(tab, has_selector, clock.seconds * 0.8)
+        selectors = {field.css: None for field in self._source.fields.values() if field.css}
+        # Scrolling through a list would load more of it than was asked for.
+        if not self._site.records and await reading.reveal(tab, selectors):
+            html = await tab.html()
         if more := self._site.more:
             earlier = relay.answers
             await reading.load_more(tab, more, clock.restart)
