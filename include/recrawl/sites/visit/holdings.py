@@ -173,7 +173,12 @@ def _was_led_astray(visit: Visit, address: str, landed: str, terms: Terms) -> bo
     """Another page must not overwrite the row of one that used to answer by itself."""
     is_known = not terms.key and visit.page.last.changed_at is not None and not visit.page.last.detoured
     is_foreign = not terms.scope.yields_records(landed)
-    return landed != address and (is_foreign or (is_known and has_another_name(address, landed)))
+    # Many sites send a removed page there, so it is no first body either.
+    is_home = landed.count("/") == 3 and landed.endswith("/") and not terms.key
+    is_sent_home = is_home and not visit.page.last.changed_at and visit.page.url not in terms.scope.seeds
+    return landed != address and (
+        is_foreign or ((is_known or is_sent_home) and has_another_name(address, landed))
+    )
 
 
 def _linking(visit: Visit, urls: list[str], terms: Terms) -> Visit:
