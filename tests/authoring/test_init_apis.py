@@ -435,3 +435,9 @@ def test_without_arguments_only_scaffolds(recrawl, project, tmp_path):
     dag.write_text("mine")
     assert (recrawl("init").status, dag.read_text()) == (0, "mine")
     assert json.loads((project / "_schema.json").read_text()) == json.loads(recrawl("schema").out)
+
+
+@pytest.mark.parametrize(("first", "records"), [("1,a.example", 4), ("2026-01-31,5", 4), ("country,2026", 3)])
+def test_a_first_row_that_is_a_record_is_no_header(server, drafted, first, records):
+    server.route("/top.csv", f"{first}\n2,b\n3,c\n4,d\n".encode())
+    assert len(drafted(f"{server.url}/top.csv")[1]) == records

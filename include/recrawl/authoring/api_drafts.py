@@ -99,8 +99,14 @@ def _is_position(name: str, value: str | list[str]) -> bool:
 def _describe_format(draft: Draft, sample: Sample) -> None:
     if sample.content.kind != "json":
         draft.set(("api", "format"), sample.content.kind)
+    if sample.columns:
+        draft.set(("api", "columns"), sample.columns, "the first row looks like a record, and no header")
     if sample.content.member and sample.content.kind == "xlsx":
-        draft.set(("api", "sheet"), sample.content.member, "the largest sheet")
+        draft.set(
+            ("api", "sheet"),
+            sample.content.member,
+            "the largest; no other sheet is read, unless a glob matches it",
+        )
     elif sample.content.member:
         draft.set(("api", "member"), sample.content.member, "the largest file in the zip")
     if sample.records_path:

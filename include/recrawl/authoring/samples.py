@@ -29,6 +29,7 @@ class Sample:
     # The scalars around the records, by path.
     envelope: dict[str, Any] = field(default_factory=dict)
     document: Any = None
+    columns: list[str] = field(default_factory=list)  # made up for a file without a header
 
     @property
     def link_next(self) -> str | None:
@@ -132,8 +133,16 @@ def _csv(content: Content) -> Sample:
         raise ValueError("it is binary, not text")
     tables = [_table(text, delimiter) for delimiter in ",;\t|"]
     header, rows = max(tables, key=lambda table: (len(table[0]) > 1, len(table[1]), len(table[0])))
+    # Later columns may be called 2025 or 2026, but hardly the first.
+    columns = (
+        [f"column_{at + 1}" for at in range(len(header))]
+        if re.fullmatch(r"[\d./:T -]+", "".join(header[:1]))
+        else []
+    )
+    if columns:
+        header, rows = columns, [header, *rows]
     records = [{name: cell for name, cell in zip(header, row, strict=False) if name} for row in rows]
-    return Sample(content, None, records)
+    return Sample(content, None, records, columns=columns)
 
 
 def _table(text: str, delimiter: str) -> tuple[list[str], list[list[str]]]:
