@@ -98,3 +98,51 @@ def test_the_keys_beside_a_nested_marker_are_not_new_fields(api, server, run, no
     run(source)
     record["meta"]["size"] = 1
     assert not notes(run(source), "warning")
+
+
+@pytest.mark.parametrize(("deleted", "alerts"), [(4, False), (5, True)])
+def test_a_value_that_is_respelled(source, rows, run, notes, deleted, alerts):
+    condition = "\"state == 'gone'\""
+    for row in rows:
+        row["state"] = "gone" if row["id"] < deleted else "live"
+    run(source(marker=condition))
+    for row in rows:
+        row["state"] = row["state"].upper()
+    assert ("holds for no record" in notes(run(source(marker=condition)), "drift_found")) == alerts
+
+
+def test_a_correction_that_tests_nothing_ends_no_alert(source, rows, run, notes):
+    rows[0]["gone"] = True
+    run(source())
+    rows[0]["removed"] = rows[0].pop("gone")
+    assert "new keys: removed" in notes(run(source(marker="erased")), "drift_found")
+
+
+@pytest.mark.parametrize(
+    ("stub", "fields", "live"),
+    [
+        ({"deleted": True}, "id: {}, a: {}, b: {}", [1]),
+        ({"_deleted": True}, None, [1]),
+        ({"deleted": True}, "id: {}, a: {}, b: {}, deleted: {may_vanish: true}", [1, 2]),
+        ({"deleted": True, "a": 1, "b": 1}, "id: {}, a: {}, b: {}", [1, 2]),
+        ({"deleted": False}, "id: {}, a: {}, b: {}", [1, 2]),
+    ],
+)
+def test_a_stub_that_says_deleted_needs_no_condition(server, make_source, run, sql, stub, fields, live):
+    listed = [{"id": number, "a": 1, "b": 1} for number in (1, 2)]
+    server.route("/things", lambda seen: listed)
+    source = make_source(
+        f"api: {{url: '{server.url}/things'}}\nkey: id\n" + f"fields: {{{fields}}}" * bool(fields)
+    )
+    run(source)
+    listed[1] = {"id": 2, **stub}
+    run(source)
+    assert [int(id) for (id,) in sql("SELECT id FROM things WHERE is_active ORDER BY 1")] == live
+
+
+def test_nor_does_a_header_that_says_so(server, api, run, active):
+    server.route(
+        "/things", b"<l><r><h><id>1</id></h><a>x</a></r><r><h status='deleted'><id>2</id></h></r></l>"
+    )
+    run(api("format: xml, records: //r", fields="id: {path: h/id, type: integer}, a: {}"))
+    assert active() == [1]

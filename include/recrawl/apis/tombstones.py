@@ -1,4 +1,4 @@
-"""Whether `deleted_if` still knows the deleted records, where too few records have its key to watch that."""
+"""Whether `deleted_if` still knows the deleted records."""
 
 import json
 from datetime import datetime
@@ -13,33 +13,38 @@ from recrawl.store.tables.reshaping import paths_met
 from recrawl.store.writing.fill import watched_fields
 from recrawl.wording import count, shorten
 
+MANY_RETURNS = 5
+
 
 class _SoundPass(NamedTuple):
     condition: str
     began: str
     paths: int  # how many had been met by its end
+    tombstones: int = 0  # Some APIs list them only among their changes, so no pass reads any.
 
 
 def audit(session: Session, condition: str, began: datetime) -> None:
-    """A record may return, and a key may be new. Both at once, with no tombstone left, look like a rename."""
+    """A few records may return. With no tombstone left, many do after a rename, or any beside a new key."""
     _tell_if_all_are_marked(session)
     source, met = session.source, paths_met(session)
-    if (tested := markers(source)) and tested.keys() <= watched_fields(source, session.state().fill):
-        return
-    sound = _SoundPass(condition, began.isoformat(), len(met))
+    tested = markers(source)
+    is_watched = bool(tested) and tested.keys() <= watched_fields(source, session.state().fill)
+    sound = _SoundPass(condition, began.isoformat(), len(met), session.counts()[Count.RECORDS_TOMBSTONES])
     known = passes.last_known(session, Fact.MARKED).get("")
     last = _SoundPass(*json.loads(known)) if known else sound
     # A key that it tests is no new name for that key.
-    new = [path for path in met[last.paths :] if path not in tested.values()]
-    if last.condition == condition and new and not session.run.approve_deletes:
+    new = [] if is_watched else [path for path in met[last.paths :] if path not in tested.values()]
+    # An edit may mean to bring them back, but not if it tests what no record has had.
+    is_edited = last.condition != condition and not (tested and set(tested.values()).isdisjoint(met))
+    if (new or last.tombstones >= MANY_RETURNS) and not (is_edited or session.run.approve_deletes):
         returned = passes.unmarked(session, datetime.fromisoformat(last.began), began)
-        if returned.records:
-            sound = last
+        if returned.records >= (1 if new else MANY_RETURNS):
+            sound, keys = last, f", and records have new keys: {shorten(', '.join(new), 300)}" if new else ""
             session.tell(
                 FindingKind.DRIFT_FOUND,
                 "`deleted_if` holds for no record any more, "
                 f"{count(returned.records, 'record that it marked is', 'records that it marked are')} now "
-                f"active, and records have new keys: {shorten(', '.join(new), 300)}. If its key was renamed, "
+                f"active{keys}. If its key or value was renamed, "
                 f"fix `deleted_if` in {source.path.name}; if the return is real, run "
                 f"`recrawl run {source.name} --mode full --approve-deletes`.",
                 subject=CONDITION,

@@ -25,6 +25,7 @@ from recrawl.records.misspellings import named_paths
 from recrawl.records.raw import as_json, freeze, thaw
 from recrawl.records.shapes.learning import Proposal, Taken, learn, paths_in
 from recrawl.records.shapes.spellings import as_learned
+from recrawl.records.stubs import stubs_among, telling_fields
 from recrawl.records.values.text import Unreadable
 from recrawl.source import Field, Source
 from recrawl.source.hooks import load_hook
@@ -84,6 +85,7 @@ class Converter:
         self._named = [each.path for each in named_paths(source)]
         self._markers = {name: steps_of(key.path) for name, key in tested_keys(source).items()}
         self._inner_keys = inner_keys(source)
+        self._lacked_by_stubs = telling_fields(source)
         if source.branch:
             api = None  # Its cursor and `deleted_if` speak of whole records.
         self._is_deleted = (
@@ -315,7 +317,8 @@ class Converter:
                 range(len(raws)), map(self._computed[name], records if self._format else raws)
             )
             readings[name] = readings[name]._replace(blanks=sorted({*readings[name].blanks, *unmatched}))
-        draft = Unjudged(raws, readings, [None] * len(records), set(), {})
+        stubs = stubs_among(records, readings, self._lacked_by_stubs)
+        draft = Unjudged(raws, readings, [None] * len(records), stubs, {})
         if cursor := self._cursor:
             draft.versions = self._versions.of(
                 readings[cursor].values if self._has_cursor_field else found(cursor)
