@@ -2,6 +2,8 @@
 
 import pytest
 
+from recrawl.engine.verify import verify
+from recrawl.store.database import Database
 from tests.support.commands import invoke
 from tests.support.server import Reply
 
@@ -108,3 +110,15 @@ def test_a_reset_loses_no_tombstone(
     assert run(source).rows["held"] == 15
     invoke(capsys, "run", "things", "--approve-deletes")
     assert active() == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("at", ["0001-01-01T00:00:00Z", "1969-01-01T00:00:00Z"])
+def test_nothing_is_before_the_earliest(api, server, run, active, database_url, at):
+    listed = [change(1, 1), {"id": 2, "at": at}]
+    server.route("/things", lambda seen: listed)
+    run(source := api(CURSOR, more="deletes: {misses: 1}"))
+    listed.pop()
+    with Database(database_url) as db:
+        assert list(verify(db, source).keys("extra")) == [["2"]]
+    run(source, "full")
+    assert active() == [1]

@@ -160,7 +160,7 @@ def all_rows_are_new(session: Session) -> bool:
 def chosen_start(session: Session) -> int | None:
     """Rows from before this are not judged. The default spares none, unless a backfill went behind it."""
     cursor = session.source.cursor
-    if cursor is None:
+    if cursor is None or cursor.has_no_start:
         return None
     earliest = api_state(session).backfilled_from
     is_chosen = cursor.start or (earliest is not None and earliest < cursor.start_version)
