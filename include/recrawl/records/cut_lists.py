@@ -11,7 +11,7 @@ from recrawl.records.extract.paths import JsonPath
 MORE = re.compile(
     r"has(?:more|next)(?:pages?|results|items)?|more(?:results|records|items(?:incollection)?)?|(?:is)?truncated|exceededtransferlimit"
 )
-NEXT = re.compile(r"(?:odata)?next(?:page|records)?(?:url|uri|link|href)?")
+NEXT = re.compile(r"(?:odata)?next(?:page|records)?(?:url|uri|link|href)?|more[a-z]*url")
 TOKEN = re.compile(
     r"next(?:page|continuation)?(?:token|cursor|offset|marker)|next(?:page|range|rowkey|partitionkey)"
     r"|(?:continuation|resumption)token|continue|lastevaluatedkey|sforcelocator"
