@@ -11,6 +11,8 @@ from recrawl.engine.engine import Engine
 from recrawl.engine.request import RunRequest
 from recrawl.fetch.browser.ingredients import Ask, follows_the_clock
 from recrawl.source import SourceError
+from tests.browser.conftest import APP
+from tests.support.server import Reply
 
 FIELDS = "fields: {name: {css: h1}, price: {css: .price, type: decimal}}"
 
@@ -102,3 +104,17 @@ def test_check_warns_of_a_missing_extra(make_source, monkeypatch):
 def test_a_seed_that_is_a_route_within_a_page_is_refused(make_source):
     with pytest.raises(SourceError, match="a route within one page"):
         make_source(f"site: {{seeds: 'https://example.com/#/install', render: true}}\n{FIELDS}")
+
+
+@pytest.mark.slow
+def test_an_audit_minds_a_request_that_has_lapsed(run, app, server):
+    server.route(
+        "/app.js",
+        lambda seen: app.tagged(
+            seen, f"app.innerHTML = '<h1>A</h1><p class=price>0'; {APP}", "text/javascript"
+        ),
+    )
+    assert run("render: true, audit: 1") == ["10.50", "20.50", "30.50"]
+    server.route("/api/p/2", Reply("", 403))
+    assert run("render: true, audit: 1, revisit: 0s") == ["10.50", "20.50", "30.50"]
+    assert server.seen("/api/p/2")

@@ -30,6 +30,8 @@ class Request:
     """Overrules the default decision to retry."""
     cookies: Jar | None = None
     """Used where the client keeps none of its own."""
+    last_etag: str | None = None
+    """That of the answer which is stored, even where it is not to be sent."""
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from xxhash import xxh3_64_hexdigest
 
@@ -79,12 +79,14 @@ def pack(settings: str, ingredients: Sequence[Ingredient]) -> str | None:
     return f"{_START}{claim}\n{packed}" if len(packed) <= LONGEST_ETAG else None
 
 
-def is_packed(validators: Validators | None) -> bool:
-    return bool(validators and validators.etag and validators.etag.startswith(_START))
+def is_packed(etag: str | None) -> TypeGuard[str]:
+    return bool(etag and etag.startswith(_START))
 
 
-def unpack(settings: str, etag: str) -> list[Ingredient]:
-    """Empty if the page was rendered under other settings."""
+def unpack(settings: str, etag: str | None) -> list[Ingredient]:
+    """Empty if the page was not rendered, or under other settings."""
+    if not is_packed(etag):
+        return []
     made_under, items = json.loads(zlib.decompress(base64.b64decode(etag.partition("\n")[2])))
     return [
         Ingredient(Ask(kind, url, method, tuple(map(tuple, headers)), body), digest, Validators(*validators))

@@ -40,6 +40,12 @@ def since(
     return None
 
 
+def forbidden(answers: Mapping[Ask, Response]) -> str | None:
+    """It may as well be a tracker's, so it fails no page."""
+    urls = (ask.url for ask, answer in answers.items() if ask.is_data and answer.status == FORBIDDEN)
+    return next((f"robots.txt forbids its request for {url.partition('?')[0]}" for url in urls), None)
+
+
 def _failure(ask: Ask, answer: Response) -> str | None:
     if answer.status == FORBIDDEN:
         return "is forbidden by robots.txt"

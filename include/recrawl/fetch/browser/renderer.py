@@ -71,13 +71,9 @@ class Renderer:
 
     def send(self, request: Request) -> Response:
         relay = Relay(self._client, self._shared, request)
-        known = []
-        if ingredients.is_packed(request.validators):
-            assert request.validators
-            known = ingredients.unpack(self._settings, request.validators.etag or "")
-            plain = self._recheck(relay, known)
-        else:
-            plain = relay.page(request.validators)
+        sent = request.validators and request.validators.etag
+        known = ingredients.unpack(self._settings, sent or request.last_etag)
+        plain = self._recheck(relay, known) if ingredients.is_packed(sent) else relay.page(request.validators)
         if plain.status not in (200, 203) or not self._expectation.needs_browser(plain):
             return plain
         try:
@@ -121,6 +117,9 @@ class Renderer:
             raise NotRendered(f"it grows past {self._source.max_body:,} bytes; http.max_body sets the limit")
         if not self._expectation.is_met(page) and (status := self._judge_lack(page, plain, relay)):
             return replace(plain, status=status)
+        if not self._has_warned and (why := lapses.forbidden(relay.answers)):
+            self._has_warned = True
+            log.warning("%s may show outdated values: %s", page.url, why)
         given = [answer.body for answer in relay.answers.values()]
         if not ingredients.follows_the_clock(relay.answers, given, datetime.now(UTC)):
             page.validators = page.offered = Validators(ingredients.pack(self._settings, relay.ingredients()))

@@ -273,6 +273,7 @@ class Visitor:
             validators=validators,
             cache="use" if may_be_cached else "refresh",
             follow=self._may_follow,
+            last_etag=None if self._terms.believes_all else page.last.etag,
         )
         response = self._fetcher.send(request)
         counts[Count.PAGE_REQUESTS] += response.attempts
