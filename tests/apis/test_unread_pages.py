@@ -179,6 +179,8 @@ def test_an_inner_list_that_is_cut_off_flags_no_row(api, server, run, active, no
     serve([3, 1], True)
     assert "`issues.pageInfo.hasNextPage` says" in notes(run(source), "drift_found")
     assert active() == [1, 2, 3]
+    assert notes(run(api("records: 'repos[].issues.edges[:10][].node'")), "drift_found") == ""
+    assert active() == [1, 2, 3]
 
 
 def test_a_304_does_not_hide_that_a_listing_has_outgrown_its_page(server, api, run):

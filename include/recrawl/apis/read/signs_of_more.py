@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from recrawl.apis.read.xml_documents import XmlDocument
 
 # Names are compared in lower case, by their letters alone.
+
 # Some APIs send these on their last page too, so they count only on a page whose length is round.
 _LIKE_A_TOKEN = re.compile(
     r"next(?!.*(?:sync|delta)).*|.*(?<!prev)(?<!start)cursor|offset|after|marker|bookmark|paginationtoken|continuation"
@@ -109,7 +110,7 @@ def why_cut_within(api: Api, answer: Answer) -> str:
     if answer.streamed or not isinstance(answer.document, JsonDocument):
         return ""
     key = next(cut_on_the_way(api.records or "", answer.document.body, outermost=False), None)
-    cure = "ask for longer lists, or read them with `each`"
+    cure = "ask for longer lists, read them with `each`, or slice the path, as in `nodes[:10][]`"
     return f"`{key}` says that a list on the way to the records has more items; {cure}" if key else ""
 
 

@@ -10,7 +10,7 @@ from recrawl.fetch.messages import Response
 
 _NO_SUCH_DATA = (400, 404, 410, 416, 422)  # as for a batch past the end of a list
 _ONLY_ERRORS = re.compile(
-    rb'\s*\{\s*(?:"data"\s*:\s*null\s*,\s*)?"errors"\s*:\s*\[\s*\{(?!.*"data"\s*:\s*\{)', re.S
+    rb'\s*\{\s*(?:"data"\s*:\s*null\s*,\s*)?"errors"\s*:\s*\[\s*\{(?!.*"data"\s*:\s*[{[])', re.S
 )
 _CURE = "`exclude` it if it does not matter"
 

@@ -50,8 +50,9 @@ class Unmatched:
             lack = _in_data(page, self._records)
         else:
             frames = self._known_frames() + ([own] if own else [])
-            lack = self._in_frames(page, frames) if frames else None if is_asked_again else Lack.UNKNOWN
-            lack = Lack.FRAGMENT if lack != Lack.RENAMED and self._has_loose_items(page) else lack
+            lack = self._in_frames(page, frames) if frames or not is_asked_again else None
+            if lack != Lack.RENAMED and self._has_loose_items(page):
+                lack = Lack.FRAGMENT
         is_blocked = lack == Lack.UNKNOWN and noindex and not page.tree.css_first("a[href]")
         return Lack.BLOCKED if is_blocked else lack
 
