@@ -182,7 +182,7 @@ def reach_of(session: Session, read: list[Slice]) -> passes.Reach:
 def but_for_older_rows(source: Source, reason: str) -> str:
     """Completes a sentence which says that everything is read again."""
     cursor = source.cursor
-    if cursor and cursor.start and not cursor.has_no_start:
+    if cursor and cursor.has_chosen_start:
         return f"{reason.removesuffix('.')}, but for any rows from before `cursor.start`."
     return reason
 

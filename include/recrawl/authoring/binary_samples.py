@@ -33,12 +33,12 @@ def workbook_sample(file: IO[bytes]) -> tuple[list[Any], str | None]:
     with suppress(ValueError):  # A note below the records is for the preview to tell of.
         for batch in islice(batches, SAMPLED - 1):
             records += batch
+    if largest is None:
+        return records, None
     file.seek(0)
     names = {name.casefold() for record in records[:1] for name in record}
     with opened(file) as book:
-        others = (
-            islice(book.sheet(name).rows(), HEADER_WITHIN) for name in areas if largest not in (None, name)
-        )
+        others = (islice(book.sheet(name).rows(), HEADER_WITHIN) for name in areas if name != largest)
         has_rival = any(
             str(cell).strip().casefold() in names for rows in others for row in rows for cell in row
         )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any
 
 from recrawl.records.extract.paths import JsonPath
@@ -22,6 +22,7 @@ _PAGE_IN_URL = re.compile(r"(?i)[?&][^=&]*(?:page|start|offset|skip|cursor|after
 _COUNT = re.compile(r"total(?:count|results|records|elements|size)|odatacount")
 # A bare `total` may be money, and a bare `next` the next chapter, unless one of these is beside it.
 _PAGING = frozenset(["maxresults", "startat", "perpage", "offset"])
+_EACH_ITEM = re.compile(r"\[\*?\]\.?")
 # A filter or a slice asks for a part anyway.
 _WHOLE_LIST = re.compile(r'(?:(?P<wrapper>\w+(?:\.\w+)*)\.)?"?(?P<name>\w+)"?(?:\[\*?\](?:\.node)?)?')
 
@@ -49,17 +50,37 @@ def cut_off(path: str, records: list[Any], lengths: list[int]) -> Iterator[tuple
             yield row, f"{wrapper}.{key}" if wrapper else key
 
 
-def cut_on_the_way(path: str, body: Any, *, outermost: bool) -> Iterator[str]:
-    """The same for the first list in a path such as `repos[].issues.nodes[]`, or else for the others."""
-    first, *others = steps = re.split(r"\[\*?\]\.?", path)
-    holders = [body]
-    for at, step in enumerate([first] if outermost else steps if any(others) else []):
-        if not _WHOLE_LIST.fullmatch(step):
-            return
-        lists = [each if isinstance(each, list) else [] for each in JsonPath(step).find_all(holders)]
-        if (outermost or at) and (at < len(others) or any(lists)):
-            yield from (key for _, key in cut_off(step, holders, list(map(len, lists))))
+def first_list_cut_off(path: str, body: Any) -> str | None:
+    """The key that says so of `repos`, in a path such as `repos[].issues.nodes[]`."""
+    step, *inner = _EACH_ITEM.split(path)
+    if not _WHOLE_LIST.fullmatch(step):
+        return None
+    return _first_cut(step, [body], _lists_at(step, [body]), is_last=not inner)
+
+
+def inner_list_cut_off(path: str, body: Any) -> str | None:
+    """The same for the lists within that one."""
+    first, *inner = _EACH_ITEM.split(path)
+    if not (any(inner) and _WHOLE_LIST.fullmatch(first)):
+        return None
+    lists = _lists_at(first, [body])
+    for depth, step in enumerate(takewhile(_WHOLE_LIST.fullmatch, inner), 1):
         holders = list(chain.from_iterable(lists))
+        lists = _lists_at(step, holders)
+        if key := _first_cut(step, holders, lists, is_last=depth == len(inner)):
+            return key
+    return None
+
+
+def _lists_at(step: str, holders: list[Any]) -> list[list[Any]]:
+    return [each if isinstance(each, list) else [] for each in JsonPath(step).find_all(holders)]
+
+
+def _first_cut(step: str, holders: list[Any], lists: list[list[Any]], *, is_last: bool) -> str | None:
+    """A path's last step may be no list, as `node` is not."""
+    if is_last and not any(lists):
+        return None
+    return next((key for _, key in cut_off(step, holders, list(map(len, lists)))), None)
 
 
 def _key_that_says_more(

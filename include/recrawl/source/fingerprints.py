@@ -143,7 +143,8 @@ def _set_keys(section: Section, within: str = "") -> Iterator[tuple[str, Any]]:
     for key, (name, info) in zip(keys_of(type(section)), type(section).model_fields.items(), strict=True):
         if counts(path := within + key):
             if isinstance(value := getattr(section, name), Section):
-                yield from list(_set_keys(value, f"{path}.")) or [(path, True)] * (path in _SWITCHES)
+                inner = list(_set_keys(value, f"{path}."))
+                yield from [(path, True)] if path in _SWITCHES and not inner else inner
             elif value != info.get_default(call_default_factory=True):
                 yield path, value
 

@@ -204,8 +204,9 @@ class Comparison:
 
     def _starts_late(self, cursor: Cursor) -> bool:
         parts, version = self._table.parts | {"compared": self._compared()}, cursor.well_before_start
-        is_chosen = bool(cursor.start) and not cursor.has_no_start
-        return is_chosen and not self._db.value("comparison.met_most_before", parts, version=version)
+        return cursor.has_chosen_start and not self._db.value(
+            "comparison.met_most_before", parts, version=version
+        )
 
     def _differing(self) -> Iterator[str]:
         """For each field, SQL that gives its number if its values differ."""

@@ -42,11 +42,11 @@ def _is_an_error(source: Source, detail: dict[str, Any]) -> bool:
     """Some APIs answer 200 whatever happens. A record may have an `error` of its own, which a field reads."""
     names = {plain_name(key): value for key, value in detail.items()}
     has_failed = names.get("error") or names.get("errors") or any(names.get(n) is False for n in _FLAGS)
-    has_failed = has_failed or any(names.get(name) in range(400, 600) for name in _CODES)
-    if not (has_failed and all(map(_OF_AN_ERROR.fullmatch, names))):
+    error_codes = [name for name in _CODES if names.get(name) in range(400, 600)]
+    if not ((has_failed or error_codes) and all(map(_OF_AN_ERROR.fullmatch, names))):
         return False
     paths = (field.path or f'"{name}"' for name, field in source.layout.declared.items())
-    own = (*_FLAGS, "error", "errors", *(name for name in _CODES if names.get(name) in range(400, 600)))
+    own = (*_FLAGS, "error", "errors", *error_codes)
     return not any(plain_name(key) in own for path in paths for key in names_in(path))
 
 

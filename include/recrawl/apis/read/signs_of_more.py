@@ -3,14 +3,22 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
 from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import parse_qsl, urlsplit
 
 from recrawl.apis.read.answers import Answer
 from recrawl.apis.read.documents import JsonDocument
 from recrawl.fetch.client import Request
-from recrawl.records.cut_lists import ABOUT_PAGES, MORE, NEXT, TOKEN, cut_on_the_way, is_next_link, plain_name
+from recrawl.records.cut_lists import (
+    ABOUT_PAGES,
+    MORE,
+    NEXT,
+    TOKEN,
+    first_list_cut_off,
+    inner_list_cut_off,
+    is_next_link,
+    plain_name,
+)
 from recrawl.source.sections.api import Api
 from recrawl.wording import count
 
@@ -84,17 +92,16 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
 def _by_weaker_signs(api: Api, answer: Answer, entries: list[Entry], records: int) -> str | None:
     if answer.streamed or not isinstance(answer.document, JsonDocument):
         return None
-    paths = list(islice(cut_on_the_way(api.records or "", answer.document.body, outermost=True), 1))
+    key = first_list_cut_off(api.records or "", answer.document.body)
     is_counted = any(
         _TOTAL.fullmatch(name) and name != "count" and value == records for _, name, value in entries
     )
-    if records % 5 == 0 and not (is_counted or api.paginate.style):
-        paths += [
-            path
-            for path, name, value in entries
-            if _LIKE_A_TOKEN.fullmatch(name) and _is_opaque(value) and path != api.sync
-        ]
-    return f"`{paths[0]}` says that there is more; {_SET_PAGING}" if paths else None
+    if not key and records % 5 == 0 and not (is_counted or api.paginate.style):
+        tokens = (
+            path for path, name, value in entries if _LIKE_A_TOKEN.fullmatch(name) and _is_opaque(value)
+        )
+        key = next((path for path in tokens if path != api.sync), None)
+    return f"`{key}` says that there is more; {_SET_PAGING}" if key else None
 
 
 def _is_opaque(value: Any) -> bool:
@@ -109,7 +116,7 @@ def why_cut_within(api: Api, answer: Answer) -> str:
     """No paging reaches the rest of an inner list, as of one repository's issues."""
     if answer.streamed or not isinstance(answer.document, JsonDocument):
         return ""
-    key = next(cut_on_the_way(api.records or "", answer.document.body, outermost=False), None)
+    key = inner_list_cut_off(api.records or "", answer.document.body)
     cure = "ask for longer lists, read them with `each`, or slice the path, as in `nodes[:10][]`"
     return f"`{key}` says that a list on the way to the records has more items; {cure}" if key else ""
 

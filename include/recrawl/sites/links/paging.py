@@ -54,10 +54,12 @@ def next_page(page: Page, scope: Scope) -> str | None:
     own = scope.normalise(page.location) or page.location
     base = page.tree.css_first("base[href]")
     base_url = (base and scope.normalise(href_of(base), own)) or own
-    links, controls = [(node, href_of(node)) for node in page.tree.css(_LINKS)], list(_controls(page))
+    links = [(node, href_of(node)) for node in page.tree.css(_LINKS)]
+    if linked := _next_among(links, is_called_next, own, base_url, scope):
+        return linked
+    controls = list(_controls(page))
     return (
-        _next_among(links, is_called_next, own, base_url, scope)
-        or _next_among(controls, _asks_for_more, own, base_url, scope)
+        _next_among(controls, _asks_for_more, own, base_url, scope)
         or _next_by_cursor([*links, *controls], own, base_url, scope)
         or _second_page(page, links, own, base_url, scope)
         or _next_elsewhere(page, own, base_url, scope)

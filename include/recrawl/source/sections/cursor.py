@@ -97,6 +97,10 @@ class Cursor(Section):
         return (self.start or "").lower() == "earliest"
 
     @property
+    def has_chosen_start(self) -> bool:
+        return bool(self.start) and not self.has_no_start
+
+    @property
     def start_version(self) -> int:
         if self.has_no_start:
             return 0
