@@ -180,6 +180,7 @@ class Renderer:
         selectors = {field.css: None for field in self._source.fields.values() if field.css}
         # Scrolling through a list would load more of it than was asked for.
         if not self._site.records and await reading.reveal(tab, selectors):
+            await tab.settle()
             html = await tab.html()
         if more := self._site.more:
             earlier = relay.answers

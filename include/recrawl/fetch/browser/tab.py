@@ -40,7 +40,8 @@ class Tab:
         self._paths: set[str] = set()
         self._announced: set[str] = set()
         self._requests = 0
-        self._is_polling = False
+        self._polls_at: tuple[int, int] | None = None
+        """The most elements and paths of a page that was last found polling."""
         self.pages_shown = 0
         self._serving: dict[Ask, asyncio.Future[Response | None]] = {}
         self.has_crashed = False
@@ -74,7 +75,7 @@ class Tab:
 
     async def show(self, first: Response, relay: Relay) -> None:
         self._relay, self._first, self.landed, self.failure = relay, first, None, None
-        self._paths, self._announced, self._serving = set(), set(), {}
+        self._paths, self._announced, self._serving, self._polls_at = set(), set(), {}, None
         self.pages_shown += 1
         relay.begin(first)
         readable = [
@@ -104,7 +105,22 @@ class Tab:
 
     async def settle(self) -> int:
         """Wait until no request, timer or change is left. Returns the number of elements."""
-        idle_rounds = most_elements = paths = 0
+        self._polls_at = None
+        return await self._settle()
+
+    async def html(self) -> str:
+        """Once the page has settled, and has made no request since."""
+        while True:
+            await self._settle()
+            requests = self._requests
+            html = str(await self.page.evaluate(_HTML))
+            if requests == self._requests or self._polls_at:
+                return html
+
+    async def _settle(self) -> int:
+        # Each round of a polling page takes seconds, so one that nothing was done to need not prove it again.
+        most_elements, paths = self._polls_at or (0, 0)
+        idle_rounds = _IDLE_ROUNDS if self._polls_at else 0
         while True:
             await self._answered()
             requests = self._requests
@@ -115,19 +131,10 @@ class Tab:
                 continue
             has_progressed = elements > most_elements or len(self._paths) > paths
             idle_rounds = 0 if has_progressed else idle_rounds + 1
-            self._is_polling = idle_rounds > _IDLE_ROUNDS
-            if self._is_polling or (requests == self._requests and not self.in_flight):
-                return elements
             most_elements, paths = max(most_elements, elements), len(self._paths)
-
-    async def html(self) -> str:
-        """Once the page has settled, and has made no request since."""
-        while True:
-            await self.settle()
-            requests = self._requests
-            html = str(await self.page.evaluate(_HTML))
-            if requests == self._requests or self._is_polling:
-                return html
+            self._polls_at = (most_elements, paths) if idle_rounds > _IDLE_ROUNDS else None
+            if self._polls_at or (requests == self._requests and not self.in_flight):
+                return elements
 
     async def _answered(self) -> None:
         """However long the host's pace makes it."""
