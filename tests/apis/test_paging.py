@@ -131,6 +131,25 @@ def test_empty_pages_that_promise_more_do_not_end_a_counter(api, server, named, 
     assert (result.ending.state, result.ids) == (state, [0, 1, 2, 3] if state == "done" else [0, 1])
 
 
+@pytest.mark.parametrize(("empty", "ids"), [(1, [0, 1, 2, 3]), (3, [0, 1, 2, 3]), (4, [0, 1])])
+@pytest.mark.parametrize("sign", ["Link", "X-Next-Page", "X-Pages", "next", "total_pages"])
+def test_a_counter_passes_a_few_empty_pages_that_lead_on(api, server, sign, empty, ids):
+    pages = [numbered(2), *[[]] * empty, numbered(2, 4)]
+
+    def answer(seen):
+        page = int(seen.query["page"])
+        url = f"/things?page={page + 1}"
+        onward = {"Link": f'<{url}>; rel="next"', "X-Next-Page": page + 1, "next": url}
+        said = {sign: onward.get(sign, len(pages))} if page < len(pages) else {}
+        body = {"items": [*pages, []][page - 1], **(said if sign.islower() else {})}
+        return Reply(body, headers={} if sign.islower() else {name: str(said[name]) for name in said})
+
+    server.route("/things", answer)
+    result = read(api("records: items, params: {page: '${page}'}, paginate: {counter: {}}"))
+    assert (result.ending.state, result.ids) == ("done", ids)
+    assert len(server.log) == (5 if empty == 4 else len(pages) + 1)
+
+
 @pytest.mark.parametrize(("flag", "state"), [("has_more", "short"), ("ok", "done")])
 def test_an_offset_cannot_pass_an_empty_page(api, server, flag, state):
     server.route("/things", lambda seen: {"items": numbered(int(seen.query["at"]), 2), flag: True})
@@ -304,6 +323,19 @@ def test_400_past_the_last_page(api, server, keys, state):
 def test_fewer_pages_than_the_server_counts_is_short(api, server):
     server.route("/things", by_page(numbered(4), pages=5))
     assert read(api(PAGES % ", pages: pages")).ending.state == "short"
+
+
+def test_a_count_of_pages_leads_past_an_empty_one(api, server):
+    pages = [numbered(2), [], numbered(2, 4)]
+    server.route("/things", lambda seen: {"items": pages[int(seen.query["page"]) - 1], "pages": 3})
+    result = read(api(PAGES % ", pages: pages"))
+    assert (result.ending.state, result.ids) == ("done", [0, 1, 2, 3])
+
+
+def test_an_empty_page_that_leads_to_an_error_is_the_end(api, server):
+    pages = {"1": {"items": numbered(2)}, "2": {"items": [], "next": "/things?page=3"}}
+    server.route("/things", lambda seen: pages.get(seen.query["page"], Reply("", 404)))
+    assert read(api(PAGES % "")).ending.state == "done"
 
 
 def test_a_mistyped_total_is_an_error(api, server):

@@ -21,6 +21,7 @@ from recrawl.apis.read.served import Served
 from recrawl.apis.read.signs_of_more import (
     LAST,
     flag_of_more,
+    leads_on,
     limit_in,
     total_in,
     unread_pages,
@@ -331,7 +332,8 @@ class Listing:
             following = None  # A feed that pages by its sync token hands that back once it has caught up.
         signs = Signs(count, digest, following, more, promised, total, page_count)
         if paginate.counter and not count:
-            signs = signs._replace(flag=flag_of_more(self._api, answer))
+            onward = leads_on(self._api, answer, self._pager.position.pages + 1)
+            signs = signs._replace(flag=flag_of_more(self._api, answer), leads_on=onward)
         is_by_last = self._api.format == "json" and LAST in (paginate.token or "") and not self._api.total
         if is_by_last and count:
             self._pager.token_flaw = self._pager.token_flaw or why_token_skips(self._api, answer)

@@ -23,6 +23,8 @@ GOLDEN = 0.6180339887
 LEAST_FULL_PAGE = 5
 # A server that filters after paging sends empty pages. Past so many in a row, its flag is stuck.
 MOST_EMPTY_PAGES = 100
+# Some servers link onward for ever, so a link or a count of pages carries a counter over only a few.
+FEW_EMPTY_PAGES = 3
 
 
 class Signs(NamedTuple):
@@ -39,6 +41,7 @@ class Signs(NamedTuple):
     elements: int = 0  # of a web page, like its records; a header or a note may be among them
     holders: int = 0  # what the server counts off, where the records lie within those
     flag: str | None = None  # of an empty page: the key that says that there is more
+    leads_on: bool = False  # an empty page names a next one, or counts more pages than were read
 
 
 @dataclass
@@ -77,6 +80,7 @@ class Pager:
     _fewest_served: int | None = None
     _most_elements: int = 0  # on a page that had records
     _lengths: list[int] = field(default_factory=list)  # of counted pages
+    _end_before_gap: Ending | None = None  # it stands unless records follow the empty pages
     _digests: set[str | None] = field(default_factory=set)
     _visited: set[Token | None] = field(default_factory=set)
 
@@ -168,10 +172,12 @@ class Pager:
         at.records += signs.records
         at.filtered += signs.filtered
         at.last_mark = signs.digest
+        if signs.records or at.pages == 1:
+            self._end_before_gap = None
         if signs.more is False or self._is_last_by_count(signs):
-            return self._finish()
+            return self._end_before_gap or self._finish()
         if counter := self.paginate.counter:
-            if not (length := self._length(signs)) and (end := self._end_at_empty_page(signs.flag)):
+            if not (length := self._length(signs)) and (end := self._end_at_empty_page(signs)):
                 return end
             self._lengths.append(length)
             at.page = int(str(self.page or 0)) + (
@@ -187,17 +193,25 @@ class Pager:
             at.page = signs.following
         return None
 
-    def _end_at_empty_page(self, flag: str | None) -> Ending | None:
-        at, counter = self.position, self.paginate.counter
-        if not (flag and counter) or (at.total is not None and self.served >= at.total):
+    def _end_at_empty_page(self, signs: Signs) -> Ending | None:
+        at, counter, flag = self.position, self.paginate.counter, signs.flag
+        if not counter or (at.total is not None and self.served >= at.total):
             return self._finish()
+        if not flag:
+            leads_on = signs.leads_on or at.pages < (at.page_count or 0)
+            may_go_on = leads_on and counter.step != "records" and not self._has_been_empty(FEW_EMPTY_PAGES)
+            self._end_before_gap = self._end_before_gap or self._finish()
+            return None if may_go_on else self._end_before_gap
         said = f"page {at.pages} is empty, but `{flag}` says that there is more"
         if counter.step == "records":
             return Ending("short", f"{said}; set `paginate.counter.step` to the size of a full page")
-        if len(self._lengths) >= MOST_EMPTY_PAGES and not any(self._lengths[-MOST_EMPTY_PAGES:]):
+        if self._has_been_empty(MOST_EMPTY_PAGES):
             cure = "if an empty page is the end, set `paginate.while` to the path in `records`"
             return Ending("short", f"{said}, as on the {MOST_EMPTY_PAGES} before it; {cure}")
         return None
+
+    def _has_been_empty(self, pages: int) -> bool:
+        return len(self._lengths) >= pages and not any(self._lengths[-pages:])
 
     def _is_last_by_count(self, signs: Signs) -> bool:
         """`pages` may name the page's own number or size. Then the total cannot fit in so many."""
@@ -277,6 +291,8 @@ class Pager:
 
     def stop_early(self, cause: str) -> Ending:
         """Paging cannot go on: that is the end only if the server's own count says so."""
+        if self._end_before_gap:
+            return self._end_before_gap
         if self.position.total is None and self.position.page_count is None:
             advice = "if that is how this API ends, set `total`, `paginate.pages` or `paginate.while`"
             return Ending("short", f"{cause}; {advice}")

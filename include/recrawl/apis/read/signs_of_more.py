@@ -48,6 +48,7 @@ _ENVELOPE = re.compile(
 )
 # What a header's name has before the words that a key would have. Any vendor may stand before `next`.
 _HEADER_PREFIX = re.compile(r"^.*-(?=next|continuation)|^(?:(?:x|wp|pagination|paging)-)+")
+_HEADERS_AS_KEYS = {"continuation": "continuationtoken", "pages": "totalpages"}
 _WORDS = {"true": True, "false": False, "null": None, "0": 0}
 _NUMBER = re.compile(r"[0-9]{1,18}")
 _DEPTH, _MOST_LINKS = 3, 20
@@ -70,7 +71,7 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
     """
     if answer.next_link():
         return "its Link header names a next page; set `paginate: {next: link}`"
-    entries = [*_envelope(api, answer), *_header_entries(answer.response.headers)]
+    entries = _around(api, answer)
     for path, name, value in entries:
         if is_next_link(name, value):
             typed = path if re.fullmatch(r"[\w.]+", path) else json.dumps(path)
@@ -123,10 +124,19 @@ def why_cut_within(api: Api, answer: Answer) -> str:
 
 def flag_of_more(api: Api, answer: Answer) -> str | None:
     """The key or header, such as `has_more`, that is set to say so."""
-    entries = [*_envelope(api, answer), *_header_entries(answer.response.headers)]
+    entries = _around(api, answer)
     if re.fullmatch(r"[\w./@-]+", path := api.paginate.while_ or ""):
         entries.append((path, plain_name(re.split("[./]", path)[-1]), answer.value(path) in (True, "true")))
     return next((path for path, name, value in entries if MORE.fullmatch(name) and value is True), None)
+
+
+def leads_on(api: Api, answer: Answer, pages_read: int) -> bool:
+    """Weaker than a flag: a link or a token for a next page, or a count of more pages."""
+    entries = _around(api, answer)
+    is_named = any(
+        is_next_link(name, value) or (TOKEN.fullmatch(name) and value) for _, name, value in entries
+    )
+    return bool(is_named or answer.next_link() or _largest(entries, _PAGES) > pages_read)
 
 
 def why_while_is_inverted(api: Api, answer: Answer) -> str | None:
@@ -176,7 +186,7 @@ def limit_in(api: Api, answer: Answer) -> int:
 
 def total_in(api: Api, answer: Answer) -> int:
     """The largest number that looks like a count of the listing's records."""
-    return _largest([*_envelope(api, answer), *_header_entries(answer.response.headers)], _TOTAL)
+    return _largest(_around(api, answer), _TOTAL)
 
 
 def _largest(entries: Iterable[tuple[str, str, Any]], names: re.Pattern[str]) -> int:
@@ -194,12 +204,15 @@ def next_in_headers(headers: Mapping[str, str]) -> list[tuple[str, Any]]:
     ]
 
 
+def _around(api: Api, answer: Answer) -> list[Entry]:
+    return [*_envelope(api, answer), *_header_entries(answer.response.headers)]
+
+
 def _header_entries(headers: Mapping[str, str]) -> Iterator[Entry]:
     """Headers say what an envelope's keys do, as `X-Next-Page` does for `next_page`."""
     for header, text in headers.items():
         name = plain_name(_HEADER_PREFIX.sub("", header.lower()))
-        name = "continuationtoken" if name == "continuation" else name
-        yield f"header('{header}')", name, _WORDS.get(text.lower(), text)
+        yield f"header('{header}')", _HEADERS_AS_KEYS.get(name, name), _WORDS.get(text.lower(), text)
 
 
 def _by_numbers(api: Api, request: Request, entries: list[Entry], records: int) -> str | None:
