@@ -199,6 +199,13 @@ def test_an_article(server, drafted):
     assert row["text"] == "News\n\nToday\n\nIt costs $5."
 
 
+def test_a_post_that_is_dated_by_a_microformat_is_an_article(server, drafted):
+    story = '<article><h1>News</h1><abbr class="published">2026-01-31</abbr><p>It rains.</article>'
+    server.route("/news/a", f"<html><title>Blog</title>{FURNITURE}{story}")
+    _, (row,) = drafted(f"{server.url}/news/a")
+    assert (row["title"], row["published"]) == ("News", "2026-01-31")
+
+
 @pytest.mark.parametrize(
     ("html", "word"),
     [

@@ -11,6 +11,7 @@ from recrawl.authoring.pages.subjects import Subject, subjects_of
 from recrawl.authoring.pages.view import PageView, likeness
 from recrawl.records.extract.page import Page
 
+_DATES = "time[datetime], .published, .dt-published"  # the last two are those of microformats
 _IN_SCRIPTS = {
     "name": ("name", "title"),
     "price": ("salePrice", "price", "price.amount", "price.value", "price.current"),
@@ -41,7 +42,7 @@ class SampledPage:
             or (og_type.endswith("product") and not self.listing)
         ):
             return "product"
-        is_dated = view.meta("article:published_time") or len(view.root.css("time[datetime]")) > 0
+        is_dated = view.meta("article:published_time") or len(view.root.css(_DATES)) > 0
         is_one_story = og_type == "article" or len(view.root.css("article")) == 1
         if view.heading is None or self.listing:
             return None
