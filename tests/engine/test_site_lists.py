@@ -387,3 +387,44 @@ def test_items_that_come_without_their_container(web, server, make_source, run, 
     site = f"site: {{seeds: {server.url}/all, records: '#list li', follow: page=}}\n"
     said = notes(run(make_source(site + "key: n\nfields: {n: {css: .n}}")), "drift_found")
     assert ("without their table or container" in said, bool(said)) == (alerts, alerts)
+
+
+def item(name, kind="card", price="5"):
+    return f'<div><div class="{kind}"><h2>{name}</h2><b class="price">{price}</b></div></div>'
+
+
+@pytest.fixture
+def shop(server, make_source):
+    return lambda records: make_source(
+        f"site: {{records: '{records}', audit: 0, seeds: {server.url}/all}}\nkey: name\n"
+        "fields: {name: {css: h2}, price: {css: .price}}"
+    )
+
+
+def test_a_card_that_changes_its_class_keeps_its_row_and_alerts(web, shop, run, notes, names, verified):
+    web["/all"] = f"<main>{''.join(map(item, 'abcdef'))}</main>"
+    assert notes(run(shop(".card")), "drift_found") == ""
+    web["/all"] = f"<main>{item('a', 'card-sale')}{''.join(map(item, 'bcdef'))}</main>"
+    for _ in range(3):  # The later runs parse no page.
+        assert ":not(" in notes(run(shop(".card"), mode="full"), "drift_found")
+    assert (names(), ":not(" in verified(shop(".card")).error) == ("abcdef", True)
+    assert (notes(run(shop(".card, .card-sale")), "drift_found"), names()) == ("", "abcdef")
+    for _ in range(2):
+        assert notes(run(shop(".card:not(.card-sale)"), mode="full"), "drift_found") == ""
+    assert names() == "bcdef"
+
+
+@pytest.mark.parametrize(
+    ("records", "other"),
+    [
+        (".card", item("Name", "head", price="Price")),
+        (".card", item("a", "featured")),
+        (".card", "<div><div class=ad><h2>Save 5%</h2></div></div>"),
+        (".card.new", item("z")),
+    ],
+)
+def test_a_header_a_copy_and_what_a_filter_leaves_are_no_lost_items(
+    web, shop, run, notes, names, records, other
+):
+    web["/all"] = f"<main>{other}{item('a', 'card new')}{item('b', 'card new')}</main>"
+    assert (notes(run(shop(records)), "drift_found"), names()) == ("", "ab")

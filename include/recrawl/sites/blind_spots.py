@@ -7,6 +7,7 @@ from recrawl.sites.links.dead_ends import Suspects, why_dead
 from recrawl.sites.links.paging import REPEATS, is_another_page, why_headless, why_unread
 from recrawl.sites.packing import pack_lines
 from recrawl.sites.scope import Scope
+from recrawl.sites.visit.left_out import LEFT_OUT
 from recrawl.store.comparison import Comparison
 from recrawl.store.sites.past import Hub
 
@@ -23,6 +24,7 @@ class Sight(NamedTuple):
     why_gone: str | None = None
     lack: str | None = None  # why it shows no record, where that is amiss
     is_expected: bool = False  # to have records, even if it is no next page
+    is_partial: bool = False  # `site.records` leaves out some of its items
 
 
 class BlindSpots:
@@ -38,6 +40,7 @@ class BlindSpots:
         self._heads: dict[str, str] = {}  # by their next page: those that show records and give none
         self._likenesses: dict[str, int] = {}
         self._barren: dict[str, tuple[str, bool]] = {}  # why, and whether records are expected anyway
+        self._partial: list[str] = []
         self._unlinked: dict[str, bool] = {}  # whether each still gives a row
 
     def note(self, url: str, sight: Sight, *, may_go_on: bool) -> None:
@@ -47,6 +50,8 @@ class BlindSpots:
             self._closed += [sight.refusal] if sight.refusal else []
         if why := sight.refusal or sight.lack:
             self._barren[url] = why, sight.is_expected
+        if sight.is_partial:
+            self._partial.append(url)
         if sight.likeness is not None:
             self._likenesses[url] = sight.likeness
         if not (may_go_on and (following := sight.next_page)):
@@ -79,6 +84,7 @@ class BlindSpots:
         for url, (why, is_expected) in self._barren.items():
             if is_expected and url not in continued:
                 yield f"{url} gives no rows: {why}"
+        yield from (f"{url} may lack rows: {LEFT_OUT}" for url in self._partial)
         yield from (f"new pages may lie behind one that used to have links: {why}" for why in self._closed)
 
     def of_unlinked_pages(self) -> Iterator[str]:

@@ -8,6 +8,7 @@ from recrawl.sites.links.paging import REPEATS, is_another_page, why_headless, w
 from recrawl.sites.packing import unpack_lines
 from recrawl.sites.scope import Scope, without_parameters
 from recrawl.sites.visit.audit import drift_message, wilson
+from recrawl.sites.visit.left_out import LEFT_OUT
 from recrawl.sites.visit.unmatched import CAUSES, why_no_end
 from recrawl.store import deletes, retention, sources
 from recrawl.store.counts import Count, Counts
@@ -39,6 +40,7 @@ def finish(session: Session, seeds: list[str]) -> Verdict:
     evidence.unspare_other_holders(session)
     is_cut = _tell_of_cut_lists(session) | _tell_of_withheld_links(session, census)
     is_cut |= _tell_of_depth(session, census) | _tell_of_broken_next_pages(session)
+    is_cut |= _tell_of_items_left_out(session)
 
     if run.mode == "backfill":
         if is_finished and close_backfill(session):
@@ -190,6 +192,15 @@ def _tell_of_unmatched_pages(session: Session, seeds: list[str]) -> None:
             "no empty list is to be seen there. If they never have any, `exclude` them."
         )
         session.tell(FindingKind.WARNING, message, subject="unmatched", samples=unsure)
+
+
+def _tell_of_items_left_out(session: Session) -> bool:
+    site = session.source.site
+    pages = lists.partly_matched(session) if site and site.record_selector else []
+    if pages:
+        message = f"Rows may be missing from {count(len(pages), 'page')} ({pages[0]}: {LEFT_OUT})."
+        session.tell(FindingKind.DRIFT_FOUND, message, subject="left out", samples=pages)
+    return bool(pages)
 
 
 def _tell_of_dead_ends(

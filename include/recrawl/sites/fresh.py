@@ -26,6 +26,7 @@ from recrawl.sites.refresh import RefreshFollower
 from recrawl.sites.scope import Scope
 from recrawl.sites.visit.copies import is_no_copy, original_of
 from recrawl.sites.visit.landmarks import Surveyor
+from recrawl.sites.visit.left_out import leaves_out_items
 from recrawl.sites.visit.logins import is_login
 from recrawl.sites.visit.unmatched import CAUSES, Unmatched
 from recrawl.source import Source
@@ -53,6 +54,7 @@ class FreshPage(NamedTuple):
     is_closed: bool = False  # to us, by its server or by robots.txt
     lack: str | None = None  # see `Sight`
     is_expected: bool = False
+    is_partial: bool = False
     body_hash: str = ""
 
 
@@ -207,6 +209,7 @@ class FreshSite:
             why_gone=found.note if found.outcome == "gone" else None,
             lack=found.lack,
             is_expected=found.is_expected,
+            is_partial=found.is_partial,
         )
 
     def _read_page(self, page: PageToRead) -> FreshPage:
@@ -303,7 +306,9 @@ class FreshSite:
             return FreshPage("empty", detour)
         if batch is not None and not batch.blank:
             found = FreshPage("held", detour, links, batch, address, next_page=following, withheld=withheld)
-            return found._replace(body_hash=digest(document.body))
+            return found._replace(
+                body_hash=digest(document.body), is_partial=leaves_out_items(document, self._source)
+            )
         if (
             page.url in self._seeds
             and not links

@@ -78,3 +78,8 @@ SELECT * FROM (
       AND unlisted_at IS NULL AND coalesce(copy_of, '') = ''
 ) pages
 WHERE lack = ANY (%(lacks)s::text[]) AND (is_listed OR is_next_page OR emptied IS NOT NULL OR lack = %(unparsed)s) ORDER BY url;
+
+-- name: partly_matched
+-- Pages with rows, and with items beside those that site.records leaves out.
+SELECT coalesce(address, url) FROM crawl_urls
+WHERE source = %(source)s AND frame LIKE %(partial)s AND holds > 0 AND unlisted_at IS NULL ORDER BY 1;

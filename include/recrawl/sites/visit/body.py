@@ -11,12 +11,14 @@ from recrawl.sites.links.finder import find_canonical, find_links
 from recrawl.sites.links.paging import next_page
 from recrawl.sites.listings.anchors import anchored
 from recrawl.sites.scope import Scope
-from recrawl.sites.visit.empty_lists import frame_if_run_empty, frame_of, without_lack
+from recrawl.sites.visit.empty_lists import frame_if_run_empty, frame_of, with_lack, without_lack
 from recrawl.sites.visit.landmarks import Landmarks, Surveyor
+from recrawl.sites.visit.left_out import leaves_out_items
 from recrawl.sites.visit.logins import is_login
 from recrawl.sites.visit.unmatched import Unmatched, refined
 from recrawl.source import Source
 from recrawl.store.findings import Finding, FindingKind
+from recrawl.store.sites.lists import Lack
 from recrawl.store.sites.visits import ClaimedPage
 from recrawl.store.writing.fill import leave_out_entry
 
@@ -97,7 +99,7 @@ class BodyParser:
             is_asked_again = page.is_listed and page.last.checked_at is None
             own, noindex = without_lack(page.last.frame), landmarks.noindex
             lack = self._unmatched.lack(document, own, noindex=noindex, is_asked_again=is_asked_again)
-            frame = " ".join(filter(None, (own, refined(lack, document, landmarks, scope)))) or None
+            frame = with_lack(own, refined(lack, document, landmarks, scope))
             return body._replace(title=document.title[:200] if records else None, frame=frame)
         if batch is None or not records:
             return body
@@ -105,4 +107,5 @@ class BodyParser:
         if batch.blank:
             frame = frame_if_run_empty(document, page.last.title, page.last.frame)
             return body._replace(frame=frame, has_run_empty=frame is not None)
-        return body._replace(frame=frame_of(document, records), next_page=following)
+        lack = Lack.PARTIAL if leaves_out_items(document, self._source) else None
+        return body._replace(frame=with_lack(frame_of(document, records), lack), next_page=following)

@@ -24,6 +24,10 @@ def frame_of(page: Page, records: str) -> str | None:
     return f"{selector} {max(_children(holder) - len(found), 0) + (len(found) > 1)}"
 
 
+def with_lack(frame: str | None, lack: str | None) -> str | None:
+    return " ".join(filter(None, (frame, lack))) or None
+
+
 def without_lack(frame: str | None) -> str | None:
     """A page that has lost its records keeps their frame, and its `Lack` follows that."""
     found = _FRAME.match(frame or "")

@@ -7,7 +7,9 @@ from recrawl.store.session import Session
 
 
 class Lack(StrEnum):
-    """What is amiss with a page that has no record. It is kept as the last word of the page's `frame`."""
+    """What is amiss with a page that lacks records. It is kept as the last word of the page's `frame`."""
+
+    PARTIAL = "partial"  # the only one of a page that has some
 
     UNPARSED = "unparsed"
     RENAMED = "renamed"
@@ -80,7 +82,14 @@ def heads_without_rows(session: Session) -> list[str]:
     return [url for (url,) in session.rows("lists.heads_without_rows")]
 
 
+def partly_matched(session: Session) -> list[str]:
+    return [url for (url,) in session.rows("lists.partly_matched", partial=f"%{Lack.PARTIAL}")]
+
+
 def unmatched(session: Session) -> list[UnmatchedPage]:
     return session.select(
-        UnmatchedPage, "lists.unmatched", lacks=[lack.value for lack in Lack], unparsed=Lack.UNPARSED.value
+        UnmatchedPage,
+        "lists.unmatched",
+        lacks=[lack.value for lack in Lack if lack != Lack.PARTIAL],
+        unparsed=Lack.UNPARSED.value,
     )
