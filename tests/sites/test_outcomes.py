@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from recrawl.fetch.errors import Disallowed, FetchError, OutOfScope
+from recrawl.fetch.errors import Disallowed, FetchError, OutOfScope, WouldSignOut
 from recrawl.fetch.messages import Response
 from recrawl.fetch.validators import Validators
 from recrawl.records.extract.page import Page
@@ -101,6 +101,14 @@ def test_no_error_costs_a_page_its_rows(reader, error, first, outcome):
     made = reader(first=first)
     visit = outcomes.after_error(Visit(made.page, made.page.last, NOW), error, made.terms)
     assert (visit.state.outcome, visit.state.holds, visit.release) == (outcome, made.page.last.holds, None)
+
+
+@pytest.mark.parametrize(("is_listed", "kinds"), [(True, ["drift_found"]), (False, [])])
+def test_a_listed_page_that_is_named_like_a_sign_out_is_told_of(reader, is_listed, kinds):
+    made = reader(first=None)
+    page = made.page._replace(is_listed=is_listed)
+    visit = outcomes.after_error(Visit(page, page.last, NOW), WouldSignOut("it would sign out"), made.terms)
+    assert [found.kind for found in visit.findings if "signs out" in found.message] == kinds
 
 
 @pytest.mark.parametrize(

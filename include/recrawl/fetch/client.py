@@ -16,7 +16,14 @@ from recrawl.fetch.auth.login import Login
 from recrawl.fetch.auth.oauth import OAuth2
 from recrawl.fetch.auth.vault import TokenStore
 from recrawl.fetch.cookies import Jar
-from recrawl.fetch.errors import Disallowed, FetchError, OutOfScope, RedirectLoop, SessionExpired
+from recrawl.fetch.errors import (
+    Disallowed,
+    FetchError,
+    OutOfScope,
+    RedirectLoop,
+    SessionExpired,
+    WouldSignOut,
+)
 from recrawl.fetch.exchange import STREAM_START, Call, Exchange
 from recrawl.fetch.hosts import Admission, Hosts
 from recrawl.fetch.messages import Request, Response
@@ -189,7 +196,7 @@ class Client:
         if not (is_ours and isinstance(auth, FormLogin)):
             return self._exchange.run(call, hop, auth if hop.trusted else None)
         if SIGNS_OUT.search(hop.address.target):
-            raise Disallowed("it would sign out")
+            raise WouldSignOut("it would sign out")
         response = self._exchange.run(call, hop, auth)
         # Only a script's request has headers of its own, and its answer need not be a whole page.
         if sign := auth.sign_of_expiry(response, call.location, is_page=not call.request.headers):

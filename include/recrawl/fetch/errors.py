@@ -28,6 +28,10 @@ class Disallowed(FetchError):
     """robots.txt forbids the URL, or one that it redirects to."""
 
 
+class WouldSignOut(Disallowed):
+    """By its name, the URL ends the session of a form login."""
+
+
 class RobotsUnavailable(FetchError):
     """robots.txt could not be read, so nothing on its origin may be fetched."""
 

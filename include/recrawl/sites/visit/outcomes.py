@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from recrawl.fetch.errors import Disallowed, FetchError, OutOfScope
+from recrawl.fetch.errors import Disallowed, FetchError, OutOfScope, WouldSignOut
 from recrawl.fetch.messages import Response
 from recrawl.fetch.validators import http_time
 from recrawl.sites import schedule
@@ -28,6 +28,12 @@ _REFUSED = Finding(
     FindingKind.WARNING,
     "refused",
     "Linked pages that refuse requests are left out. For an alert, name them in `include` or `follow`.",
+)
+_SIGNS_OUT = Finding(
+    FindingKind.DRIFT_FOUND,
+    "signs out",
+    "Listed pages give no row: they are named like a link that signs out, so a source with a form login does "
+    "not request them. `exclude` them, and read any that you need with a source that has no login.",
 )
 _CACHE_STATUS = ("Cache-Status", "X-Cache", "X-Cache-Status", "X-Proxy-Cache")
 _LONGEST_CACHED = schedule.RECHECKS[-1].total_seconds()
@@ -164,6 +170,12 @@ def _met_echo(visit: Visit, terms: Terms) -> Visit:
 
 
 def after_error(visit: Visit, error: FetchError, terms: Terms) -> Visit:
+    if (
+        isinstance(error, WouldSignOut)
+        and visit.page.is_listed
+        and terms.scope.yields_records(visit.page.url)
+    ):
+        return failed(visit, "a name like a sign-out", str(error), terms).counting({}, _SIGNS_OUT)
     leads_away = isinstance(error, OutOfScope)
     # A page with rows that leads away has met a login or a move: that must not pass in silence.
     if isinstance(error, Disallowed) or (leads_away and not visit.page.last.holds):
