@@ -67,6 +67,18 @@ def test_the_latest_file_that_is_left_wins(days, server, sql, history, name):
     assert len(server.log) == len({seen.path for seen in server.log})
 
 
+def test_a_file_without_a_byte_is_a_day_without_records_until_it_is_filled(server, make_source, run, sql):
+    first = datetime.now(UTC).date() - timedelta(1)
+    source = make_source(
+        f"api: {{url: '{server.url}/${{since}}.csv', format: csv, cursor: {{start: {first}, window: 1d}}}}\n"
+        "key: id\nfields: {id: {type: integer}}"
+    )
+    server.route(f"/{first}.csv", b"id\n1\n")
+    for body, ids in (b"", [(1,)]), (b"id\n2\n", [(1,), (2,)]):
+        server.route(f"/{first + timedelta(1)}.csv", body)
+        assert (run(source).status, sql("SELECT id FROM things ORDER BY id")) == ("succeeded", ids)
+
+
 @pytest.mark.parametrize(("files", "is_told"), [(7, False), (8, True)])
 def test_names_that_never_find_a_file_are_told_of(server, make_source, run, notes, files, is_told):
     first = datetime.now(UTC).date() - timedelta(files - 1)

@@ -40,7 +40,7 @@ from recrawl.urls import resolve
 
 log = logging.getLogger(__name__)
 
-NOT_MODIFIED = 304
+OK, NOT_MODIFIED = 200, 304
 GONE = (404, 410)
 EXPIRED = 410
 WITH_HEADERS = ("csv", "xlsx", "parquet")
@@ -270,11 +270,14 @@ class Listing:
         says_expired = answer.rule.then == "resync" if answer.rule else status == EXPIRED
         if api.sync and self._bounds.given and says_expired:
             return Ending("expired", str(answer.refusal("so the sync token has expired")))
-        if status not in GONE or answer.rule or self._pager.position.pages:
+        if answer.rule or self._pager.position.pages:
             return None
         if api.cursor and api.cursor.names_files:
-            return Ending("done")
-        return Ending("gone", str(answer.refusal("so check `api.url`"))) if api.parent or api.job else None
+            # Many exports write not even a header on a day without records.
+            has_no_bytes = status == OK and answer.response.headers.get("Content-Length") == "0"
+            return Ending("done") if status in GONE or has_no_bytes else None
+        is_gone = status in GONE and (api.parent or api.job)
+        return Ending("gone", str(answer.refusal("so check `api.url`"))) if is_gone else None
 
     def _capped(self, end: Ending | None) -> Ending | None:
         """A cap may cut the `total` too, so a listing that only reaches it proves nothing."""
