@@ -82,6 +82,14 @@ def test_only_a_source_that_is_recounted_pays_a_request(api, things, run, server
     assert sum("since" not in seen.query for seen in server.log) == asked
 
 
+@pytest.mark.parametrize(("cursor", "more"), [(", log: true", ""), ("", "deletes: {misses: never}")])
+def test_a_total_shows_hidden_records_where_it_cannot_show_deletes(api, things, run, hidden, cursor, more):
+    source = api(SINCE % cursor + PAGING["total"], fields="id: {}, at: {type: timestamp}", more=more)
+    assert hidden(run(source)) == []
+    things.rows.append({"id": 10, "at": None})
+    assert hidden(run(source, "full")) == [(["10"],)]
+
+
 def test_a_record_that_comes_after_the_reading_is_not_hidden(things, run, hidden, server):
     things.unfiltered = lambda: things.rows.append({"id": len(things.rows) + 1, "at": "2026-02-01T00:00:00Z"})
     assert hidden(run(things.source("total"))) == []

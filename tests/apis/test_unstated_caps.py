@@ -71,6 +71,12 @@ def test_a_source_that_outgrows_a_cap_loses_no_row(search, run, active, order, k
     assert "`api.cap: 20`" in reports[-1].error
 
 
+def test_a_table_that_only_grows_is_capped_too(search, run):
+    search.cap, search.size = 500, 200
+    search.grow_to(540)
+    assert "Set `api.cap: 500`," in run(search.source(misses="never")).error
+
+
 def test_without_an_end_the_advice_is_to_send_one(search, run):
     search.cap, search.size, search.order = 500, 200, "oldest"
     search.grow_to(501)

@@ -11,7 +11,7 @@ from recrawl.apis.read.errors import BadAnswer, Paused
 from recrawl.apis.read.paging import position_after
 from recrawl.apis.read.reader import Chunk, Ending, open_reader
 from recrawl.apis.read.templates import sent_placeholders
-from recrawl.apis.recount.policy import can_recount
+from recrawl.apis.recount.policy import can_count_ranges
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.records.convert import Converter
@@ -44,7 +44,7 @@ class Extent:
 def hint_of_cap(source: Source, extent: Extent, ending: Ending) -> str:
     """Where a run does not narrow the range, or cannot, only the number is a sign."""
     api = source.api
-    if can_recount(source) and extent.oldest < extent.newest:
+    if can_count_ranges(source) and extent.oldest < extent.newest:
         return ""
     if not api or api.cap or not api.paginate.style or ending.served not in (1_000, 10_000):
         return ""

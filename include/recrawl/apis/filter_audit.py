@@ -4,7 +4,7 @@ from recrawl.apis import hidden, on_start
 from recrawl.apis.intake import Intake
 from recrawl.apis.read.bounds import Bounds
 from recrawl.apis.read.errors import Paused
-from recrawl.apis.recount.policy import can_recount
+from recrawl.apis.recount.policy import can_count_ranges, can_recount
 from recrawl.apis.slices import gaps_in
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import FetchError
@@ -71,16 +71,17 @@ def _find_on_start(
 
 
 def _wanted(session: Session, api: Api, items: list[str]) -> set[str]:
-    """Only a source that is recounted, or whose file asks for it, pays for an audit without a cause."""
-    is_routine = can_recount(session.source) or api.without_range is not None
+    """Only a source that counts its ranges, or whose file asks for it, pays for an audit without a cause."""
+    source, is_asked_for = session.source, api.without_range is not None
     with session.fenced():
         wanted = set(passes.last_known(session, Fact.HIDES).values())
-        if is_routine:
+        if is_asked_for or can_count_ranges(source):
             turn = next_in_turn(items, passes.last_known(session, Fact.AUDITED_UP_TO).get(""))
             session.remember(Fact.AUDITED_UP_TO, detail=turn[-1])
             wanted.update(turn)
         if not wanted.issuperset(items):
-            wanted |= passes.items_at_stake(session, any_row=is_routine or session.source.deletes.misses == 1)
+            any_row = is_asked_for or can_recount(source) or source.deletes.misses == 1
+            wanted |= passes.items_at_stake(session, any_row=any_row)
     return wanted
 
 

@@ -14,7 +14,7 @@ from recrawl.apis.read.listing import is_single_file
 from recrawl.apis.read.reader import Chunk, Ending, Reader, open_reader
 from recrawl.apis.read.templates import sent_placeholders
 from recrawl.apis.read.tokens import sync_placeholder
-from recrawl.apis.recount.policy import can_recount
+from recrawl.apis.recount.policy import can_count_ranges
 from recrawl.fetch.client import Client
 from recrawl.fetch.errors import Cancelled, FetchError
 from recrawl.fetch.validators import Validators
@@ -182,9 +182,9 @@ class LaneLoader:
         return state, answered
 
     def _why_capped(self, part: Slice, bounds: Bounds, extent: caps.Extent, ending: Ending) -> str:
-        """Only a source that is recounted pays for this question while no row is at stake."""
+        """Only a source that counts its ranges pays for this question while no row is at stake."""
         source = self._session.source
-        is_routine = part.kind != "tail" and can_recount(source) and ending.served in caps.USUAL_CAPS
+        is_routine = part.kind != "tail" and can_count_ranges(source) and ending.served in caps.USUAL_CAPS
         if is_routine or (part.kind == "full" and self._may_flag):
             return caps.why_capped(source, self._client, bounds, extent, ending)
         return ""

@@ -10,13 +10,18 @@ STRIKES = 3
 SCANNED_PER_RUN = 50_000
 
 
-def can_recount(source: Source) -> bool:
+def can_count_ranges(source: Source) -> bool:
+    """Then one request shows whether a filter or a cap hides records."""
     api = source.api
-    if not (api and api.recount and api.total and api.cursor and api.cursor.field) or api.cursor.log:
+    if not (api and api.recount and api.total and api.cursor and api.cursor.field):
         return False
-    if api.reader or api.job or api.cursor.names_files:
-        return False
-    return "since" in sent_placeholders(source) and not source.deletes.append_only
+    return not (api.reader or api.job or api.cursor.names_files) and "since" in sent_placeholders(source)
+
+
+def can_recount(source: Source) -> bool:
+    """A log has more records than rows, and a table that only grows has more rows than records."""
+    is_log = source.api and source.api.cursor and source.api.cursor.log
+    return can_count_ranges(source) and not (is_log or source.deletes.append_only)
 
 
 def scan_every(active_rows: int) -> int:
