@@ -146,3 +146,16 @@ def test_nor_does_a_header_that_says_so(server, api, run, active):
     )
     run(api("format: xml, records: //r", fields="id: {path: h/id, type: integer}, a: {}"))
     assert active() == [1]
+
+
+def test_a_deleted_document_in_a_couchdb_feed_is_a_stub(server, make_source, run, sql):
+    def change(number, **document):
+        return {"id": number, "seq": number, "changes": [{"rev": "1"}], "doc": {"_id": number, **document}}
+
+    listed = [change(1, name="a"), change(2, name="b")]
+    server.route("/things", lambda seen: listed)
+    source = make_source(f"api: {{url: '{server.url}/things'}}\nkey: id")
+    run(source)
+    listed[1] = change(2, _deleted=True) | {"deleted": True}
+    run(source)
+    assert sql("SELECT id, doc_name, is_active FROM things ORDER BY 1") == [(1, "a", True), (2, "b", False)]

@@ -91,3 +91,16 @@ def test_two_records_or_one_that_was_edited(make_source, text, differs, lost, ke
 )
 def test_a_field_vanishes_from_a_table_of_any_size(rows, found, vanishes):
     assert bool(after_run(Fill(rows, rows), found, rows, run_id=2).vanished_in) is vanishes
+
+
+@pytest.mark.parametrize(
+    ("rows", "found", "is_watched"),
+    [
+        (100, Emptiness(100, 10), True),
+        (100, Emptiness(100, 11), False),
+        (100, Emptiness(50, 0), False),
+        (9, Emptiness(9, 0), False),
+    ],
+)
+def test_a_field_is_watched_once_a_whole_reading_has_it(rows, found, is_watched):
+    assert after_run(Fill(5000, 0), found, rows, run_id=2).watched is is_watched

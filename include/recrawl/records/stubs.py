@@ -10,6 +10,8 @@ from recrawl.records.raw import is_element
 from recrawl.source import Source
 
 _MARKS = ("deleted", "_deleted", "is_deleted", "isDeleted")
+# Its stub keeps so many keys of the feed's own that it may lack less than half of the fields.
+_COUCHDB_CHANGE = frozenset(["seq", "id", "changes"])
 _READS_A_MARK = re.compile(r"(?i)(?<![a-z])(?:is)?deleted(?![a-z_])|@status")
 
 
@@ -27,6 +29,8 @@ def telling_fields(source: Source) -> list[str]:
 
 
 def stubs_among(records: list[Any], readings: Mapping[str, Readings], telling: list[str]) -> set[int]:
+    if telling and records and isinstance(records[0], dict) and records[0].keys() >= _COUCHDB_CHANGE:
+        return {row for row, record in enumerate(records) if _says_deleted(record)}
     lacking = [readings[name].blanks for name in telling if name in readings and readings[name].blanks]
     if 2 * len(lacking) <= len(telling):
         return set()

@@ -142,5 +142,7 @@ def after_run(fill: Fill, found: Emptiness, active_rows: int, run_id: int) -> Fi
         return Fill(fill.seen, fill.filled, streak)
     if found.is_from_store and fill.watched and 0 < parked < HANDFUL:
         return Fill(fill.seen, fill.filled, fill.streak + parked)
+    if not fill.watched and records >= max(active_rows, HANDFUL) and Fill(records, all_filled).watched:
+        fill = Fill()  # This run has read the whole table, so what earlier ones lacked has been filled in.
     scale = min(1.0, MEMORY / max(fill.seen + records, 1))
     return Fill(round((fill.seen + records) * scale), round((fill.filled + all_filled) * scale), streak)
