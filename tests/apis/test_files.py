@@ -418,3 +418,9 @@ def test_a_pandas_index_is_a_column_however_it_is_stored(api, server, years):
     frame = pandas.DataFrame({"id": [1, 2, 3]}, index.rename("year"))
     server.route("/things", frame.to_parquet(row_group_size=2))
     assert [each["year"] for each in read(api("format: parquet")).records] == years
+
+
+def test_a_title_that_names_the_key_is_no_header(server, make_source, run, sql):
+    server.route("/things", b"Report,Balances\nAccount,All\n\nAccount,Balance\na,1\nb,2\n")
+    run(make_source(f"api: {{url: '{server.url}/things', format: csv}}\nkey: account"))
+    assert sql("SELECT account, balance FROM things ORDER BY 1") == [("a", 1), ("b", 2)]

@@ -441,3 +441,26 @@ def test_without_arguments_only_scaffolds(recrawl, project, tmp_path):
 def test_a_first_row_that_is_a_record_is_no_header(server, drafted, first, records):
     server.route("/top.csv", f"{first}\n2,b\n3,c\n4,d\n".encode())
     assert len(drafted(f"{server.url}/top.csv")[1]) == records
+
+
+def test_the_count_of_a_django_listing_that_fits_one_page_is_its_total(server, drafted):
+    server.route("/api", {"count": 25, "next": None, "previous": None, "results": ITEMS})
+    assert drafted(f"{server.url}/api")[0].api.total == "count"
+
+
+def test_json_server_is_asked_for_a_page_so_that_it_will_link(server, drafted):
+    server.route("/api", Reply(ITEMS[:5], headers={"X-Total-Count": "5"}))
+    api = drafted(f"{server.url}/api?_limit=10")[0].api
+    assert (api.params["_page"], api.paginate.next) == ("1", "link")
+
+
+def test_a_couchdb_feed_gets_its_mark_of_deletes(server, drafted):
+    changes = [{"seq": 1, "id": "a"}, {"seq": 2, "id": "b", "deleted": True}, {"seq": 3, "id": "c"}]
+    server.route("/db/_changes", {"results": changes, "last_seq": 3})
+    assert drafted(f"{server.url}/db/_changes")[0].api.deleted_if == "deleted"
+
+
+@pytest.mark.parametrize(("slot", "kind"), [("10:00-12:00", "text"), ("10:00:00-05:00", "timestamp")])
+def test_a_span_of_hours_is_no_time_with_a_zone(server, drafted, slot, kind):
+    server.route("/api", [{"id": 1, "slot": f"2026-01-01 {slot}"}])
+    assert drafted(f"{server.url}/api")[0].fields["slot"].type == kind

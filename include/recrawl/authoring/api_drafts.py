@@ -36,6 +36,8 @@ def draft_api(draft: Draft, probe: Probe) -> None:
         _draft_cursor(draft, probe, columns, given)
     if not draft.keys["api"]["params"]:
         del draft.keys["api"]["params"]
+    if "last_seq" in sample.envelope:
+        draft.set(("api", "deleted_if"), "deleted", "as CouchDB marks a deleted document")
     draft_key(draft, sample, columns, probe.later)
     draft_fields(draft, columns)
     draft.hints.append(

@@ -37,7 +37,10 @@ class Paging(NamedTuple):
 def guess_paging(probe: Probe) -> Paging | None:
     found = _by_url(probe.sample) or _by_token(probe) or _by_counter(probe)
     if found is None and any(name in probe.sample.content.headers for name in _TOTAL_HEADERS):
-        return Paging({"next": "link"}, {}, "one page so far; servers that count in a header page by Link")
+        params: Params = {"_page": "1"} if "_limit" in probe.params else {}  # json-server links only then
+        return Paging(
+            {"next": "link"}, params, "one page so far; servers that count in a header page by Link"
+        )
     return found
 
 
@@ -46,9 +49,11 @@ def find_total(sample: Sample) -> tuple[str, int] | None:
     headers = sample.content.headers
     counts = {f"header('{name}')": headers[name] for name in _TOTAL_HEADERS if name in headers}
     counts |= {path: value for path, value in _named(sample, TOTAL) if not _PAGES.search(snake_case(path))}
-    # `count` is as often the length of the page.
+    # `count` is as often the length of the page, but not in Django REST framework's envelope.
+    is_django = {"count", "next", "previous"} <= sample.envelope.keys()
     for path, value in sorted(counts.items(), key=lambda found: "total" not in found[0].lower()):
-        least = len(sample.records) + (snake_case(path).endswith("count") and "total" not in path.lower())
+        may_be_length = snake_case(path).endswith("count") and "total" not in path.lower() and not is_django
+        least = len(sample.records) + may_be_length
         if re.fullmatch("[0-9]{1,18}", str(value)) and int(value) >= least - ("rows_count" in path):
             return path, int(value)
     return None

@@ -149,6 +149,11 @@ def _likeliest(candidates: list[_Candidate], wanted: Wanted, other_cures: str) -
         return matches(candidate), named > 1 and named >= candidate.widest_content / 2, -candidate.lines
 
     best = max(candidates, key=fit)
+    below = (each for each in candidates if each.delimiter == best.delimiter and each.lines > best.lines)
+    following = next(below, best)
+    # A report's settings may end with a line such as `Account,All`, and an empty row.
+    if following.lines > best.lines + 1 and 0 < matches(best) == matches(following):
+        best = following
     _refuse_records_above(best, candidates)
     last = max(at for at, cell in enumerate(best.cells) if cell)
     titles = [cell or untitled(at) for at, cell in enumerate(best.cells[: last + 1])]

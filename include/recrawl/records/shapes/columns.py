@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 
 from recrawl.records.extract.paths import FOREIGN, PREFIXES, has_value
-from recrawl.records.values.times import DAY_AND_HOUR
+from recrawl.records.values.times import DAY_AND_HOUR, TimeReader
 from recrawl.source.checks.fields import MAX_COLUMN_BYTES, is_reserved
 
 DEEPEST_ELEMENT = 10  # of XML; one that lies deeper gives only its text
@@ -20,6 +20,7 @@ _MOST_FLATTENED = 8
 _ID = re.compile(r"^\d|\d{4}|[_:#-]\d{3}|@.*\.|^(?=.*\d)[0-9a-f-]{8,}$", re.IGNORECASE)
 _WRAPPERS = ("attributes", "properties", "fields", "node", "_source")
 _TIME_NAME = re.compile(r"(?:_at|_on|date|time|timestamp|_ts|updated|modified|created)$")
+_MAY_BE_A_SPAN = re.compile(r"[T ][\d:]{2,5}-")  # 10:00-12:00
 _CODE_NAME = re.compile(r"zip|post_?code|postal|phone|code$|sku|isbn|gtin|ean$|version|_no$")
 _AMOUNT_NAME = re.compile(r"price|amount|cost|rate|ratio|weight|score|balance|salary|total|value|lat|lon")
 
@@ -203,6 +204,8 @@ def _scalar_type(name: str, values: list[Any], textual: bool) -> dict[str, Any]:
 def _time_type(values: list[str]) -> dict[str, Any]:
     try:
         times = list(map(datetime.fromisoformat, values))
+        for value in filter(_MAY_BE_A_SPAN.search, values):
+            TimeReader().read_date(value)
     except ValueError:
         return {}
     if all(len(value) == len("2026-01-31") for value in values):
