@@ -9,7 +9,9 @@ from recrawl.authoring.check import check_sources
 from recrawl.authoring.preview import reads_of
 from recrawl.engine.engine import Engine
 from recrawl.engine.request import RunRequest
-from recrawl.fetch.browser.ingredients import Ask, follows_the_clock
+from recrawl.fetch.browser.ingredients import Ask, Ingredient, follows_the_clock
+from recrawl.fetch.messages import Response
+from recrawl.fetch.validators import Validators
 from recrawl.source import SourceError
 from tests.browser.conftest import APP
 from tests.support.server import Reply
@@ -29,6 +31,15 @@ def run(make_source, database_url, server, sql):
         return [price for (price,) in sql("SELECT price::text FROM things WHERE is_active ORDER BY name")]
 
     return run
+
+
+@pytest.mark.parametrize(("header", "counts"), [("X-WP-TotalPages", True), ("Link", True), ("Date", False)])
+def test_a_header_that_pages_the_data_is_part_of_it(header, counts):
+    before, now = (
+        Response(200, "https://shop.example/api", {header: n}, b"[]", 0, Validators('"1"')) for n in "12"
+    )
+    known = Ingredient.of(Ask("fetch", before.url), before)
+    assert (known.after(now) is None, any(known.validators)) == (counts, not counts)
 
 
 @pytest.mark.slow

@@ -20,6 +20,8 @@ LONGEST_ETAG = 32 * 1024
 _START = "rendered:"
 _TIMESTAMP = re.compile(r"(?<![0-9])(?<![?&]_=)([0-9]{10})(?:[0-9]{3})?(?![0-9])")
 _NOW_SECONDS = 3600
+# Headers from which a script learns how many records or pages there are.
+_PAGING = re.compile(r"(?i)link|content-range|.*(?:total|pagination|next-|has-more|page-count).*")
 
 
 class Ask(NamedTuple):
@@ -51,7 +53,10 @@ class Ingredient(NamedTuple):
     def of(cls, ask: Ask, answer: Response) -> "Ingredient":
         if answer.status >= 300:  # An error page often holds the time, and means no more than its status.
             return cls(ask, str(answer.status), Validators())
-        return cls(ask, xxh3_64_hexdigest(answer.url.encode() + answer.body), answer.validators)
+        paging = sorted(pair for pair in answer.headers.items() if ask.is_data and _PAGING.fullmatch(pair[0]))
+        digest = xxh3_64_hexdigest(f"{answer.url}{paging or ''}".encode() + answer.body)
+        # Validators speak only for the body.
+        return cls(ask, digest, Validators() if paging else answer.validators)
 
     @property
     def was_served(self) -> bool:
