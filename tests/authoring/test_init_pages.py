@@ -1,6 +1,7 @@
 """What `init` makes of shops, lists, articles and pages that hide their content."""
 
 import json
+import re
 import sys
 from datetime import timedelta
 
@@ -312,3 +313,19 @@ def test_a_blog_whose_home_page_shows_whole_posts_is_kept_to_the_posts(server, r
     server.route("/all.xml", listing("urlset", "url", ["/", *posts]))
     server.route("/sitemap.xml", listing("sitemapindex", "sitemap", [*firsts, "/all.xml"]))
     assert 'include: ["/posts/"]' in recrawl("init", "things", server.url + start).out
+
+
+def test_a_blog_with_one_category_may_get_others(server, drafted):
+    posts = [f"/uncategorized/{name}/" for name in ("ash", "birch", "cedar", "elm")]
+    for path in posts:
+        story = f'<article><h1>{path}</h1><time datetime="2026-01-31">Today</time><p>It rains.</article>'
+        server.route(path, f"<html><title>News</title>{FURNITURE}{story}")
+    others = ["/", "/category/uncategorized/", "/writer/ann/"]
+    for path in others:
+        server.route(path, f"<html><title>News</title>{FURNITURE}<p>All posts")
+    urls = "".join(f"<url><loc>{server.url}{path}</loc></url>" for path in [*posts, *others])
+    server.route("/sitemap.xml", f"<urlset>{urls}</urlset>")
+    source, rows = drafted(server.url)
+    (pattern,) = source.site.include
+    later = ["/news/oak/", "/category/news/", "/writer/bo/", "/tag/trees/"]
+    assert (len(rows), [path for path in later if re.search(pattern, server.url + path)]) == (4, later[:1])

@@ -1,7 +1,7 @@
 """The shapes of a site's URLs, and a pattern for those of its records."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import parse_qsl, urlsplit
 
 from recrawl.authoring.pages.candidates import escaped
@@ -37,6 +37,17 @@ def record_pattern(records: Sequence[str], others: Sequence[str]) -> list[str]:
         if all(map(matches, records)) and not any(map(matches, others)):
             return patterns
     return []
+
+
+def across_categories(records: Sequence[str], known: Iterable[str]) -> list[str]:
+    """A pattern for /CATEGORY/NAME, where all the sampled records are of one category and more may come."""
+    paths = [urlsplit(url).path.strip("/").split("/") for url in (*records, *known)]
+    pairs, own = [path for path in paths if len(path) == 2], paths[: len(records)]
+    categories = {name for folder, name in pairs if folder in ("category", "categories")}
+    if not (own and all(len(path) == 2 and path[0] in categories for path in own)):
+        return []
+    others = sorted({folder for folder, _ in pairs}.union(["author", "page", "tag"]) - categories)
+    return [rf"//[^/]+/(?!(?:{'|'.join(map(escaped, others))})/)[^/?]+/[^/?]+/?$"]
 
 
 def paging_pattern(url: str, links: Sequence[str], next_page: str | None) -> str | None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 from recrawl.authoring.draft import Draft
-from recrawl.authoring.pages.addresses import record_pattern, shape_of
+from recrawl.authoring.pages.addresses import across_categories, record_pattern, shape_of
 from recrawl.authoring.pages.articles import article_fields, described_fields, plain_fields
 from recrawl.authoring.pages.candidates import SYNTAXES, Settings, is_same, stored
 from recrawl.authoring.pages.examples import best_way, ways_by_example
@@ -171,7 +171,8 @@ def _draft_include(
     shapes = set(map(shape_of, urls))
     others = [page for page in sampler.pages if page not in pages]
     unlike = [page.url for page in others if page.listing or shape_of(page.url) not in shapes]
-    if patterns := record_pattern(urls, [page.url for page in others]) or record_pattern(urls, unlike):
+    patterns = across_categories(urls, sampler.urls) or record_pattern(urls, [page.url for page in others])
+    if patterns := patterns or record_pattern(urls, unlike):
         matches = re.compile("|".join(patterns)).search
         if not sampler.knows_all_urls or not all(map(matches, [*sampler.urls, *unlike])):
             draft.set(("site", "include"), patterns, f"the URLs of the sampled {kind} pages")
