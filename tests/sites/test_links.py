@@ -189,3 +189,22 @@ def test_one_pattern_that_names_an_extension_is_enough(links):
 def test_a_link_in_an_svg_is_found(links):
     html = '<svg><a xlink:href="/map"></a><a xlink:href="/old" href="/new"></a></svg>'
     assert links(html)[0] == ["map", "new"]
+
+
+@pytest.mark.parametrize(
+    ("link", "is_next"),
+    [
+        ("<a href='?t=20260101120000' rel=next>next (older)</a>", True),
+        ("<a href='?s=9c1f3e7a5b2d'>Next »</a>", True),
+        ("<a href='?last=item9'>Next</a>", True),
+        ("<a href='?first=8'>less recent >></a>", True),
+        ("<a href='?month=2'>Next</a>", False),
+        ("<a href='?on=2026-02-01'>Next</a>", False),
+        ("<a href='/other?last=item9'>Next</a>", False),
+        ("<a href='?last=item9'>Kettles</a>", False),
+        ("<li><a href='?show=next'>Next</a></li>", False),
+    ],
+)
+def test_a_link_called_next_may_have_any_parameter(make_source, link, is_next):
+    source = make_source(f"site: {{seeds: '{HOME}', records: li}}\nkey: a\nfields: {{a: {{css: b}}}}")
+    assert bool(next_page(Page(f"{HOME}all", link.encode(), "text/html"), Scope(source))) is is_next

@@ -213,7 +213,8 @@ def _tell_of_dead_ends(
         message = (
             f"New pages may never be found behind {count(len(hubs), 'page')} that used to lead to records "
             f"({url}: {why}). The pages that were found there still answer, and no link leads to them. "
-            "If scripts now make the links, set `site.render`. If it is right, `exclude` those pages."
+            "If the links have moved, widen `site.follow`; if scripts now make them, set `site.render`. "
+            "If it is right, `exclude` those pages."
         )
         session.tell(FindingKind.DRIFT_FOUND, message, subject="dead ends", samples=hubs)
 

@@ -16,8 +16,8 @@ OFFSET = re.compile(
 )
 _NAMED_NEXT = re.compile(r"(?i)(?:^|[\W_])next")
 _NEXT = (
-    "next|older|weiter|nächste|ältere|suivante?|siguiente|successiv[ao]|próxim[ao]|volgende|nästa|neste|næste"
-    "|następna|další|следующая|далее|次へ|次のページ|下一[页頁]|다음"
+    "next|older|less recent|weiter|nächste|ältere|suivante?|siguiente|successiv[ao]|próxim[ao]|volgende"
+    "|nästa|neste|næste|następna|další|следующая|далее|次へ|次のページ|下一[页頁]|다음"
 )
 _PAGE = r"page|p[aá]gina|seite|sid[ae]|str[ao]na|страница|posts|entries|results|beiträge|\d+"
 _SAYS_NEXT = re.compile(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl
 
 from recrawl.records.extract.page import href_of
 from recrawl.records.extract.pagers import NUMBERED, OFFSET, is_called_next
@@ -26,6 +27,7 @@ _ABSOLUTE_LINKS = 'a[href*="//"], [rel~=next i][href]'
 _COUNTER = re.compile(r"[?&]([\w-]+)=(\d{1,6})(?=&|$)")
 # What leads from one record or day to the next, and not through a list.
 _NO_POSITION = re.compile(r"(?i).*(?:id|year|month|week|day|date)|[ymwd]")
+_NO_CURSOR = re.compile(r"0|\d{4}-\d\d(?:-\d\d)?")
 _FILLER = re.compile(r"(?:/index)?\.html?\b|[/?&]")
 # Where a control that a script works, such as "Load more", has its URL.
 _CONTROL_URLS = (
@@ -62,6 +64,7 @@ def next_page(page: Page, scope: Scope) -> str | None:
         _next_among(controls, _asks_for_more, own, base_url, scope)
         or _next_by_cursor([*links, *controls], own, base_url, scope)
         or _second_page(page, links, own, base_url, scope)
+        or _next_by_any_query(page, links, own, base_url, scope)
         or _next_elsewhere(page, own, base_url, scope)
     )
 
@@ -70,18 +73,41 @@ def _second_page(
     page: Page, links: Sequence[tuple[LexborNode, str]], own: str, base_url: str, scope: Scope
 ) -> str | None:
     """Where a pager has only numbers and arrows. A record's link or a filter may be called 2 as well."""
-    if not (scope.record_selector and scope.reads_lists):
-        return None
     called_two = [(node, written) for node, written in links if node.text(strip=True) in ("2", "»")]
-    records = page.tree.css(scope.record_selector) if called_two else []
-    own_links = {link.mem_id for record in records for link in record.css("a")}
-    for node, written in called_two:
-        url = (
-            None if node.mem_id in own_links else scope.normalise(written.partition("#")[0].strip(), base_url)
-        )
-        if url and ((OFFSET.search(url) and risen_parameter(own, url)) or _only_adds_a_number(own, url)):
+    for url in _beside_the_records(page, called_two, base_url, scope):
+        if (OFFSET.search(url) and risen_parameter(own, url)) or _only_adds_a_number(own, url):
             return url
     return None
+
+
+def _next_by_any_query(
+    page: Page, links: Sequence[tuple[LexborNode, str]], own: str, base_url: str, scope: Scope
+) -> str | None:
+    """A link that is called next and stays on the list's path, whatever its parameter is named."""
+    path, _, own_query = own.partition("?")
+    called_next = [(node, written) for node, written in links if "?" in written and is_called_next(node)]
+    for url in _beside_the_records(page, called_next, base_url, scope):
+        added = set(parse_qsl(url.partition("?")[2])).difference(parse_qsl(own_query))
+        is_position = (
+            not (_NO_POSITION.fullmatch(name) or _NO_CURSOR.fullmatch(value)) for name, value in added
+        )
+        if url.partition("?")[0] == path and any(is_position):
+            return url
+    return None
+
+
+def _beside_the_records(
+    page: Page, links: Sequence[tuple[LexborNode, str]], base_url: str, scope: Scope
+) -> Iterator[str]:
+    """The URLs of those links of a list's page that belong to no record."""
+    if not (links and scope.record_selector and scope.reads_lists):
+        return
+    theirs = {link.mem_id for record in page.tree.css(scope.record_selector) for link in record.css("a")}
+    for node, written in links:
+        if node.mem_id not in theirs and (
+            url := scope.normalise(written.partition("#")[0].strip(), base_url)
+        ):
+            yield url
 
 
 def _next_by_cursor(
