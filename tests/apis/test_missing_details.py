@@ -121,6 +121,13 @@ def test_a_detail_that_a_pass_does_not_find_is_asked_for_again_a_few_times(
         ({"code": 429, "message": "Too Many Requests"}, "code", "succeeded"),
         (Reply({"status": "processing"}, 202), "name", "incomplete"),
         ({"status": "failed", "error": "disk full"}, "error", "succeeded"),
+        ({"status": "error", "message": "Internal error"}, "name", "incomplete"),
+        ({"status": "error", "message": "The build broke"}, "status", "succeeded"),
+        ({"errcode": 60011, "errmsg": "no privilege"}, "name", "incomplete"),
+        ({"Response": "False", "Error": "Request limit reached"}, "name", "incomplete"),
+        ({"success": False, "message": "try again", "data": None}, "name", "incomplete"),
+        ({"detail": "Not found."}, "name", "incomplete"),
+        ({"message": "Hello"}, "message", "succeeded"),
         ({"id": 2, "error": "disk full"}, "name", "succeeded"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import copy
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from recrawl.apis.read.answers import ask
@@ -9,12 +10,16 @@ from recrawl.apis.read.documents import names_in
 from recrawl.apis.read.templates import detail_request
 from recrawl.fetch.client import Client
 from recrawl.records.cut_lists import plain_name
-from recrawl.source import Source
+from recrawl.source import Field, Source
 
 GONE = (404, 410)
-_FLAGS, _CODES = ("ok", "success"), ("code", "statuscode", "status")
 ACCEPTED = 202
-_OF_AN_ERROR = re.compile(r"ok|success|error[a-z]*|message|msg|(?:status)?code|status|details?|retryafter")
+# Names are compared in lower case, by their letters alone.
+_OF_AN_ERROR = re.compile(
+    r"ok|success|err[a-z]*|message|msg|(?:status)?code|status|details?|retryafter|response|reason|note|information"
+    r"|(?:request|trace)id"
+)
+_COMPLAINT = re.compile(r"err(?:ors?|code|ormessage)")
 
 
 def with_detail(source: Source, client: Client, raw: Any, item: str | None) -> Any | None:
@@ -40,14 +45,27 @@ def with_detail(source: Source, client: Client, raw: Any, item: str | None) -> A
 
 def _is_an_error(source: Source, detail: dict[str, Any]) -> bool:
     """Some APIs answer 200 whatever happens. A record may have an `error` of its own, which a field reads."""
-    names = {plain_name(key): value for key, value in detail.items()}
-    has_failed = names.get("error") or names.get("errors") or any(names.get(n) is False for n in _FLAGS)
-    error_codes = [name for name in _CODES if names.get(name) in range(400, 600)]
-    if not ((has_failed or error_codes) and all(map(_OF_AN_ERROR.fullmatch, names))):
+    said = {plain_name(key): value for key, value in detail.items() if value is not None}
+    if not (said and all(map(_OF_AN_ERROR.fullmatch, said))):
         return False
-    paths = (field.path or f'"{name}"' for name, field in source.layout.declared.items())
-    own = (*_FLAGS, "error", "errors", *error_codes)
-    return not any(plain_name(key) in own for path in paths for key in names_in(path))
+    if failures := {name for name, value in said.items() if _tells_of_failure(name, value)}:
+        return failures.isdisjoint(_keys_read(source.layout.declared))
+    knows_its_keys = not source.hook and (source.layout.learned or not source.adds_fields)
+    return bool(knows_its_keys) and said.keys().isdisjoint(
+        _keys_read(source.fields) | set(map(plain_name, source.children))
+    )
+
+
+def _tells_of_failure(name: str, value: Any) -> bool:
+    if name in ("ok", "success"):
+        return value is False
+    if name in ("code", "statuscode", "status"):
+        return value in range(400, 600) or value in ("error", "fail")
+    return bool(_COMPLAINT.fullmatch(name) and value)
+
+
+def _keys_read(fields: Mapping[str, Field]) -> set[str]:
+    return {plain_name(key) for name, field in fields.items() for key in names_in(field.path or f'"{name}"')}
 
 
 def _merged(raw: Any, detail: Any) -> Any:
