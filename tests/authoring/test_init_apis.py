@@ -464,3 +464,18 @@ def test_a_couchdb_feed_gets_its_mark_of_deletes(server, drafted):
 def test_a_span_of_hours_is_no_time_with_a_zone(server, drafted, slot, kind):
     server.route("/api", [{"id": 1, "slot": f"2026-01-01 {slot}"}])
     assert drafted(f"{server.url}/api")[0].fields["slot"].type == kind
+
+
+def test_elasticsearch_is_paged_by_from(server, drafted):
+    def search(seen):
+        hits = [{"_id": item["id"], "_source": item} for item in ITEMS[int(seen.query.get("from", 0)) :][:10]]
+        return {"timed_out": False, "hits": {"total": {"value": 25, "relation": "eq"}, "hits": hits}}
+
+    server.route("/_search", search)
+    source, rows = drafted(f"{server.url}/_search")
+    assert (source.api.total, len(rows)) == ("hits.total.value", 25)
+
+
+def test_a_leading_zero_far_down_a_file_keeps_its_column_text(server, drafted):
+    server.route("/a.csv", ("id,branch\n" + "".join(f"{n},{14_000 - n:05}\n" for n in range(5000))).encode())
+    assert drafted(f"{server.url}/a.csv")[0].fields["branch"].type == "text"

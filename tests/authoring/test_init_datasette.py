@@ -44,3 +44,7 @@ def test_a_table_needs_no_edit(datasette, drafted, query):
 def test_a_small_table_is_ready_to_grow(datasette, drafted):
     source, rows = drafted(f"{datasette}/few.json")
     assert (source.key, source.api.paginate.next, len(rows)) == (("rowid",), "next_url", 3)
+
+
+def test_a_csv_export_is_not_cut_off(datasette, drafted):
+    assert len(drafted(f"{datasette}/goods.csv")[1]) == 2300

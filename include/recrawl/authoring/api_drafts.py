@@ -25,6 +25,8 @@ def draft_api(draft: Draft, probe: Probe) -> None:
     is_file = probe.sample.content.kind in STREAMED and not probe.sample.link_next
     if not is_file:
         _ask_for_everything(draft, probe)
+    elif _is_datasettes_csv(probe) and probe.adopt(probe.params | {"_stream": "on"}):
+        draft.set(("api", "params", "_stream"), "on", "without it, Datasette gives only the first rows")
     sample = probe.sample
     columns = columns_of(sample)
     if not columns:
@@ -56,6 +58,15 @@ def draft_fields(draft: Draft, columns: Sequence[SampledColumn]) -> None:
 
 def _is_datasette(sample: Sample) -> bool:
     return isinstance(sample.document, dict) and {"rows", "next"} <= sample.document.keys()
+
+
+def _is_datasettes_csv(probe: Probe) -> bool:
+    """Nothing in it says so but its plain type, and its twin in JSON."""
+    is_plain = probe.sample.content.headers.get("Content-Type", "").startswith("text/plain")
+    twin = (
+        probe.at(probe.url.removesuffix("csv") + "json") if is_plain and probe.url.endswith(".csv") else None
+    )
+    return twin is not None and _is_datasette(twin)
 
 
 def _ask_for_everything(draft: Draft, probe: Probe) -> None:

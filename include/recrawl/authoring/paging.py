@@ -22,8 +22,9 @@ TOKEN = re.compile(
 MORE = re.compile(r"(?:has_more|has_next|has_next_page)$")
 _PAGES = re.compile(r"(?:total_pages?|page_count|num_pages|last_page|(?:^|_)pages)$")
 TOTAL = re.compile(
-    r"(?:total(?:_(?:count|results|items|records|entries|elements))?|rows_count|list_size|(?:^|_)count)$"
+    r"(?:total(?:_(?:count|results|items|records|entries|elements|value))?|rows_count|list_size|(?:^|_)count)$"
 )
+_NO_TOTAL = re.compile(rf"{_PAGES.pattern}|^shards_")
 _COMMON_COUNTERS = ("page", "offset", "skip", "start", "startIndex", "_page", "$skip")
 _TOTAL_HEADERS = ("X-WP-Total", "X-Total-Count", "X-Total")
 
@@ -48,7 +49,7 @@ def find_total(sample: Sample) -> tuple[str, int] | None:
     """The path to the number of records, and that number."""
     headers = sample.content.headers
     counts = {f"header('{name}')": headers[name] for name in _TOTAL_HEADERS if name in headers}
-    counts |= {path: value for path, value in _named(sample, TOTAL) if not _PAGES.search(snake_case(path))}
+    counts |= {path: value for path, value in _named(sample, TOTAL) if not _NO_TOTAL.search(snake_case(path))}
     # `count` is as often the length of the page, but not in Django REST framework's envelope.
     is_django = {"count", "next", "previous"} <= sample.envelope.keys()
     for path, value in sorted(counts.items(), key=lambda found: "total" not in found[0].lower()):
@@ -136,13 +137,13 @@ def _by_counter(probe: Probe) -> Paging | None:
     names = [name for name in mentioned if snake_case(name) in (*PAGE_PARAMS, *OFFSET_PARAMS)]
     total = find_total(sample)
     if total and total[1] > len(sample.records):
-        names += _COMMON_COUNTERS
+        names += [*_COMMON_COUNTERS, "from"]
     elif not urlsplit(probe.url).path.endswith((".xml", ".gz", ".zip")):
         may_be_a_default_limit = not total and len(sample.records) % 5 == 0
         names += _COMMON_COUNTERS if may_be_a_default_limit else _COMMON_COUNTERS[:2]
     pages = next(({"pages": path} for path, value in _named(sample, _PAGES) if str(value).isdigit()), {})
     for name in dict.fromkeys(names):
-        is_offset = snake_case(name) in OFFSET_PARAMS
+        is_offset = snake_case(name) in (*OFFSET_PARAMS, "from")
         if not probe.turns_page({name: str(len(sample.records) + 1 if is_offset else 2)}):
             continue
         # 1 comes first, since a server that counts from 1 often takes 0 for it too.

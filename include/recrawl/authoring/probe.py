@@ -1,7 +1,7 @@
 """Tries parameters on an API, so that a draft holds only those that were seen to work."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from recrawl.authoring.address import Params
 from recrawl.authoring.content import Refusal, fetch_content
@@ -35,6 +35,10 @@ class Probe:
             return False
         self.params, self.sample = params, sample
         return True
+
+    def at(self, url: str) -> Sample | None:
+        """The answer of another URL to the same parameters."""
+        return replace(self, url=url)._get(self.params, None)
 
     def turns_page(self, extra: Params) -> bool:
         other = self.ask(extra)

@@ -13,7 +13,7 @@ from recrawl.authoring.content import Content, Refusal
 from recrawl.records.json import loads
 from recrawl.records.shapes.columns import step
 
-MAX_SAMPLED = 1000
+MAX_SAMPLED = 20_000
 _MAX_DEPTH = 4
 RECORD_LISTS = ("data", "items", "results", "records", "rows", "value", "hits", "entries", "edges", "nodes")
 SIDE_LISTS = re.compile(

@@ -44,7 +44,7 @@ _LIMIT = re.compile(
 _PAGE_LIMIT = re.compile(r"limit|(?:items|results)?perpage|maxresults")
 # A `next` anywhere else may be about something other than the listing.
 _ENVELOPE = re.compile(
-    rf"{ABOUT_PAGES.pattern}|links?|pages?|[a-z]*meta(?:data)?|info|(?:additional)?data|result|response"
+    rf"{ABOUT_PAGES.pattern}|links?|pages?|[a-z]*meta(?:data)?|info|(?:additional)?data|result|response|hits"
 )
 # What a header's name has before the words that a key would have. Any vendor may stand before `next`.
 _HEADER_PREFIX = re.compile(r"^.*-(?=next|continuation)|^(?:(?:x|wp|pagination|paging)-)+")
@@ -277,6 +277,8 @@ def _entries(value: Any, prefix: str, depth: int) -> Iterator[Entry]:
             yield from (
                 (f"{path}.{each}", "nexttoken", inner.get(each)) for each in ("after", "cursor", "token")
             )
+        elif name == "total" and isinstance(inner, dict):  # Elasticsearch
+            yield f"{path}.value", name, inner.get("value")
         elif name.endswith(("link", "links")) and isinstance(inner, list):
             for link in inner[:_MOST_LINKS]:
                 for kind, target in (("rel", "href"), ("relation", "url")):
