@@ -94,6 +94,8 @@ def read_without_migrating(url, capsys, folder):
 def test_an_upgrade_asks_for_no_more_changes_no_row_and_raises_no_alert(
     cluster, database_url, make_source, tmp_path, monkeypatch, capsys
 ):
+    if ask(database_url, "SELECT current_setting('server_version_num')::int < 140000") == [(True,)]:
+        pytest.skip("the release could not read a sitemap twice on PostgreSQL 13")
     with ExitStack() as stack:
         servers = {name: stack.enter_context(Server()) for name, *_ in NEXT_RUNS}
         released = stack.enter_context(released_runs(tmp_path / "release"))
