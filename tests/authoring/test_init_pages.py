@@ -329,3 +329,14 @@ def test_a_blog_with_one_category_may_get_others(server, drafted):
     (pattern,) = source.site.include
     later = ["/news/oak/", "/category/news/", "/writer/bo/", "/tag/trees/"]
     assert (len(rows), [path for path in later if re.search(pattern, server.url + path)]) == (4, later[:1])
+
+
+def test_a_pager_with_any_parameter_is_followed(server, drafted):
+    def shop(seen):
+        last = int(seen.query.get("last_id", 0))
+        rows = "".join(f"<tr><td>Lamp {n}<td>{n}" for n in range(last + 1, last + 6))
+        onward = "" if last else "<a href='/shop/?last_id=5'>Next page</a>"
+        return f"<html><title>Shop</title><table><tr><th>Name<th>Stock{rows}</table>{onward}"
+
+    server.route("/shop/", shop)
+    assert len(drafted(f"{server.url}/shop/")[1]) == 10

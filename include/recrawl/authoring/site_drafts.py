@@ -173,11 +173,17 @@ class _SiteDrafter:
                 return [link for link in listed if link and not entries.scope.skipped(link)], are_all
         return [], False
 
+    def _scope_of_list(self, records: str) -> Scope:
+        source = self._with_site({"seeds": [self._url]})
+        assert source.site
+        return Scope(source.model_copy(update={"site": source.site.model_copy(update={"records": records})}))
+
     def _draft_list(self, draft: Draft, page: SampledPage) -> bool:
         listed = Draft({"site": {"seeds": [self._url]}})
         if not (page.listing and draft_list(listed, page, page.listing, self._examples)):
             return False
-        if pattern := paging_pattern(page.url, self._links([page]), next_page(page.view.page, self._scope)):
+        following = next_page(page.view.page, self._scope_of_list(page.listing.selector))
+        if pattern := paging_pattern(page.url, self._links([page]), following):
             listed.set(("site", "follow"), [pattern], "the further pages of the list")
         else:
             # `max_depth: 0` would say that a second page is not wanted, and silence the alert for it.

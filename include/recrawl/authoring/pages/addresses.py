@@ -13,7 +13,7 @@ _DATED = re.compile(r"/(?:19|20)\d\d/\d\d/(?:\d\d/)?")
 _PAGE_NUMBER = re.compile(r"(?i)(?:[?&](?:\w*page\w*|p|pg|offset|start)=|\b(?:page|seite|pagina)[/_-]?)(\d+)")
 # Links that act rather than show, or that show the same in another order.
 _NOT_WORTH_A_VISIT = re.compile(
-    r"/(?:cart|basket|checkout|log-?in|log-?out|sign-?in|wishlists?|accounts?|my-account)(?=/|\?|$)"
+    r"/(?:cart|basket|checkout|log-?in|log-?out|sign-?in|wishlists?|accounts?|my-account|_sources)(?=/|\?|$)"
     r"|[?&](?:add-to-cart|add_to_wishlist|sort|sort_by|orderby|order_by|selected_facets|replytocom)="
     r"|\.(?:atom|rss)(?:\.xml)?$"
 )
@@ -67,8 +67,11 @@ def paging_pattern(url: str, links: Sequence[str], next_page: str | None) -> str
         return f"//[^/]+{escaped(target[: offset.end()])}"
     if number := risen_parameter("/" + url.split("/", 3)[3], target):
         return _with_any_number(number, 2)
-    number = LAST_NUMBER.search(target)
-    return number and _with_any_number(number)
+    if number := LAST_NUMBER.search(target.partition("?")[0]):
+        return _with_any_number(number)
+    path, _, query = target.partition("?")
+    added = [name for name, value in parse_qsl(query) if (name, value) not in parse_qsl(urlsplit(url).query)]
+    return rf"//[^/]+{escaped(path)}\?(.*&)?{escaped(added[0])}=" if added else None
 
 
 def usual_paging_pattern(url: str) -> str:

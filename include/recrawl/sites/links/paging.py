@@ -28,6 +28,7 @@ _COUNTER = re.compile(r"[?&]([\w-]+)=(\d{1,6})(?=&|$)")
 # What leads from one record or day to the next, and not through a list.
 _NO_POSITION = re.compile(r"(?i).*(?:id|year|month|week|day|date)|[ymwd]")
 _NO_CURSOR = re.compile(r"0|\d{4}-\d\d(?:-\d\d)?")
+_BOUND = re.compile(r"(?i)last|after|before|until|older|max|min|next")
 _FILLER = re.compile(r"(?:/index)?\.html?\b|[/?&]")
 # Where a control that a script works, such as "Load more", has its URL.
 _CONTROL_URLS = (
@@ -88,12 +89,14 @@ def _next_by_any_query(
     called_next = [(node, written) for node, written in links if "?" in written and is_called_next(node)]
     for url in _beside_the_records(page, called_next, base_url, scope):
         added = set(parse_qsl(url.partition("?")[2])).difference(parse_qsl(own_query))
-        is_position = (
-            not (_NO_POSITION.fullmatch(name) or _NO_CURSOR.fullmatch(value)) for name, value in added
-        )
-        if url.partition("?")[0] == path and any(is_position):
+        if url.partition("?")[0] == path and any(_may_be_a_position(*pair) for pair in added):
             return url
     return None
+
+
+def _may_be_a_position(name: str, value: str) -> bool:
+    """Not so `id=7` or `month=2`, which lead to one record or period, but `last_id=7` or `before=2026`."""
+    return bool(_BOUND.match(name)) or not (_NO_POSITION.fullmatch(name) or _NO_CURSOR.fullmatch(value))
 
 
 def _beside_the_records(
