@@ -428,3 +428,13 @@ def test_a_header_a_copy_and_what_a_filter_leaves_are_no_lost_items(
 ):
     web["/all"] = f"<main>{other}{item('a', 'card new')}{item('b', 'card new')}</main>"
     assert (notes(run(shop(records)), "drift_found"), names()) == ("", "ab")
+
+
+def test_a_table_whose_one_column_is_marked_as_headers(web, server, make_source, run, names):
+    web["/all"] = "<table><thead><tr><th>Group<tbody><tr><th>a<tr><th>Group<tr><th>b</table>"
+    run(
+        make_source(
+            f"site: {{seeds: {server.url}/all, records: tr}}\nkey: name\nfields: {{name: {{column: Group}}}}"
+        )
+    )
+    assert names() == "ab"

@@ -59,6 +59,8 @@ class Grid:
         is_wide = len(own) == 1 and sum(cell.mem_id == own[0].mem_id for cell in placed) > 1
         is_caption = is_wide and len(placed) >= len(self.headers) > 1
         has_values = bool(own) and any(cell.tag == "td" for cell in (*own, *placed))
+        if len(self.headers) == len(own) == 1:  # The one cell of a row may be marked as its header.
+            has_values |= node_text(own[0], numeric=False) not in self.headers[0]
         return has_values and not (row.mem_id in self._heads or is_caption)
 
     def under(self, header: str, row: LexborNode) -> list[LexborNode]:
