@@ -393,3 +393,25 @@ def test_a_crawl_without_its_last_feed_holds_the_rows_that_no_link_leads_to(
     assert run(make_source(text % "")).rows["held"] == 1
     run(make_source(text % ""), approve_deletes=True)
     assert titles() == ["a", "home"]
+
+
+def test_a_post_that_moved_and_got_a_new_id_loses_both_rows_when_it_goes(
+    web, server, make_source, run, titles
+):
+    source = make_source(
+        f"site: {{feeds: {server.url}/feed.xml}}\nkey: id\n"
+        "fields: {id: {feed: id}, title: {feed: title}}"
+    )
+    other, web["/other"] = ("other", f"{server.url}/other"), page("other")
+    for changes in (
+        {"/feed.xml": feed(("old", f"{server.url}/a"), other), "/a": page("a")},
+        {
+            "/feed.xml": feed(("new", f"{server.url}/b"), other),
+            "/b": page("a"),
+            "/a": Reply("", 301, {"Location": "/b"}),
+        },
+        {"/feed.xml": feed(other), "/b": Reply("", 404)},
+    ):
+        web.update(changes)
+        run(source, "full"), run(source, "full")
+    assert titles() == ["other"]

@@ -168,3 +168,26 @@ def test_a_page_that_led_to_rows_may_not_close_in_silence(crawl, run, notes, ser
     else:
         server.route("/category", page("Category", "/p/2"))
     assert (notes(run(source, "full"), "drift_found"), titles()) == ("", ["1", "2"])
+
+
+@pytest.mark.parametrize("start", ["sitemaps: '%s/sitemap.xml'", "seeds: '%s/'"])
+@pytest.mark.parametrize("is_still_named", [False, True])
+def test_a_page_that_moves_by_a_302_leaves_one_row(server, make_source, run, sql, start, is_still_named):
+    def publish(*paths):
+        urls = "".join(f"<url><loc>{server.url}{path}</loc></url>" for path in paths)
+        server.route("/sitemap.xml", f"<urlset>{urls}</urlset>")
+        server.route("/", page("Home", *paths))
+        for folder in "abc":
+            moved = Reply("", 302, {"Location": paths[0]})
+            server.route(f"/{folder}/lamp", with_etag(page("Lamp")) if folder == paths[0][1] else moved)
+        reports = [run(source, "full") for _ in range(2)]
+        assert [report.status for report in reports] == ["succeeded"] * 2
+        rows = sql("SELECT source_url FROM things WHERE is_active ORDER BY 1")
+        return [url.removeprefix(server.url) for (url,) in rows]
+
+    source = make_source(f"site: {{{start % server.url}, include: lamp, audit: 0}}\n{TITLE}")
+    assert publish("/a/lamp") == ["/a/lamp"]
+    if is_still_named:
+        assert publish("/b/lamp", "/a/lamp") == ["/a/lamp", "/b/lamp"]
+    for path in ("/b/lamp", "/c/lamp", "/a/lamp"):
+        assert publish(path) == [path]

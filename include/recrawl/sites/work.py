@@ -7,7 +7,7 @@ from recrawl.sites import feed_rows
 from recrawl.sites.details.reader import detail_reader
 from recrawl.sites.fetcher import page_fetcher
 from recrawl.sites.finish import finish
-from recrawl.sites.links import orphans
+from recrawl.sites.links import detours, orphans
 from recrawl.sites.links.seen import MemorySeen, Seen
 from recrawl.sites.listings.walk import ListingWalk
 from recrawl.sites.load import PageLoader
@@ -121,6 +121,7 @@ class SiteWork:
         with session.fenced():
             queued = feed_rows.settle(session, self._seeds) + orphans.settle(session, self._seeds)
             queued += evidence.queue_second_looks(session, is_no_copy)
+            queued += detours.make_copies(session, self._scope, self._seeds)
             self._has_dissenters = evidence.ask_dissenters(session) > 0
             return queued > 0 or self._has_dissenters
 

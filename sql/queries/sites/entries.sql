@@ -110,7 +110,7 @@ WHERE ctid = ANY (ARRAY(
 -- name: reopen_superseded
 -- The later entry has gone with the page, so the earlier one may ask for it, and find it gone too.
 UPDATE crawl_urls SET feed_entry = feed_entry - 'superseded', next_due = 'epoch', vouched = false
-WHERE source = %(source)s AND feed_entry ? 'superseded' AND state = 'live' AND split_part(url, '#', 1) IN (
+WHERE source = %(source)s AND feed_entry ? 'superseded' AND state = 'live' AND split_part(coalesce(address COLLATE "C", url), '#', 1) IN (
     SELECT split_part(url, '#', 1) FROM crawl_urls WHERE source = %(source)s AND state = 'gone' AND NOT feed_entry ? 'superseded'
     EXCEPT SELECT split_part(unnest(%(current)s::text[]), '#', 1) COLLATE "C"
 );

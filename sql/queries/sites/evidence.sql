@@ -59,6 +59,22 @@ WHERE c.source = %(source)s AND c.copy_of <> '' AND c.state = 'live' AND NOT EXI
            OR (o.copy_of NOT IN ('', c.url) AND o.url <> c.url AND o.copy_of <> o.url AND o.state = 'live'))
 );
 
+-- name: detours_to_rows
+-- Pages that this run has visited, that no listing names, and whose row repeats that of the page to which they redirect for now.
+SELECT url, landed FROM crawl_urls u
+WHERE source = %(source)s AND run_id = %(run_id)s AND landed IS NOT NULL AND detoured AND state = 'live' AND holds > 0
+  AND copy_of IS NULL AND listed_in = '{}' AND feed_entry IS NULL AND EXISTS (
+      SELECT FROM crawl_urls o
+      WHERE o.source = u.source AND o.url = u.landed COLLATE "C" AND o.holds > 0 AND o.landed IS NULL AND o.address IS NULL
+  );
+
+-- name: copy_where_they_land
+-- The next reading finds this mark, and lets go of the row.
+UPDATE crawl_urls SET copy_of = landed, reread = true, wanted = 'search', priority = 0
+WHERE ctid = ANY (ARRAY(
+    SELECT (SELECT ctid FROM crawl_urls WHERE source = %(source)s AND url = moved) FROM unnest(%(urls)s::text[]) AS moved
+));
+
 -- name: canonical_links
 -- Those of which either end was visited since the last run that succeeded, each with the landmarks of both.
 -- An ignored link may count again once its page gives a row, unless that is only by the same favour.

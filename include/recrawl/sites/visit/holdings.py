@@ -49,8 +49,13 @@ class Terms(NamedTuple):
 def after_parsing(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:
     page, last = visit.page, visit.page.last
     address = visit.state.address or page.url
+    landed = last.landed if page.stored else body.landed
+    has_moved_on = (
+        last.copy_of and last.detoured and landed != address and not page.is_listed
+    )  # see `detours`
+    canonical = (body.canonical or landed) if has_moved_on else body.canonical
     # Where fields are the key, copies meet in one row anyway.
-    named = None if terms.key else original_of(address, body.canonical, terms.scope)
+    named = None if terms.key else original_of(address, canonical, terms.scope)
     is_ignored = last.copy_of == "" or named == last.ignored_canonical
     original, ignored = (None, named) if is_ignored else (named, None)
     state = visit.state._replace(

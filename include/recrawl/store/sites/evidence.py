@@ -106,6 +106,15 @@ def _judge_copies(session: Session, is_no_copy: CopyTest) -> int:
     return queued + session.execute("evidence.promote_copies")
 
 
+def detours_to_rows(session: Session) -> list[tuple[str, str]]:
+    """Each page with where it lands."""
+    return session.rows("evidence.detours_to_rows")
+
+
+def copy_where_they_land(session: Session, urls: list[str]) -> int:
+    return session.execute("evidence.copy_where_they_land", urls=urls) if urls else 0
+
+
 def queue_second_looks(session: Session, is_no_copy: CopyTest) -> int:
     session.grew(session.counts()[Count.INSERTED], "crawl_urls", "crawl_holdings")
     queued = 0
