@@ -23,6 +23,7 @@ XML = "format: xml, records: //r"
         ({"_links": {"next": {"href": "/2"}}}, {}),
         ({"meta": {"pagination": {"nextPageUrl": "/2"}}}, {}),
         ({"@odata.nextLink": "/2"}, {}),
+        ({"hydra:view": {"hydra:next": "/2"}}, {}),
         ({"more_topics_url": "/2"}, {}),
         ({"links": [{"rel": "self", "href": "/things"}, {"rel": "next", "href": "/2"}]}, {}),
         ({"link": [{"relation": "next", "url": "/2"}]}, {}),

@@ -19,7 +19,7 @@ TOKEN = re.compile(
 ABOUT_PAGES = re.compile(r"pageinfo|pag(?:ing|ination|er)|cursors?")
 _ABOUT_ANYTHING = re.compile(r"links?|(?:response)?meta(?:data)?")
 _PAGE_IN_URL = re.compile(r"(?i)[?&][^=&]*(?:page|start|offset|skip|cursor|after|token)[^=&]*=")
-_COUNT = re.compile(r"total(?:count|results|records|elements|size)|odatacount")
+_COUNT = re.compile(r"total(?:count|results|records|elements|size|items)|odatacount|numfound")
 # A bare `total` may be money, and a bare `next` the next chapter, unless one of these is beside it.
 _PAGING = frozenset(["maxresults", "startat", "perpage", "offset"])
 _EACH_ITEM = re.compile(r"\[\*?\]\.?")
@@ -28,7 +28,7 @@ _WHOLE_LIST = re.compile(r'(?:(?P<wrapper>\w+(?:\.\w+)*)\.)?"?(?P<name>\w+)"?(?:
 
 
 def plain_name(name: str) -> str:
-    return re.sub("[^a-z]", "", name.lower())
+    return re.sub("^hydra:|[^a-z]", "", name.lower())
 
 
 def is_next_link(name: str, value: Any) -> bool:
@@ -95,6 +95,8 @@ def _key_that_says_more(
         if is_envelope and (inner := _key_that_says_more(value, items, prefix, is_paging=is_about_pages)):
             return f"{key}.{inner}"
         is_bare_count = (name == "total" and is_beside_paging) or (name in ("total", "count") and has_next)
+        if name == "total" and isinstance(value, dict) and "relation" in value:  # Elasticsearch
+            value, is_bare_count = value.get("value"), True
         link = value.get("href") if isinstance(value, dict) else value
         is_page = is_beside_paging or name.startswith(("odata", "nextpage", "nextrecords"))
         if (

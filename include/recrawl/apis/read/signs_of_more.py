@@ -44,7 +44,7 @@ _LIMIT = re.compile(
 _PAGE_LIMIT = re.compile(r"limit|(?:items|results)?perpage|maxresults")
 # A `next` anywhere else may be about something other than the listing.
 _ENVELOPE = re.compile(
-    rf"{ABOUT_PAGES.pattern}|links?|pages?|[a-z]*meta(?:data)?|info|(?:additional)?data|result|response|hits"
+    rf"{ABOUT_PAGES.pattern}|links?|pages?|[a-z]*meta(?:data)?|info|(?:additional)?data|result|response|hits|view"
 )
 # What a header's name has before the words that a key would have. Any vendor may stand before `next`.
 _HEADER_PREFIX = re.compile(r"^.*-(?=next|continuation)|^(?:(?:x|wp|pagination|paging)-)+")
