@@ -366,3 +366,18 @@ def test_a_later_file_replaces_a_record_unless_it_is_another(
         alert = notes(run(source, mode), "key_clash")
         assert (bool(alert), "`api.cursor.log: true`" in alert) == (clashes, clashes)
         assert sql(f"SELECT {column} FROM things") == [("new",)]
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "is_told"),
+    [
+        ("${since}.csv", "", True),
+        ("${since}", "", False),
+        ("${since}.csv", ", without_range: {url: URL}", False),
+    ],
+)
+def test_dated_files_without_a_window_are_told_of(server, make_source, run, notes, name, more, is_told):
+    server.fallback = lambda seen: b"id\n1\n"
+    keys = f"format: csv, cursor: {{start: 2026-01-01, format: '%Y-%m-%d'}}{more.replace('URL', server.url)}"
+    source = make_source(f"api: {{url: '{server.url}/{name}', {keys}}}\nkey: id")
+    assert ("`cursor.window`" in notes(run(source), "drift_found")) is is_told

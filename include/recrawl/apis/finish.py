@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from recrawl.apis import tombstones
 from recrawl.apis.detail_loader import audit_began
+from recrawl.apis.hidden import why_files_are_skipped
 from recrawl.apis.parents import follow
 from recrawl.apis.plan import all_rows_are_new, chosen_start, reach_of, watermarks
 from recrawl.apis.read.bounds import unit_of
@@ -60,6 +61,8 @@ def finish(session: Session, api: Api) -> Verdict:
             _tell_of_no_files(session, len(read))
         elif mode != "backfill":
             _tell_of_ended_files(session, read)
+    if why := why_files_are_skipped(session.source):
+        session.tell(FindingKind.DRIFT_FOUND, f"{why}.", subject="files")
     if mode != "backfill" and api.cursor and api.cursor.field:
         _audit_cursor(session, api, api.cursor, before)
     if mode != "full" and api.cursor and not api.cursor.keeps_old_versions:

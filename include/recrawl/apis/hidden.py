@@ -3,6 +3,7 @@
 No reading of a range can meet them, so only the length of the listing without a range shows them.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from recrawl.source.versions import to_span, to_version
 
 # No zone's clock is further ahead of UTC. A record that such a clock has dated is loaded soon enough.
 CLOCK_AHEAD = to_span(timedelta(hours=14))
+_DATED_FILE = re.compile(r"(?i)\$\{since\}.*\.(?:[ct]sv|xlsx|parquet|jsonl|ndjson|gz|zip)$")
 SAMPLES = 5
 _MISREAD = (
     "The API lists no record when it is sent a range, though it has records within that range. "
@@ -70,6 +72,23 @@ def why_range_stays(source: Source) -> str:
             "the request without a range in `api.without_range`, or set `cursor.start` to do without them"
         )
     return ""
+
+
+def why_files_are_skipped(source: Source) -> str:
+    """Without a window, only the first file and the latest are asked for."""
+    api = source.api
+    if not (api and api.cursor and api.cursor.type == "time") or api.cursor.window or api.without_range:
+        return ""
+    is_coarse = "%" in api.cursor.format and "%S" not in api.cursor.format
+    if not (is_coarse and _DATED_FILE.search(api.url.partition("?")[0])) or "until" in sent_placeholders(
+        source
+    ):
+        return ""
+    return (
+        "${since} is in a file's name, and without `cursor.window` most files are never asked for. Set it "
+        "to the time between files, such as 1d, and run a full pass. If the server does filter by that "
+        "name, state the request for everything in `api.without_range`"
+    )
 
 
 def reach(source: Source, bounds: Bounds) -> Bounds:

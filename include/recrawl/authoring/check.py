@@ -59,10 +59,10 @@ def merged_warnings(results: Sequence[Checked]) -> list[str]:
 
 
 def _warnings(source: Source) -> list[str]:
-    from recrawl.apis.hidden import why_range_stays
+    from recrawl.apis.hidden import why_files_are_skipped, why_range_stays
 
     warnings = list(source.warnings())
-    if advice := why_range_stays(source):
+    if advice := why_files_are_skipped(source) or why_range_stays(source):
         warnings.append(f"{source.place_of('api', 'cursor')}: {advice}")
     if row_size.may_overflow(source.fields):
         wide = f"with {len(source.fields):,} fields, a record is quarantined if it {row_size.TOO_BIG}"

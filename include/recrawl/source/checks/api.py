@@ -233,4 +233,8 @@ def _unused_problems(source: Source, api: Api) -> Iterator[Problem]:
     if api.cursor and "since" not in used and (api.cursor.window or not api.cursor.field):
         yield unused("since", "cursor")
     elif api.cursor and api.cursor.window and "until" not in used and not api.cursor.names_files:
-        yield unused("until", "cursor", "window")
+        fix = (
+            'if the API takes an end, send it, as in `params: {until: "${until}"}`. One that ignores it, and '
+            "answers for one day or month, would lose records: name those in `each` instead"
+        )
+        yield Problem(f"no request uses ${{until}}; {fix}", "api", "cursor", "window")

@@ -161,7 +161,8 @@ def _unwritten(
         if followed.removed:
             what = f"Columns of {table} have left `fields`, and are no longer written"
             unless = (
-                " A field of the records that has the same name takes the column over." * each.adds_fields
+                " A field of the records that has that name, and no column yet, takes it over."
+                * each.adds_fields
             )
             yield FindingKind.WARNING, table, f"{what}: {_listed(followed.removed)}. {stay}{unless}"
         if followed.frozen:
