@@ -19,7 +19,7 @@ _NEXT = (
     "next|older|less recent|weiter|nächste|ältere|suivante?|siguiente|successiv[ao]|próxim[ao]|volgende"
     "|nästa|neste|næste|następna|další|следующая|далее|次へ|次のページ|下一[页頁]|다음"
 )
-_PAGE = r"page|p[aá]gina|seite|sid[ae]|str[ao]na|страница|posts|entries|results|beiträge|\d+"
+_PAGE = r"page|p[aá]gina|seite|sid[ae]|str[ao]na|страница|posts|comments|entries|results|beiträge|\d+"
 _SAYS_NEXT = re.compile(
     rf"(?i)\W*(?:(?:{_PAGE}) )?(?:{_NEXT})(?: (?:{_PAGE}))?\W*|[›→>⟩]"
     r"|\W*(?:(?:go to )?next page|load more)\b.*"
@@ -31,3 +31,9 @@ def is_called_next(node: LexborNode) -> bool:
     texts = (node.text(strip=True)[:40], attributes.get("aria-label") or "")
     names = f"{attributes.get('rel')} {attributes.get('class')}"
     return bool(_NAMED_NEXT.search(names)) or any(map(_SAYS_NEXT.fullmatch, texts))
+
+
+def is_called_previous(node: LexborNode) -> bool:
+    attributes = node.attributes
+    names = f"{attributes.get('rel')} {attributes.get('class')} {node.text(strip=True)[:40]}"
+    return bool(re.search(r"(?i)(?:^|[\W_])prev", names))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl
 
 from recrawl.records.extract.page import href_of
-from recrawl.records.extract.pagers import NUMBERED, OFFSET, is_called_next
+from recrawl.records.extract.pagers import NUMBERED, OFFSET, is_called_next, is_called_previous
 from recrawl.sites.scope import host_of
 
 if TYPE_CHECKING:
@@ -66,6 +66,7 @@ def next_page(page: Page, scope: Scope) -> str | None:
         or _next_by_cursor([*links, *controls], own, base_url, scope)
         or _second_page(page, links, own, base_url, scope)
         or _next_by_any_query(page, links, own, base_url, scope)
+        or _next_backwards(page, links, own, base_url, scope)
         or _next_elsewhere(page, own, base_url, scope)
     )
 
@@ -92,6 +93,23 @@ def _next_by_any_query(
         if url.partition("?")[0] == path and any(_may_be_a_position(*pair) for pair in added):
             return url
     return None
+
+
+def _next_backwards(
+    page: Page, links: Sequence[tuple[LexborNode, str]], own: str, base_url: str, scope: Scope
+) -> str | None:
+    """A list may open at its last page, as comments often do, with the numbered ones before it."""
+    if NUMBERED.search(own):
+        return None
+    earlier = [
+        (node, written)
+        for node, written in links
+        if NUMBERED.search(written.partition("#")[0]) and is_called_previous(node)
+    ]
+    urls = _beside_the_records(page, earlier, base_url, scope)
+    return next(
+        (url for url in urls if url.startswith(own) and _place(url)[1] and is_another_page(own, url)), None
+    )
 
 
 def _may_be_a_position(name: str, value: str) -> bool:
