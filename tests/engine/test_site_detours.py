@@ -2,6 +2,8 @@
 
 import pytest
 
+from recrawl.engine.verify import verify
+from recrawl.store.database import Database
 from tests.support.server import Reply
 
 GONE = "deletes: {unlisted: gone}\n"
@@ -172,7 +174,10 @@ def test_a_page_that_led_to_rows_may_not_close_in_silence(crawl, run, notes, ser
 
 @pytest.mark.parametrize("start", ["sitemaps: '%s/sitemap.xml'", "seeds: '%s/'"])
 @pytest.mark.parametrize("is_still_named", [False, True])
-def test_a_page_that_moves_by_a_302_leaves_one_row(server, make_source, run, sql, start, is_still_named):
+@pytest.mark.parametrize("rest", [TITLE, "key: page\nfields: {page: {value: '${url}'}, title: {css: h1}}"])
+def test_a_page_that_moves_by_a_302_leaves_one_row(
+    server, make_source, run, sql, start, is_still_named, rest
+):
     def publish(*paths):
         urls = "".join(f"<url><loc>{server.url}{path}</loc></url>" for path in paths)
         server.route("/sitemap.xml", f"<urlset>{urls}</urlset>")
@@ -185,9 +190,24 @@ def test_a_page_that_moves_by_a_302_leaves_one_row(server, make_source, run, sql
         rows = sql("SELECT source_url FROM things WHERE is_active ORDER BY 1")
         return [url.removeprefix(server.url) for (url,) in rows]
 
-    source = make_source(f"site: {{{start % server.url}, include: lamp, audit: 0}}\n{TITLE}")
+    source = make_source(f"site: {{{start % server.url}, include: lamp, audit: 0}}\n{rest}")
     assert publish("/a/lamp") == ["/a/lamp"]
     if is_still_named:
         assert publish("/b/lamp", "/a/lamp") == ["/a/lamp", "/b/lamp"]
     for path in ("/b/lamp", "/c/lamp", "/a/lamp"):
         assert publish(path) == [path]
+    publish("/b/lamp")
+    server.route("/b/lamp", Reply("", 404))
+    assert [run(source, "full").outcomes["failed"] for _ in range(2)] == [0, 0]
+
+
+def test_a_canonical_link_may_lead_back_through_a_redirect(server, crawl, run, sql, database_url):
+    server.route("/", page("Home", "/docs/a/", "/docs/a/?os=linux"))
+    server.route("/docs/a/", page("A", head='<link rel=canonical href="/docs/a">'))
+    server.route("/docs/a", Reply("", 301, {"Location": "/docs/a/"}))
+    source = crawl("include: /docs/", TITLE)
+    for _ in range(3):
+        run(source, "full")
+        assert sql("SELECT source_url FROM things WHERE is_active") == [(f"{server.url}/docs/a/",)]
+    with Database(database_url) as db:
+        assert verify(db, source).passed

@@ -264,6 +264,7 @@ class FreshSite:
             else PageLinks([], find_canonical(document, scope))
         )
         may_be_copy = not (page.is_own or self._source.key_fields or "#" in page.url)
+        may_be_copy &= linked.canonical != page.url
         if original := may_be_copy and original_of(address, linked.canonical, scope):
             document.belongs_to(address, landed)
             batch = self._converter.from_page(document, page.entry) if scope.yields_records(address) else None

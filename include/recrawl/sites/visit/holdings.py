@@ -19,7 +19,7 @@ from recrawl.sites.visit.landmarks import (
 from recrawl.sites.visit.logins import has_another_name
 from recrawl.source.sections.site import Site
 from recrawl.store.findings import Finding, FindingKind
-from recrawl.store.sites.visits import Release, Visit
+from recrawl.store.sites.visits import ClaimedPage, Release, Visit
 from recrawl.store.writing.staging import Delivery, Origin, deliver
 
 DROPPED = Release("dropped")
@@ -49,13 +49,7 @@ class Terms(NamedTuple):
 def after_parsing(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:
     page, last = visit.page, visit.page.last
     address = visit.state.address or page.url
-    landed = last.landed if page.stored else body.landed
-    has_moved_on = (
-        last.copy_of and last.detoured and landed != address and not page.is_listed
-    )  # see `detours`
-    canonical = (body.canonical or landed) if has_moved_on else body.canonical
-    # Where fields are the key, copies meet in one row anyway.
-    named = None if terms.key else original_of(address, canonical, terms.scope)
+    named = original_of(address, _canonical_of(page, body, terms), terms.scope)
     is_ignored = last.copy_of == "" or named == last.ignored_canonical
     original, ignored = (None, named) if is_ignored else (named, None)
     state = visit.state._replace(
@@ -85,6 +79,14 @@ def after_parsing(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:
     elif not last.holds:
         delivery.counts.clear()
     return _after_blank(visit._replace(state=state, delivery=delivery), body, terms)
+
+
+def _canonical_of(page: ClaimedPage, body: ParsedBody, terms: Terms) -> str | None:
+    # Where fields are the key, copies meet in one row anyway. A link to a URL that leads here says nothing.
+    named = None if terms.key or body.canonical == page.url else body.canonical
+    has_moved_on = page.last.copy_of and page.last.detoured and not page.is_listed  # see `detours`
+    landed = page.last.landed if page.stored else body.landed
+    return named or (landed if has_moved_on else None)
 
 
 def releasing(visit: Visit, release: Release) -> Visit:

@@ -95,7 +95,9 @@ def after_response(visit: Visit, receipt: Receipt, body: ParsedBody | None, term
             visit = visit.counting({Count.RETURNED: 1})
         return _scheduled(visit, _rechecks(visit, receipt, body), terms)
     # Behind a temporary redirect, a 404 alone speaks of the other page.
-    if status in (404, 410) and (response.moved or page.unlisted_at or not response.redirected):
+    if status in (404, 410) and (
+        response.moved or page.unlisted_at or last.copy_of or not response.redirected
+    ):
         return _gone(visit, status, terms)
     is_stray_link = page.depth > 0 and not last.changed_at and status in (400, 401, 403, 405)
     if is_stray_link and (last.strikes or last.state == "skipped") and not terms.scope.names(page.url):
