@@ -60,7 +60,11 @@ def test_the_advised_key_reads_the_rest(api, server, envelope, headers, paginate
             "items_links",
         ),
         ("records: hits.hits", {"hits": {"total": 30, "hits": numbered(1)}}, "`hits.total` is 30"),
-        ("records: hits.hits", {"hits": {"total": {"value": 30}, "hits": numbered(1)}}, "value` is 30"),
+        (
+            "records: hits.hits",
+            {"hits": {"total": {"value": 30, "relation": "eq"}, "hits": numbered(1)}},
+            "value` is 30",
+        ),
         ("", [{"id": 1}, {"id": 2, "_more_changes": True}], "_more_changes` says"),
     ],
 )

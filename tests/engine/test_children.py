@@ -79,6 +79,7 @@ def test_they_clash_across_pages_too(server, make_source, run, notes):
         ({"meta": {"next_cursor": "x"}}, True),
         ({"nextToken": "x"}, True),
         ({"totalItems": 2}, True),
+        ({"totalItems": 2, "subtotal": 59}, False),
         ({"numFound": 2}, True),
         ({"total": {"value": 2, "relation": "eq"}}, True),
         ({"total": {"value": 59, "currency": "EUR"}}, False),

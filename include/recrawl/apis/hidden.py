@@ -80,9 +80,8 @@ def why_files_are_skipped(source: Source) -> str:
     if not (api and api.cursor and api.cursor.type == "time") or api.cursor.window or api.without_range:
         return ""
     is_coarse = "%" in api.cursor.format and "%S" not in api.cursor.format
-    if not (is_coarse and _DATED_FILE.search(api.url.partition("?")[0])) or "until" in sent_placeholders(
-        source
-    ):
+    is_in_a_name = _DATED_FILE.search(api.url.partition("?")[0])
+    if not (is_coarse and is_in_a_name) or "until" in sent_placeholders(source):
         return ""
     return (
         "${since} is in a file's name, and without `cursor.window` most files are never asked for. Set it "

@@ -22,7 +22,7 @@ TOKEN = re.compile(
 MORE = re.compile(r"(?:has_more|has_next|has_next_page)$")
 _PAGES = re.compile(r"(?:total_pages?|page_count|num_pages|last_page|(?:^|_)pages)$")
 TOTAL = re.compile(
-    r"(?:total(?:_(?:count|results|items|records|entries|elements|value))?|rows_count|list_size|(?:^|_)count)$"
+    r"(?:total(?:_(?:count|results|items|records|entries|elements))?|hits_total_value|rows_count|list_size|(?:^|_)count)$"
 )
 _NO_TOTAL = re.compile(rf"{_PAGES.pattern}|^shards_")
 _COMMON_COUNTERS = ("page", "offset", "skip", "start", "startIndex", "_page", "$skip")

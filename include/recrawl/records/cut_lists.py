@@ -19,7 +19,7 @@ TOKEN = re.compile(
 ABOUT_PAGES = re.compile(r"pageinfo|pag(?:ing|ination|er)|cursors?")
 _ABOUT_ANYTHING = re.compile(r"links?|(?:response)?meta(?:data)?")
 _PAGE_IN_URL = re.compile(r"(?i)[?&][^=&]*(?:page|start|offset|skip|cursor|after|token)[^=&]*=")
-_COUNT = re.compile(r"total(?:count|results|records|elements|size|items)|odatacount|numfound")
+_COUNT = re.compile(r"total(?:count|results|records|elements|size)|odatacount|numfound")
 # A bare `total` may be money, and a bare `next` the next chapter, unless one of these is beside it.
 _PAGING = frozenset(["maxresults", "startat", "perpage", "offset"])
 _EACH_ITEM = re.compile(r"\[\*?\]\.?")
@@ -33,6 +33,11 @@ def plain_name(name: str) -> str:
 
 def is_next_link(name: str, value: Any) -> bool:
     return bool(NEXT.fullmatch(name) and isinstance(value, str) and re.match(r"https?://|[/?]", value))
+
+
+def is_count_of_hits(name: str, value: Any) -> bool:
+    """As Elasticsearch writes its total. A sum of money has a `value` too."""
+    return name == "total" and isinstance(value, dict) and value.keys() >= {"value", "relation"}
 
 
 def cut_off(path: str, records: list[Any], lengths: list[int]) -> Iterator[tuple[int, str]]:
@@ -94,9 +99,13 @@ def _key_that_says_more(
         is_envelope = isinstance(value, dict) and (is_about_pages or _ABOUT_ANYTHING.fullmatch(name))
         if is_envelope and (inner := _key_that_says_more(value, items, prefix, is_paging=is_about_pages)):
             return f"{key}.{inner}"
-        is_bare_count = (name == "total" and is_beside_paging) or (name in ("total", "count") and has_next)
-        if name == "total" and isinstance(value, dict) and "relation" in value:  # Elasticsearch
-            value, is_bare_count = value.get("value"), True
+        is_bare_count = bool(
+            (name == "total" and is_beside_paging) or (name in ("total", "count") and has_next)
+        )
+        # A cart's sums up its quantities, and has a price beside it.
+        is_bare_count |= name == "totalitems" and (is_beside_paging or len(names.keys() - {"typename"}) == 2)
+        if is_count_of_hits(name, value):
+            value, is_bare_count = value["value"], True
         link = value.get("href") if isinstance(value, dict) else value
         is_page = is_beside_paging or name.startswith(("odata", "nextpage", "nextrecords"))
         if (

@@ -19,6 +19,7 @@ _OF_AN_ERROR = re.compile(
     r"ok|success|err[a-z]*|message|msg|(?:status)?code|status|details?|retryafter|response|reason|note|information"
     r"|(?:request|trace)id"
 )
+_MESSAGES = ("message", "msg", "detail", "note", "information")
 _COMPLAINT = re.compile(r"err(?:ors?|code|ormessage)")
 
 
@@ -51,9 +52,9 @@ def _is_an_error(source: Source, detail: dict[str, Any]) -> bool:
     if failures := {name for name, value in said.items() if _tells_of_failure(name, value)}:
         return failures.isdisjoint(_keys_read(source.layout.declared))
     knows_its_keys = not source.hook and (source.layout.learned or not source.adds_fields)
-    return bool(knows_its_keys) and said.keys().isdisjoint(
-        _keys_read(source.fields) | set(map(plain_name, source.children))
-    )
+    if not knows_its_keys or not any(isinstance(said.get(name), str) for name in _MESSAGES):
+        return False
+    return said.keys().isdisjoint({*_keys_read(source.fields), *map(plain_name, source.children)})
 
 
 def _tells_of_failure(name: str, value: Any) -> bool:

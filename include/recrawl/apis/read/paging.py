@@ -111,6 +111,7 @@ class Pager:
         self.coverage.start_over()
         self._superseded, self.versions = self.versions.superseded(), Versions()
         self.tally, self.landmarks = Tally(), Landmarks()
+        self._end_before_gap = None
         self._lengths.clear()
         self._digests.clear()
         self._visited.clear()
@@ -172,7 +173,7 @@ class Pager:
         at.records += signs.records
         at.filtered += signs.filtered
         at.last_mark = signs.digest
-        if signs.records or at.pages == 1:
+        if signs.records or signs.filtered or signs.holders:
             self._end_before_gap = None
         if signs.more is False or self._is_last_by_count(signs):
             return self._end_before_gap or self._finish()

@@ -16,6 +16,7 @@ from recrawl.records.cut_lists import (
     TOKEN,
     first_list_cut_off,
     inner_list_cut_off,
+    is_count_of_hits,
     is_next_link,
     plain_name,
 )
@@ -277,8 +278,8 @@ def _entries(value: Any, prefix: str, depth: int) -> Iterator[Entry]:
             yield from (
                 (f"{path}.{each}", "nexttoken", inner.get(each)) for each in ("after", "cursor", "token")
             )
-        elif name == "total" and isinstance(inner, dict):  # Elasticsearch
-            yield f"{path}.value", name, inner.get("value")
+        elif is_count_of_hits(name, inner):
+            yield f"{path}.value", name, inner["value"]
         elif name.endswith(("link", "links")) and isinstance(inner, list):
             for link in inner[:_MOST_LINKS]:
                 for kind, target in (("rel", "href"), ("relation", "url")):

@@ -15,6 +15,7 @@ OFFSET = re.compile(
     r"(?i)[?&][\w-]*(?:page|offset|start|skip|from|after|cursor|updated-max|max_id)[\w-]*=(?=[^&])"
 )
 _NAMED_NEXT = re.compile(r"(?i)(?:^|[\W_])next")
+_NAMED_PREVIOUS = re.compile(r"(?i)(?:^|[\W_])prev(?!iew)")
 _NEXT = (
     "next|older|less recent|weiter|nächste|ältere|suivante?|siguiente|successiv[ao]|próxim[ao]|volgende"
     "|nästa|neste|næste|następna|další|следующая|далее|次へ|次のページ|下一[页頁]|다음"
@@ -36,4 +37,4 @@ def is_called_next(node: LexborNode) -> bool:
 def is_called_previous(node: LexborNode) -> bool:
     attributes = node.attributes
     names = f"{attributes.get('rel')} {attributes.get('class')} {node.text(strip=True)[:40]}"
-    return bool(re.search(r"(?i)(?:^|[\W_])prev", names))
+    return bool(_NAMED_PREVIOUS.search(names))
