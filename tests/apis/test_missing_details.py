@@ -127,6 +127,7 @@ def test_a_detail_that_a_pass_does_not_find_is_asked_for_again_a_few_times(
         ({"Response": "False", "Error": "Request limit reached"}, "name", "incomplete"),
         ({"success": False, "message": "try again", "data": None}, "name", "incomplete"),
         ({"detail": "Not found."}, "name", "incomplete"),
+        ({"status": "error"}, "name", "succeeded"),
         ({"status": "ok"}, "name", "succeeded"),
         ({"message": "Hello"}, "message", "succeeded"),
         ({"id": 2, "error": "disk full"}, "name", "succeeded"),

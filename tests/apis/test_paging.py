@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 
 import pytest
 
@@ -336,6 +337,16 @@ def test_an_empty_page_that_leads_to_an_error_is_the_end(api, server):
     pages = {"1": {"items": numbered(2)}, "2": {"items": [], "next": "/things?page=3"}}
     server.route("/things", lambda seen: pages.get(seen.query["page"], Reply("", 404)))
     assert read(api(PAGES % "")).ending.state == "done"
+
+
+@pytest.mark.parametrize("total", [2, 3])
+def test_a_page_past_the_total_may_leave_out_its_list(api, server, total):
+    server.route(
+        "/things",
+        lambda seen: {"total": total} | ({"items": numbered(2)} if seen.query["page"] == "1" else {}),
+    )
+    with pytest.raises(BadAnswer, match="matches nothing") if total == 3 else nullcontext():
+        assert read(api(PAGES % "" + ", total: total")).ending.state == "done"
 
 
 def test_a_mistyped_total_is_an_error(api, server):

@@ -49,10 +49,10 @@ def _is_an_error(source: Source, detail: dict[str, Any]) -> bool:
     said = {plain_name(key): value for key, value in detail.items() if value is not None}
     if not (said and all(map(_OF_AN_ERROR.fullmatch, said))):
         return False
-    if failures := {name for name, value in said.items() if _tells_of_failure(name, value)}:
+    failures = {name for name, value in said.items() if _tells_of_failure(name, value)}
+    if failures and said != {"status": "error"}:  # Alone, that is a job's own state.
         return failures.isdisjoint(_keys_read(source.layout.declared))
-    knows_its_keys = not source.hook and (source.layout.learned or not source.adds_fields)
-    if not knows_its_keys or not any(isinstance(said.get(name), str) for name in _MESSAGES):
+    if source.hook or source.adds_fields or not any(isinstance(said.get(name), str) for name in _MESSAGES):
         return False
     return said.keys().isdisjoint({*_keys_read(source.fields), *map(plain_name, source.children)})
 

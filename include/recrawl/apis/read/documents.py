@@ -126,7 +126,9 @@ class JsonDocument:
         found = self.value(path) if path else self.body
         if isinstance(found, list) and len(found) == 1:
             found = found[0]
-        if not (found and isinstance(found, dict)):
+        if found == {}:
+            raise ValueError("the detail is empty, which may be an error")
+        if not isinstance(found, dict):
             raise ValueError("`detail.records` must find one object in it")
         return found
 

@@ -310,6 +310,9 @@ class Listing:
         paginate = self._api.paginate
         following = self._following(answer)
         self._note_sync_token(answer)
+        is_past_total = paginate.counter and self._pager.has_served_total and self._api.format == "json"
+        if is_past_total and answer.value(self._api.records or "@") is None:
+            return [], Signs(0)  # Many serializers leave out an empty list.
         total = as_count(answer.value(self._api.total), "total")
         page_count = as_count(answer.value(paginate.pages), "paginate.pages")
         flag = answer.value(paginate.while_)

@@ -142,6 +142,10 @@ class Pager:
         return self.position.records + self.position.filtered
 
     @property
+    def has_served_total(self) -> bool:
+        return self.position.total is not None and self.served >= self.position.total
+
+    @property
     def first_length(self) -> int:
         return self._lengths[0] if self._lengths else 0
 
@@ -196,7 +200,7 @@ class Pager:
 
     def _end_at_empty_page(self, signs: Signs) -> Ending | None:
         at, counter, flag = self.position, self.paginate.counter, signs.flag
-        if not counter or (at.total is not None and self.served >= at.total):
+        if not counter or self.has_served_total:
             return self._finish()
         if not flag:
             leads_on = signs.leads_on or at.pages < (at.page_count or 0)
