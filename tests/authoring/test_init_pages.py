@@ -340,3 +340,19 @@ def test_a_pager_with_any_parameter_is_followed(server, drafted):
 
     server.route("/shop/", shop)
     assert len(drafted(f"{server.url}/shop/")[1]) == 10
+
+
+def test_a_blog_that_features_its_newest_post_apart_is_read_by_its_posts(server, drafted):
+    def post(name, body="div class=entry-content"):
+        text = "<abbr class=published>2026-01-31</abbr><a href='/blog/by/ann.html'>Ann</a>"
+        text += f"<p>{'On trees. ' * 20}</p>"
+        return f"<article><h1><a href='/blog/{name}.html'>{name}</a></h1><{body}>{text}</div></article>"
+
+    names = ["ash", "birch", "cedar", "elm", "fir"]
+    listed = "".join(f"<li>{post(name)}</li>" for name in names[1:])
+    home = f"<html><title>Blog</title><aside>{post('ash', 'div')}</aside><ol>{listed}</ol>"
+    for path in ("/blog/", "/blog/index2.html"):
+        server.route(path, home + "<a href='/blog/index2.html'>Next</a>")
+    for name in names:
+        server.route(f"/blog/{name}.html", f"<html><title>{name}</title>{post(name)}")
+    assert sorted(row["title"] for row in drafted(f"{server.url}/blog/")[1]) == names

@@ -21,6 +21,7 @@ from recrawl.fetch.auth.form import login_address
 from recrawl.fetch.client import Client
 from recrawl.fetch.messages import Fetcher, Request, Response
 from recrawl.records.extract.page import Page, href_of
+from recrawl.records.extract.page_records import distinct
 from recrawl.sites.fetcher import SourceExpectation
 from recrawl.sites.links.finder import find_links
 from recrawl.sites.links.paging import next_page
@@ -229,6 +230,9 @@ def _worth_sampling(links: list[str], given: SampledPage | None) -> list[str]:
 def _card_links(page: SampledPage, scope: Scope) -> list[str]:
     """The link that each card has to itself alone."""
     cards = page.listing.nodes if page.listing else []
+    # The heading may stand beside what was taken for the card, in a wrapper that holds no other.
+    wrappers = [card.parent for card in cards if card.parent]
+    cards = wrappers if len(distinct(wrappers)) == len(cards) else cards
     links = (
         card.css_first("h1 a[href], h2 a[href], h3 a[href], h4 a[href]") or card.css_first("a[href]")
         for card in cards

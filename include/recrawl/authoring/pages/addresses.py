@@ -140,7 +140,7 @@ def _step(names: tuple[str, ...], shared: list[str]) -> str:
         return r"\d+"
     extension = re.search(r"\.[a-z]+$", names[0])
     ending = escaped(extension[0]) if extension and all(name.endswith(extension[0]) for name in names) else ""
-    return f"[^/?]+{ending}"
+    return rf"(?!index\d*\.)[^/?]+{ending}" if ending else "[^/?]+"
 
 
 def _generalised(text: str) -> str:
