@@ -1,5 +1,6 @@
 """A list that goes on where the source does not follow."""
 
+import json
 from contextlib import closing
 
 import pytest
@@ -417,9 +418,10 @@ def test_a_card_that_changes_its_class_keeps_its_row_and_alerts(web, shop, run, 
 @pytest.mark.parametrize(
     ("records", "other"),
     [
-        (".card", item("Name", "head", price="Price")),
-        (".card", item("a", "featured")),
-        (".card", "<div><div class=ad><h2>Save 5%</h2></div></div>"),
+        (".card", item("Name", "card-head", price="Price")),
+        (".card", item("a", "card-featured")),
+        (".card", item("z", "featured")),
+        (".card", "<div><div class=card-ad><h2>Save 5%</h2></div></div>"),
         (".card.new", item("z")),
     ],
 )
@@ -438,3 +440,32 @@ def test_a_table_whose_one_column_is_marked_as_headers(web, server, make_source,
         )
     )
     assert names() == "ab"
+
+
+@pytest.mark.parametrize("records", ["Product", "Product.offers"])
+def test_the_pager_of_a_products_reviews_leads_to_no_records(web, server, make_source, run, notes, records):
+    data = json.dumps({"@type": "Product", "name": "a", "offers": [{"name": "b"}, {"name": "c"}]})
+    web["/all"] = f'<script type="application/ld+json">{data}</script><a href="?page=2">Next</a>'
+    site = f"sitemaps: {server.url}/sitemap.xml, records: {{jsonld: {records}}}"
+    report = run(make_source(f"site: {{{site}}}\nkey: name\nfields: {{name: {{}}}}"))
+    assert (report.rows["inserted"] > 0, notes(report, "drift_found")) == (True, "")
+
+
+def test_a_list_that_is_read_as_data_has_next_pages_too(
+    web, server, make_source, run, notes, names, verified
+):
+    def shop(*products, then=""):
+        data = json.dumps([{"@type": "Product", "name": name} for name in products])
+        return f'<script type="application/ld+json">{data}</script>{then}'
+
+    def source(start):
+        return make_source(
+            f"site: {{{start}, records: {{jsonld: Product}}}}\nkey: name\nfields: {{name: {{}}}}"
+        )
+
+    listed, web["/all"] = source(f"sitemaps: {server.url}/sitemap.xml"), shop("a", "b")
+    run(listed)
+    web.update({"/all": shop("c", "a", then="<a href='?page=2'>Next</a>"), "/all?page=2": shop("b")})
+    assert all("?page=2" in notes(run(listed, "full"), "drift_found") for _ in range(2))
+    assert (names(), "?page=2" in verified(listed).error) == ("abc", True)
+    assert (notes(run(source(f"seeds: {server.url}/all"), "full"), "drift_found"), names()) == ("", "abc")

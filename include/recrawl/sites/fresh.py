@@ -306,6 +306,7 @@ class FreshSite:
         if batch is not None and is_astray and batch.missing:
             return FreshPage("empty", detour)
         if batch is not None and not batch.blank:
+            following = following if scope.is_a_list(len(batch)) else None
             found = FreshPage("held", detour, links, batch, address, next_page=following, withheld=withheld)
             return found._replace(
                 body_hash=digest(document.body), is_partial=leaves_out_items(document, self._source)

@@ -17,6 +17,7 @@ from recrawl.urls import resolve
 
 if TYPE_CHECKING:
     from recrawl.source import Source
+from recrawl.source.sections.records import DataRecords
 
 # Text that `canonical` leaves alone, dot segments apart: plain characters, and upper-case escapes of
 # anything but a letter, a digit or one of "-._~".
@@ -52,7 +53,7 @@ class Scope:
         # A table that only grows is how the newest page of a list is collected.
         is_partial = site.more or source.has_sections or source.deletes.append_only
         self.record_selector = site.record_selector
-        self.reads_lists = bool(site.record_selector) and not is_partial
+        self.reads_lists = bool(site.records) and not (is_partial or _are_parts_of_one_thing(site.records))
         self.reads_hubs = bool(site.seeds and site.include) and not (site.records or is_partial)
         self.strips = _parameter_matcher(site.strip_params)
         self._clean_origin = _NO_ORIGIN
@@ -124,6 +125,10 @@ class Scope:
         """Whether the file has a `follow`, and that matches this URL."""
         return self._follow is not None and self._follow(url)
 
+    def is_a_list(self, records: int) -> bool:
+        """Whether a pager beside so many records leads to more. A lone product's is that of its reviews."""
+        return bool(self.record_selector) or records > 1
+
     def includes(self, url: str) -> bool:
         """Whether the file has an `include`, and that matches this URL."""
         return self.is_selective and self.yields_records(url)
@@ -186,3 +191,9 @@ def _parameter_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
         return any(fnmatch.fnmatchcase(unquote(name).lower(), pattern) for pattern in patterns)
 
     return matches
+
+
+def _are_parts_of_one_thing(records: str | DataRecords | None) -> bool:
+    """As `Product.offers` are."""
+    expression = (records.jsonld or records.microdata or "") if isinstance(records, DataRecords) else ""
+    return "." in expression and "itemListElement" not in expression

@@ -102,7 +102,7 @@ class BodyParser:
             frame = with_lack(own, refined(lack, document, landmarks, scope))
             return body._replace(title=document.title[:200] if records else None, frame=frame)
         if batch is None or not records:
-            return body
+            return body._replace(next_page=following) if batch and scope.is_a_list(len(batch)) else body
         body = body._replace(title=document.title[:200])
         if batch.blank:
             frame = frame_if_run_empty(document, page.last.title, page.last.frame)

@@ -21,7 +21,8 @@ def leaves_out_items(page: Page, source: Source) -> bool:
     if not selector or _FILTER.search(selector) or source.has_sections or not page.is_html:
         return False
     records = page.tree.css(selector)
-    if not (peers := _peers(records)):
+    # A slot that features an item of another page is mostly named apart.
+    if not (peers := [peer for peer in _peers(records) if _class_words(peer) & _class_words(records[0])]):
         return False
     fields = {name: field for name, field in source.fields.items() if field.css and field.from_ == "page"}
     shown = {name: [_value(node, field) for node in records[:_JUDGED]] for name, field in fields.items()}
@@ -61,6 +62,10 @@ def _peers(records: list[LexborNode]) -> list[LexborNode]:
         level = [child for parent in level for child in parent.iter() if child.tag == tag]
     matched = {record.mem_id for record in records}
     return [peer for peer in level if peer.mem_id not in matched]
+
+
+def _class_words(node: LexborNode) -> set[str]:
+    return set(re.findall(r"[a-z]+", (node.attributes.get("class") or "").lower()))
 
 
 def _value(item: LexborNode, field: Field) -> str:
