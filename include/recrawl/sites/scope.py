@@ -17,7 +17,7 @@ from recrawl.urls import resolve
 
 if TYPE_CHECKING:
     from recrawl.source import Source
-from recrawl.source.sections.records import DataRecords
+    from recrawl.source.sections.records import DataRecords
 
 # Text that `canonical` leaves alone, dot segments apart: plain characters, and upper-case escapes of
 # anything but a letter, a digit or one of "-._~".
@@ -195,5 +195,7 @@ def _parameter_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
 
 def _are_parts_of_one_thing(records: str | DataRecords | None) -> bool:
     """As `Product.offers` are."""
-    expression = (records.jsonld or records.microdata or "") if isinstance(records, DataRecords) else ""
+    if records is None or isinstance(records, str):
+        return False
+    expression = records.jsonld or records.microdata or ""
     return "." in expression and "itemListElement" not in expression

@@ -61,12 +61,14 @@ def next_page(page: Page, scope: Scope) -> str | None:
     if linked := _next_among(links, is_called_next, own, base_url, scope):
         return linked
     controls = list(_controls(page))
+    # The weaker signs count only outside the records, so those must be elements.
+    of_a_list = links if scope.record_selector and scope.reads_lists else []
     return (
         _next_among(controls, _asks_for_more, own, base_url, scope)
         or _next_by_cursor([*links, *controls], own, base_url, scope)
-        or _second_page(page, links, own, base_url, scope)
-        or _next_by_any_query(page, links, own, base_url, scope)
-        or _next_backwards(page, links, own, base_url, scope)
+        or _second_page(page, of_a_list, own, base_url, scope)
+        or _next_by_any_query(page, of_a_list, own, base_url, scope)
+        or _next_backwards(page, of_a_list, own, base_url, scope)
         or _next_elsewhere(page, own, base_url, scope)
     )
 
@@ -121,7 +123,7 @@ def _beside_the_records(
     page: Page, links: Sequence[tuple[LexborNode, str]], base_url: str, scope: Scope
 ) -> Iterator[str]:
     """The URLs of those links of a list's page that belong to no record."""
-    if not (links and scope.record_selector and scope.reads_lists):
+    if not (links and scope.record_selector):
         return
     theirs = {link.mem_id for record in page.tree.css(scope.record_selector) for link in record.css("a")}
     for node, written in links:

@@ -21,8 +21,7 @@ def leaves_out_items(page: Page, source: Source) -> bool:
     if not selector or _FILTER.search(selector) or source.has_sections or not page.is_html:
         return False
     records = page.tree.css(selector)
-    # A slot that features an item of another page is mostly named apart.
-    if not (peers := [peer for peer in _peers(records) if _class_words(peer) & _class_words(records[0])]):
+    if not (peers := _peers(records)):
         return False
     fields = {name: field for name, field in source.fields.items() if field.css and field.from_ == "page"}
     shown = {name: [_value(node, field) for node in records[:_JUDGED]] for name, field in fields.items()}
@@ -46,7 +45,7 @@ def leaves_out_items(page: Page, source: Source) -> bool:
 
 
 def _peers(records: list[LexborNode]) -> list[LexborNode]:
-    """The other elements that the same tags lead to, from the element that holds all the records."""
+    """Other elements of a like class that the same tags lead to, from the one that holds all records."""
     if not records:
         return []
     around_last, node = set[int](), records[-1].parent
@@ -61,7 +60,9 @@ def _peers(records: list[LexborNode]) -> list[LexborNode]:
     for tag in reversed(tags):
         level = [child for parent in level for child in parent.iter() if child.tag == tag]
     matched = {record.mem_id for record in records}
-    return [peer for peer in level if peer.mem_id not in matched]
+    # A slot that features an item of another page is mostly named apart.
+    words = _class_words(records[0])
+    return [peer for peer in level if peer.mem_id not in matched and words & _class_words(peer)]
 
 
 def _class_words(node: LexborNode) -> set[str]:
