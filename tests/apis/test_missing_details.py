@@ -137,3 +137,15 @@ def test_an_error_that_comes_with_200_is_no_detail(listed, server, api, run, det
     server.route("/things/2", lambda seen: detail)
     keys = f"detail: {{url: '{server.url}/things/${{record.id}}'}}"
     assert run(api(keys, fields=f"id: {{}}, {field}: {{}}")).status == status
+
+
+def test_a_message_does_not_empty_learned_columns(listed, server, make_source, run, sql):
+    server.route("/things/1", lambda seen: {"price": 1})
+    server.route("/things/2", lambda seen: {"price": 2})
+    source = make_source(
+        f"api: {{url: {server.url}/things, detail: {{url: '/things/${{record.id}}'}}}}\nkey: id"
+    )
+    run(source)
+    server.route("/things/2", lambda seen: {"message": "API rate limit exceeded"})
+    assert run(source, "full").status == "incomplete"
+    assert sql("SELECT price FROM things WHERE id = 2") == [(2,)]

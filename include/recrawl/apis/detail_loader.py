@@ -122,9 +122,11 @@ class Details:
                 spared.unchanged.append(record.key)
                 continue
             try:
-                whole = (
-                    raw if record.tombstone else with_detail(session.source, self._client, raw, origin.item)
-                )
+                whole = raw
+                if not record.tombstone:
+                    whole = with_detail(
+                        session.source, self._client, raw, origin.item, has_row=place in known
+                    )
             except (BadAnswer, FetchError) as error:
                 self._in_a_row += 1
                 if isinstance(error, Cancelled) or self._in_a_row >= FAILURES_IN_A_ROW:

@@ -23,7 +23,9 @@ _MESSAGES = ("message", "msg", "detail", "note", "information")
 _COMPLAINT = re.compile(r"err(?:ors?|code|ormessage)")
 
 
-def with_detail(source: Source, client: Client, raw: Any, item: str | None) -> Any | None:
+def with_detail(
+    source: Source, client: Client, raw: Any, item: str | None, *, has_row: bool = False
+) -> Any | None:
     """The record with its detail merged over it, or None if it is gone. Raises Paused or BadAnswer."""
     assert source.api and source.api.detail
     request = detail_request(source, raw, item)
@@ -39,12 +41,12 @@ def with_detail(source: Source, client: Client, raw: Any, item: str | None) -> A
             return raw  # Having no detail is no evidence of a delete.
         with answer.blamed():
             detail = answer.document.record(source.api.detail.records)
-            if isinstance(detail, dict) and _is_an_error(source, detail):
+            if isinstance(detail, dict) and _is_an_error(source, detail, has_row):
                 raise ValueError("it holds an error in place of a record")
             return _merged(raw, detail)
 
 
-def _is_an_error(source: Source, detail: dict[str, Any]) -> bool:
+def _is_an_error(source: Source, detail: dict[str, Any], has_row: bool) -> bool:
     """Some APIs answer 200 whatever happens. A record may have an `error` of its own, which a field reads."""
     said = {plain_name(key): value for key, value in detail.items() if value is not None}
     if not (said and all(map(_OF_AN_ERROR.fullmatch, said))):
@@ -52,7 +54,8 @@ def _is_an_error(source: Source, detail: dict[str, Any]) -> bool:
     failures = {name for name, value in said.items() if _tells_of_failure(name, value)}
     if failures and said != {"status": "error"}:  # Alone, that is a job's own state.
         return failures.isdisjoint(_keys_read(source.layout.declared))
-    if source.hook or source.adds_fields or not any(isinstance(said.get(name), str) for name in _MESSAGES):
+    may_be_new_column = source.adds_fields and not has_row
+    if source.hook or may_be_new_column or not any(isinstance(said.get(name), str) for name in _MESSAGES):
         return False
     return said.keys().isdisjoint({*_keys_read(source.fields), *map(plain_name, source.children)})
 
