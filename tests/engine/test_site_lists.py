@@ -469,3 +469,28 @@ def test_a_list_that_is_read_as_data_has_next_pages_too(
     assert all("?page=2" in notes(run(listed, "full"), "drift_found") for _ in range(2))
     assert (names(), "?page=2" in verified(listed).error) == ("abc", True)
     assert (notes(run(source(f"seeds: {server.url}/all"), "full"), "drift_found"), names()) == ("", "abc")
+
+
+@pytest.mark.parametrize(
+    "pager", [{"next": "/2.json"}, {"_links": {"next": {"href": "/2.json"}}}, {"info": {"next": "/2.json"}}]
+)
+def test_a_json_page_names_its_next_one(web, server, make_source, run, notes, names, verified, pager):
+    def source(keys=""):
+        site = f"seeds: {server.url}/1.json, records: {{path: items}}{keys}"
+        return make_source(f"site: {{{site}}}\nkey: name\nfields: {{name: {{}}}}")
+
+    web["/1.json"] = {"items": [{"name": "a"}, {"name": "b"}]} | pager
+    web["/2.json"] = {"items": [{"name": "c"}], "next": None}
+    narrow = source(", follow: /shop/")
+    assert "/2.json" in notes(run(narrow), "drift_found") and "/2.json" in verified(narrow).error
+    assert (notes(run(source()), "drift_found"), names(), verified(source()).passed) == ("", "abc", True)
+
+
+@pytest.mark.parametrize(("says", "left"), [("No products were found.", "ab"), ("Back soon.", "abc")])
+def test_a_page_past_the_end_may_show_a_notice_in_place_of_its_list(web, listing, run, names, says, left):
+    source = listing("follow: page=")
+    run(source)
+    web.update({"/all": cards("a", "b"), "/all?page=2": f"<p>{says}</p>"})
+    for _ in range(3):
+        run(source, "full")
+    assert names() == left

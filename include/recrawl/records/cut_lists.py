@@ -35,6 +35,18 @@ def is_next_link(name: str, value: Any) -> bool:
     return bool(NEXT.fullmatch(name) and isinstance(value, str) and re.match(r"https?://|[/?]", value))
 
 
+def next_link_in(body: Any, depth: int = 3) -> str | None:
+    """The next page's URL among the keys around a JSON list."""
+    for key, value in body.items() if depth and isinstance(body, dict) else ():
+        name, link = plain_name(key), value.get("href") if isinstance(value, dict) else value
+        if is_next_link(name, link):
+            return str(link)
+        is_envelope = ABOUT_PAGES.fullmatch(name) or _ABOUT_ANYTHING.fullmatch(name) or name == "info"
+        if is_envelope and (found := next_link_in(value, depth - 1)):
+            return found
+    return None
+
+
 def is_count_of_hits(name: str, value: Any) -> bool:
     """As Elasticsearch writes its total. A sum of money has a `value` too."""
     return name == "total" and isinstance(value, dict) and value.keys() >= {"value", "relation"}

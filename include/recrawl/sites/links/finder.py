@@ -39,7 +39,9 @@ class PageLinks(NamedTuple):
 
 def find_links(page: Page, scope: Scope) -> PageLinks:
     if not page.is_html:
-        return PageLinks([], None)
+        following = next_page(page, scope)
+        is_followed = following and not scope.skipped(following) and scope.wants_link(following)
+        return PageLinks([following] if following and is_followed else [], None)
     references: dict[str, None] = {}
     base = canonical = None
     may_follow, has_nofollow = True, False

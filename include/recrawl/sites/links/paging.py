@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl
 
+from recrawl.records.cut_lists import next_link_in
 from recrawl.records.extract.page import href_of
 from recrawl.records.extract.pagers import NUMBERED, OFFSET, is_called_next, is_called_previous
 from recrawl.sites.scope import host_of
@@ -52,9 +53,11 @@ LAST_NUMBER = re.compile(r"(?<!\d)(\d{1,6})(?:/|/index\.html?|\.html?)?$")
 
 def next_page(page: Page, scope: Scope) -> str | None:
     """A link to this URL with the next page number; else one that is called next, or has a cursor."""
-    if not page.is_html:
-        return None
     own = scope.normalise(page.location) or page.location
+    if not page.is_html:
+        named = next_link_in(page.json()) if scope.reads_lists else None
+        url = scope.normalise(named, own) if named else None
+        return None if url == own else url
     base = page.tree.css_first("base[href]")
     base_url = (base and scope.normalise(href_of(base), own)) or own
     links = [(node, href_of(node)) for node in page.tree.css(_LINKS)]

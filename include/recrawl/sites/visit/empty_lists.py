@@ -4,11 +4,16 @@ import re
 from typing import TYPE_CHECKING
 
 from recrawl.records.extract.page import Page
+from recrawl.records.extract.pagers import NUMBERED
+from recrawl.records.extract.visible import page_text
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
 _PLAIN_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
+_NOTHING_FOUND = re.compile(
+    r"(?i)\bno (?:\w+ ){1,3}(?:found|match|to (?:show|display))|\bnothing found|\bno results"
+)
 _FRAME = re.compile(r"\S+ \d+")
 
 
@@ -41,7 +46,15 @@ def frame_if_run_empty(page: Page, title: str | None, frame: str | None) -> str 
     selector, most = frame.split()
     children = [_children(holder) for holder in page.tree.css(selector)]
     same_title = re.sub(r"\d+", "", page.title[:200]) == re.sub(r"\d+", "", title or "")
-    return f"{selector} {max(children)}" if same_title and children and max(children) <= int(most) else None
+    if not children:
+        return frame if same_title and _says_it_is_past_the_end(page) else None
+    return f"{selector} {max(children)}" if same_title and max(children) <= int(most) else None
+
+
+def _says_it_is_past_the_end(page: Page) -> bool:
+    """Most templates show that in place of the container. A first page would say so in an outage too."""
+    number = NUMBERED.search(page.url)
+    return bool(number and int(number[1]) > 1 and _NOTHING_FOUND.search(page_text(page.tree)))
 
 
 def _children(node: "LexborNode") -> int:
