@@ -291,3 +291,66 @@ def test_a_new_page_that_include_names_may_not_refuse_in_silence(web, shop, run,
     assert "/p/2 answered 403" in ask(source)
     web["/p/2"] = product("b", 2)
     assert (run(source).outcomes["failed"], prices()) == (0, {"a": 1, "b": 2})
+
+
+class TestLeavingTheSitemap:
+    GONE = "deletes: {unlisted: gone, misses: 1}"
+
+    @pytest.fixture
+    def listing(self, web, server):
+        def list_(*paths):
+            urls = "".join(f"<url><loc>{server.url}{path}</loc></url>" for path in paths)
+            web["/sitemap.xml"] = f"<urlset>{urls}</urlset>"
+
+        web.update({"/shop/": links("/c"), "/c": links("/p/a", "/p/b")})
+        web.update({f"/p/{name}": product(name, 1) for name in "abc"})
+        list_("/shop/", "/c", "/p/a", "/p/b")
+        return list_
+
+    @pytest.fixture
+    def mapped(self, shop, server):
+        return shop(f"sitemaps: {server.url}/sitemap.xml", self.GONE, lists=False)
+
+    @pytest.fixture
+    def listed_only(self, make_source, server):
+        return make_source(f"site: {{sitemaps: {server.url}/sitemap.xml, include: /p/}}\n{PAGES}{self.GONE}")
+
+    @pytest.mark.parametrize("stays", ["/shop/", "/c"])
+    def test_a_hub_or_a_seed_is_still_read(self, web, listing, mapped, run, active, stays):
+        run(mapped)
+        listing(stays, "/p/a")
+        run(mapped), run(mapped)
+        web.update({"/shop/": links("/c", "/p/d"), "/c": links("/p/a", "/p/c"), "/p/d": product("d", 1)})
+        run(mapped)
+        assert sorted(active("name, price")) == ["a", "c", "d"]
+
+    def test_seeds_take_over_from_a_sitemap(self, web, listing, listed_only, shop, run, active, ask):
+        run(listed_only)
+        web["/c"] = links("/p/a")
+        crawl = shop(rest=self.GONE, lists=False)
+        run(crawl), run(crawl), run(crawl)
+        assert (sorted(active("name, price")), "no difference" in ask(crawl)) == (["a"], True)
+
+    def test_a_link_then_brings_back_what_had_left(self, listing, listed_only, shop, run, active):
+        run(listed_only)
+        listing("/p/a")
+        run(listed_only)
+        assert sorted(active("name, price")) == ["a"]
+        run(shop(rest=self.GONE, lists=False))
+        assert sorted(active("name, price")) == ["a", "b"]
+
+    def test_a_feed_takes_over_from_a_sitemap(
+        self, web, server, listing, listed_only, make_source, run, active
+    ):
+        run(listed_only)
+        web["/rss"] = f"<rss><channel><item><link>{server.url}/p/a</link></item></channel></rss>"
+        fed = make_source(f"site: {{feeds: {server.url}/rss, include: /p/}}\n{PAGES}{self.GONE}")
+        run(fed), run(fed)
+        assert sorted(active("name, price")) == ["a", "b"]
+
+
+def test_xhtml_may_close_a_script_in_its_tag(web, shop, run, prices):
+    body = '<html><head><script src="a.js"/></head><body>' + cards(a=1) + "</body></html>"
+    web["/shop/"] = Reply(body, headers={"Content-Type": "application/xhtml+xml"})
+    run(shop())
+    assert prices() == {"a": 1}

@@ -77,10 +77,10 @@ def _count_lost_links(session: Session, census: evidence.Census, seeds: list[str
     source = session.source
     if not seeds:
         is_listed = source.site and source.site.sitemaps and not source.key_fields
-        if is_listed and source.deletes.unlisted == "gone" and session.run.mode == "full":
+        if is_listed and source.flags_unlisted and session.run.mode == "full":
             reach.count_unlisted_originals(session)
         return
-    needs_links = census.unproven or source.deletes.unlisted == "gone"
+    needs_links = census.unproven or source.flags_unlisted
     has_orphans = orphans.are_possible(session.source) and deletes.pending(session)
     if (needs_links or has_orphans) and reach.has_seen_all_links(session, census, seeds):
         if has_orphans:

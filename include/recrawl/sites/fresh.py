@@ -104,7 +104,7 @@ class FreshSite:
             self.gaps += blind_spots.of_linked_pages()
             self._note_withheld_links()
             # An entry that scrolls off a feed is not deleted, whatever `deletes.unlisted` says.
-            if self._site.feeds or self._source.deletes.unlisted == "check":
+            if self._site.feeds or not self._source.flags_unlisted:
                 comparison.add_pages_of_rows(held_too=False, need_links=orphans.are_possible(self._source))
                 self._read_pages()
                 self.gaps += () if self._site.records else blind_spots.of_unlinked_pages()

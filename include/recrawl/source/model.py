@@ -176,6 +176,12 @@ class Source(Section):
         return bool(self.hook and self.api and not self.api.detail and not self.deletes.append_only)
 
     @property
+    def flags_unlisted(self) -> bool:
+        """Feeds alone never say that a page has left."""
+        has_listing = self.site and (self.site.sitemaps or self.site.seeds)
+        return bool(has_listing) and self.deletes.unlisted == "gone"
+
+    @property
     def listed_fields(self) -> list[str] | None:
         """None where only the table knows them all."""
         return None if self.adds_fields else list(self.fields)

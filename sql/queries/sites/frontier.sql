@@ -21,6 +21,21 @@ WHERE ctid = ANY (ARRAY(
     FROM ((TABLE marked EXCEPT TABLE given) UNION ALL (TABLE given EXCEPT TABLE marked)) other
 ));
 
+-- name: leave_to_links
+-- To have left a sitemap speaks against a page's rows, and only while the source has one. Else a seed or a link names the page.
+UPDATE crawl_urls
+SET (unlinked, unlisted_at, unlisted_misses, depth, state, checked_at) = (
+    SELECT is_given_up, CASE WHEN is_given_up THEN unlisted_at END, CASE WHEN is_given_up THEN unlisted_misses ELSE 0 END,
+           CASE WHEN is_named THEN 0 ELSE 1 END, CASE WHEN state = 'unlisted' AND is_named THEN 'new' ELSE state END,
+           CASE WHEN state <> 'unlisted' THEN checked_at END
+    FROM (SELECT is_seed OR (feed_entry IS NOT NULL AND state <> 'unlisted')) AS named (is_named),
+         LATERAL (SELECT state = 'unlisted' AND NOT is_named) AS given_up (is_given_up)
+), in_doubt = false
+WHERE source = %(source)s AND unlisted_at IS NOT NULL AND NOT unlinked AND (
+    is_seed OR NOT %(has_sitemaps)s
+    OR (holds = 0 AND NOT in_doubt AND (state = 'live' OR (state = 'blank' AND changed_at IS NULL)))
+);
+
 -- name: reread_all
 -- After an edit, an unchanged page may give other records, and a skipped one may be allowed.
 UPDATE crawl_urls

@@ -17,6 +17,8 @@ __all__ = ["Page", "PageTooDeep", "href_of"]
 _UNTELLING_TYPES = ("", "text/plain", "application/octet-stream")
 _HTML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|head|body|!--)", re.IGNORECASE)
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\[{]")
+# To a parser of HTML, <script/> opens an element. </br> would make a second one.
+_SELF_CLOSED = re.compile(rb"<(?!br\b)(\w++)([^<>]*)/>")
 _PIECE = 16_384
 
 
@@ -83,6 +85,8 @@ class Page:
         """Raises PageTooDeep."""
         if self._tree is None:
             html = self.utf8
+            if "xhtml" in self.content_type.lower():
+                html = _SELF_CLOSED.sub(rb"<\1\2></\1>", html)
             found = prescan(html)
             refuse_if_too_deep(html, found)
             self._tree, self._declarations = LexborHTMLParser(html), found.declarations

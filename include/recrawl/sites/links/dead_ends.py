@@ -55,7 +55,7 @@ def settle(session: Session, seeds: list[str], whole_since: datetime | None) -> 
         if (whole_since or hub.is_dead_end)
         and not hub.is_closed
         # To whoever sets this, a page without a link is gone.
-        and (hub.why_gone or session.source.deletes.unlisted != "gone")
+        and (hub.why_gone or not session.source.flags_unlisted)
     ]
     if (suspects := Suspects(past, hubs)).hubs:
         reached = reach.reachable(session, seeds)

@@ -42,7 +42,7 @@ class Discovery:
         self._wanted: DueReason | None = (
             "backfill" if is_whole_backfill else "new" if run.mode in ("incremental", "full") else None
         )
-        self._needs_listing = not site.seeds and session.source.deletes.unlisted == "gone"
+        self._needs_listing = not site.seeds and session.source.flags_unlisted
         self._sessions = SessionFinder(links.session_parameters(session) if site.seeds else ())
         self._new_sessions: list[str] = []
         # Such fields may hold the session id, and so differ between two copies of a page.

@@ -67,7 +67,7 @@ def _with_their_finds(session: Session, given_up: set[str], reached: Container[s
 
 def count_unlinked(session: Session, seeds: list[str]) -> None:
     """After a whole crawl. Unless `deletes.unlisted` is `gone`, only a page that is in doubt needs a link."""
-    if needs_link := session.source.deletes.unlisted == "gone":
+    if needs_link := session.source.flags_unlisted:
         feeds = entries.feeds(session).values()
         current = [url_of(line) for packed in feeds for line in unpack_lines(packed)]
         entries.leave_to_links(session, current)

@@ -23,6 +23,7 @@ _ENTRY_TAG = re.compile(
     rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|<(/?)(?:atom:)?(?:item|entry)(?:\s[^<>]*+)?>", re.S
 )
 _TAG = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|<(/?)([\w:.-]++)([^<>]*+)>([^<]*+)", re.S)
+_ANY_TAG = re.compile(r"</?[A-Za-z][^<>]*+>")
 _ADDRESS = re.compile(r"""\s(xml:base|href)\s*=\s*("[^"]*"|'[^']*')""")
 
 
@@ -122,7 +123,7 @@ def _describe_xml(item: dict[str, Any], is_atom: bool) -> dict[str, Any]:
     if link is None and not is_atom and offered.startswith(("http://", "https://")):
         link = offered
     return {
-        "title": _text(item.get("title")),
+        "title": _text(_plain_title(item, is_atom)),
         "link": link,
         "id": _text(item.get("id")),
         "published": _text(item.get("published")),
@@ -132,6 +133,14 @@ def _describe_xml(item: dict[str, Any], is_atom: bool) -> dict[str, Any]:
         "author": _text(_first(item.get("authors"), "name")) or _text(item.get("author")),
         "tags": _texts([tag.get("term") for tag in item.get("tags", ())]),
     }
+
+
+def _plain_title(item: dict[str, Any], is_atom: bool) -> str:
+    """Atom says whether it is markup. In RSS that is a guess, and a tag may be the post's subject."""
+    title = str(item.get("title", ""))
+    if "html" not in item.get("title_detail", {}).get("type", ""):
+        return title
+    return html.unescape(_ANY_TAG.sub("", title) if is_atom else title)
 
 
 def _describe_json(item: dict[str, Any]) -> dict[str, Any]:

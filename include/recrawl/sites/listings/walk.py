@@ -302,7 +302,7 @@ class ListingWalk:
                         "gives another URL. To give up its pages, `exclude` them."
                     )
                     self._tell(message, "former feed", [url])
-                elif url not in self._former_children and self._reader.source.deletes.unlisted == "check":
+                elif url not in self._former_children and not self._reader.source.flags_unlisted:
                     message = (
                         "A sitemap is no longer read. Its pages still are, and keep their rows while they "
                         "answer. To give them up, `exclude` them."

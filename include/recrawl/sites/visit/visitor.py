@@ -67,7 +67,7 @@ class Visitor:
             distrusted=state.distrusted,
             usual=watched or fills(source, state.fill).keys(),
             believes_all=run.mode == "backfill" and run.approve_deletes,
-            flags_unlisted=source.deletes.unlisted == "gone",
+            flags_unlisted=source.flags_unlisted,
         )
         self._details = DetailVisitor(session, details, self._terms) if details else None
         self._reading = session.reader

@@ -37,9 +37,7 @@ def warnings_of(source: Source) -> Iterator[Problem]:
         yield Problem("nobody is told when this source breaks; add `alerts: {email: [you@example.com]}`")
     if source.api:
         yield from api_warnings(source)
-    elif (
-        source.site and source.deletes.unlisted == "gone" and not (source.site.sitemaps or source.site.seeds)
-    ):
+    elif source.deletes.unlisted == "gone" and not source.flags_unlisted:
         advice = (
             "has no effect with feeds alone: an entry that scrolls off is not deleted, until its page is gone"
         )

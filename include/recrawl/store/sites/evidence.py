@@ -8,7 +8,7 @@ from recrawl.source import Source
 from recrawl.store import deletes
 from recrawl.store.counts import Count
 from recrawl.store.session import Session
-from recrawl.store.sites.frontier import trusts_lastmod
+from recrawl.store.sites.frontier import leave_to_links, trusts_lastmod
 
 NEVER = datetime.fromtimestamp(0, UTC)
 # Takes the URL and the landmarks of a page, and those of the page that its canonical link names.
@@ -63,7 +63,9 @@ def census(session: Session) -> Census:
 
 def doubts(session: Session) -> list[Doubt]:
     rules = session.source.deletes
-    return session.select(Doubt, "evidence.doubts", misses=rules.misses if rules.unlisted == "gone" else None)
+    return session.select(
+        Doubt, "evidence.doubts", misses=rules.misses if session.source.flags_unlisted else None
+    )
 
 
 def forget_robots(session: Session) -> None:
@@ -151,8 +153,9 @@ def vouch(session: Session, *, counts_a_miss: bool) -> None:
     rules = session.source.deletes
     session.execute("evidence.vouch")
     if counts_a_miss:
+        leave_to_links(session)
         session.execute("evidence.count_unlisted", misses=rules.misses)
-        if rules.unlisted == "gone":
+        if session.source.flags_unlisted:
             session.execute("evidence.drop_unlisted", misses=rules.misses)
 
 
@@ -164,7 +167,7 @@ def weigh_deletes(session: Session, *, is_outage: bool, site_answers: bool) -> d
     """Returns the time up to which records that left their page have been looked for on all others."""
     if is_outage:
         session.execute("evidence.doubt_gone", began=session.run.started_at)
-    flags_unlisted = session.source.deletes.unlisted == "gone"
+    flags_unlisted = session.source.flags_unlisted
     session.execute("evidence.reweigh_held", site_answers=site_answers, flags_unlisted=flags_unlisted)
     if not records_may_move(session.source):
         is_waiting = not session.source.key_fields and session.value("evidence.has_unread_promotions")

@@ -52,6 +52,13 @@ def reread_all(session: Session) -> None:
     session.execute("frontier.reread_all")
 
 
+def leave_to_links(session: Session) -> None:
+    """Under `deletes.unlisted: check`, a page that has left its sitemap is read anyway."""
+    site = session.source.site
+    if site and site.seeds and session.source.flags_unlisted:
+        session.execute("frontier.leave_to_links", has_sitemaps=bool(site.sitemaps))
+
+
 def want(
     session: Session, seeds: list[str], *, begins_pass: bool, has_budget: bool, has_orphans: bool
 ) -> None:
@@ -59,6 +66,7 @@ def want(
     run, state = session.run, session.state()
     session.execute("frontier.add_seeds", urls=seeds)
     session.execute("frontier.mark_seeds", urls=seeds)
+    leave_to_links(session)
     if begins_pass:
         session.execute("frontier.reread_lost_rows")
     session.execute(
@@ -72,7 +80,7 @@ def want(
         pass_by_hand=state.pass_by_hand,
         trusts_lastmod=trusts_lastmod(session),
         unchosen=UNCHOSEN if has_budget else None,
-        checks_unlisted=session.source.deletes.unlisted == "check" and run.mode in ("incremental", "full"),
+        checks_unlisted=not session.source.flags_unlisted and run.mode in ("incremental", "full"),
         has_orphans=has_orphans,
     )
 

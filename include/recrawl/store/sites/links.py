@@ -49,7 +49,7 @@ def release_orphans(session: Session) -> int:
 
 def count_orphaned(session: Session) -> None:
     rules = session.source.deletes
-    session.execute("links.count_orphaned", misses=rules.misses, flags_unlisted=rules.unlisted == "gone")
+    session.execute("links.count_orphaned", misses=rules.misses, flags_unlisted=session.source.flags_unlisted)
 
 
 def withholding(session: Session, after: str) -> list[tuple[str, bytes]]:
@@ -83,7 +83,7 @@ def unlink(session: Session, urls: list[str], *, is_given_up: bool) -> None:
     if urls:
         session.execute("links.unlink", urls=urls, is_given_up=is_given_up)
         rules = session.source.deletes
-        drops = rules.unlisted == "gone" and not is_given_up
+        drops = session.source.flags_unlisted and not is_given_up
         session.execute("evidence.drop_unlisted", misses=rules.misses if drops else None)
 
 
