@@ -149,3 +149,18 @@ def test_a_message_does_not_empty_learned_columns(listed, server, make_source, r
     server.route("/things/2", lambda seen: {"message": "API rate limit exceeded"})
     assert run(source, "full").status == "incomplete"
     assert sql("SELECT price FROM things WHERE id = 2") == [(2,)]
+
+
+@pytest.mark.parametrize(
+    ("keys", "listing", "detail", "step"),
+    [
+        ("json", [{"id": 1, "s": {"a": 1, "b": 1}}], {"id": 1, "s": {"b": 2}}, "."),
+        ("xml", "<r><i><id>1</id><s><a>1</a><b>1</b></s></i></r>", "<i><s><b>2</b></s></i>", "/"),
+    ],
+)
+def test_a_detail_leaves_the_nested_values_that_it_lacks(server, api, run, sql, keys, listing, detail, step):
+    server.route("/things", lambda seen: listing)
+    server.route("/things/1", lambda seen: detail)
+    fields = f"id: {{}}, a: {{path: s{step}a}}, b: {{path: s{step}b}}"
+    run(api(f"format: {keys}, detail: {{url: '/things/${{record.id}}'}}", fields=fields))
+    assert sql("SELECT a, b FROM things") == [("1", "2")]

@@ -2,6 +2,7 @@
 
 import copy
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from recrawl.apis.read.documents import names_in
 from recrawl.apis.read.templates import detail_request
 from recrawl.fetch.client import Client
 from recrawl.records.cut_lists import plain_name
+from recrawl.records.raw import is_element
 from recrawl.source import Field, Source
 
 GONE = (404, 410)
@@ -73,10 +75,24 @@ def _keys_read(fields: Mapping[str, Field]) -> set[str]:
 
 
 def _merged(raw: Any, detail: Any) -> Any:
-    if isinstance(detail, dict):
-        return raw | detail if isinstance(raw, dict) else detail
+    """At every depth, as the listing may show parts of an object that the detail leaves out."""
+    if isinstance(raw, dict) and isinstance(detail, dict):
+        return raw | {key: _merged(raw.get(key), value) for key, value in detail.items()}
+    if not (is_element(raw) and is_element(detail)):
+        return detail
     merged = copy.deepcopy(raw)
-    replaced = {child.tag for child in detail}
-    merged[:] = [child for child in merged if child.tag not in replaced] + list(detail)
+    listed, given = Counter(child.tag for child in raw), Counter(child.tag for child in detail)
+    merged[:] = [child for child in merged if child.tag not in given] + [
+        _merged(raw.find(child.tag), child)
+        if listed[child.tag] == given[child.tag] == 1 and _is_a_group(child)
+        else child
+        for child in detail
+    ]
     merged.attrib.update(detail.attrib)
     return merged
+
+
+def _is_a_group(element: Any) -> bool:
+    """Not so a text with markup in it."""
+    texts = (element.text, *(child.tail for child in element))
+    return len(element) > 0 and not any(text and text.strip() for text in texts)
