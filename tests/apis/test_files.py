@@ -1,6 +1,7 @@
 """Workbooks, Parquet, HTML, and sets of files."""
 
 import io
+import re
 import zipfile
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -71,6 +72,19 @@ def test_workbooks(api, server, body, keys):
 def test_an_error_is_no_empty_cell(api, server):
     server.route("/things", workbook(Sales=[[], [None, "id", "sum"], [None, 1, "#REF!"], [None, 2, "=B4*2"]]))
     assert [record["sum"] for record in read(api("format: xlsx")).records] == ["#REF!", "#UNCALCULATED"]
+
+
+@pytest.mark.parametrize(("second", "sums"), [(0, ["#UNCALCULATED"] * 2), (4, [0, 4])])
+def test_formulas_whose_results_are_all_placeholders(api, server, second, sums):
+    saved, results = io.BytesIO(), iter([0, second])
+    made = io.BytesIO(workbook(Sales=[["id", "sum"], [1, "=A2-1"], [2, "=A3*2"]]))
+    with zipfile.ZipFile(made) as parts, zipfile.ZipFile(saved, "w") as copy:
+        for name in parts.namelist():
+            copy.writestr(
+                name, re.sub(rb"<v ?/>|<v></v>", lambda _: b"<v>%d</v>" % next(results), parts.read(name))
+            )
+    server.route("/things", saved.getvalue())
+    assert [record["sum"] for record in read(api("format: xlsx")).records] == sums
 
 
 def test_a_cell_merged_down_counts_in_each_row(api, server):

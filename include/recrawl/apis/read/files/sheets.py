@@ -25,6 +25,8 @@ _FORMULA = rb"<f\b[^<]*(?:</f>)?"
 _FILLED = re.compile(_CELL + rb"[^<>]*(?<!/)>")
 _ERROR = re.compile(_CELL + rb'[^<>]*\bt="e"[^<>]*>(?:' + _FORMULA + rb")?<v>([^<]+)<")
 _UNCALCULATED = re.compile(_CELL + rb'(?![^<>]*\bt="str")[^<>]*>' + _FORMULA + rb"(?:<v\s*/>|<v></v>)?()</c>")
+_ZERO = re.compile(_CELL + rb"[^<>]*>" + _FORMULA + rb"<v>0</v>()")
+_RESULT = re.compile(_FORMULA + rb"<v>(?!0<)[^<]")
 _NEGATIVE = re.compile(_CELL + rb"[^<>]*>(?:" + _FORMULA + rb")?<v>(-[^<]+)<")
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, etree.XMLSyntaxError)
 
@@ -95,6 +97,7 @@ class Workbook:
         file.seek(0)
         self._book = CalamineWorkbook.from_filelike(file)
         self.names = self._book.sheet_names
+        self._awaits_calculation = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
         self.visible_names = [
             sheet.name
             for sheet in self._book.sheets_metadata
@@ -104,14 +107,19 @@ class Workbook:
     def sheet(self, name: str) -> Sheet:
         """Looked over first, as the library hides errors, and aborts on a stray cell far out."""
         height, columns = 0, {b"A"}
+        has_formulas = False
         errors: Errors = {}
         for text in self._blocks(name):
             if cells := _FILLED.findall(text):
                 letters, numbers = zip(*cells, strict=True)
                 columns.update(letters)
                 height = max(height, *map(int, numbers))
+            has_formulas |= b"<f" in text
             for pattern in (_ERROR, _UNCALCULATED) if b't="e"' in text or b"<f" in text else ():
                 _note(errors, pattern, text)
+        if self._awaits_calculation and has_formulas and not any(map(_RESULT.search, self._blocks(name))):
+            for text in self._blocks(name):  # XlsxWriter saves 0 for each result.
+                _note(errors, _ZERO, text)
         if height * (width := max(map(_number, columns))) > MAX_AREA:
             raise ValueError(
                 f"the sheet {name} reaches to row {height:,} and column {width:,}, which is over "
