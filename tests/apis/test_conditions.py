@@ -2,6 +2,7 @@
 
 import pytest
 
+from recrawl.records.extract.paths import JsonPath
 from tests.support.server import Reply
 
 PRICES = b'[{"id": 1, "p": 0.1}, {"id": 2, "p": 9.99}, {"id": 3, "p": 12.5}]'
@@ -100,3 +101,81 @@ def test_a_column_of_days_with_their_hours_is_no_epoch(server, api, run, sql, se
     server.route("/things", [{"id": 1, "at": 2026010112}, {"id": 2, "at": second}])
     run(api(fields=f"id: {{}}, at: {{type: timestamp, timezone: UTC{keys}}}"))
     assert sql("SELECT max(extract(year FROM at)) FROM things") == [(year,)]
+
+
+@pytest.mark.parametrize(("no", "yes"), [(0, 1), ("0", "1"), ("false", "true"), ("No", "Yes"), (False, True)])
+@pytest.mark.parametrize(
+    ("keys", "ids"),
+    [
+        ("deleted_if: '!active'", [3, 4]),
+        ("deleted_if: 'active || hidden'", [1]),
+        ("deleted_if: 'active && hidden'", [1, 2, 3]),
+        ("records: '[?active]'", [3, 4]),
+        ("records: '[?!(active || hidden)]'", [1]),
+        ("records: '[?active && !hidden]'", [3]),
+    ],
+)
+def test_each_operand_may_say_no_in_any_way(server, api, run, active, no, yes, keys, ids):
+    pairs = [(no, no), (no, yes), (yes, no), (yes, yes)]
+    server.route("/things", [{"id": id, "active": a, "hidden": b} for id, (a, b) in enumerate(pairs, 1)])
+    run(api(keys))
+    assert active() == ids
+
+
+@pytest.mark.parametrize(
+    ("path", "found"),
+    [
+        ("[?price].id", [1, 2]),
+        ("[?country].id", [1]),
+        ("[0].price || `7`", 0),
+        ("[0].is_sale && `5` || `7`", 7),
+        ("min([].text)", "9.50"),
+        ("max_by(@, &text).id", 2),
+        ("sort_by(@, &text)[].id", [1, 2]),
+        ("[?text < `10`].id", [1]),
+        ("[0].text < [1].text", True),
+        ("[?state == 'gone'].id", [2]),
+        ("[?contains(`[9.5, 4]`, text)].id", [1]),
+        ("[?ends < '2026-01-01'].id", [2]),
+    ],
+)
+def test_values_count_as_the_table_would_store_them(path, found):
+    first = {"id": 1, "price": 0, "country": "NO", "is_sale": 0, "text": "9.50", "ends": ""}
+    second = {"id": 2, "price": 3, "text": "12.00", "state": "gone  ", "ends": "2025-12-31"}
+    assert JsonPath(path).find([first, second]) == found
+
+
+@pytest.mark.parametrize(
+    ("keys", "ids"),
+    [
+        ("deleted_if: 'not(on)'", [2]),
+        ("deleted_if: 'on or @old'", [1]),
+        ("deleted_if: '(on and @old) or state = ''gone'''", [2]),
+        ("deleted_if: 'on = true()'", [1]),
+        ("deleted_if: 'ends < ''2026-01-01'''", [2]),
+        ("records: '/r/i[not(on)]'", [1]),
+        ("records: '/r/i[on]'", [1, 2]),
+        ("records: '/r/i[state != ''gone'' and not(@old)]'", [2]),
+    ],
+)
+def test_xml_operands_count_by_what_they_say(server, api, run, active, keys, ids):
+    server.route(
+        "/things",
+        "<r><i old='0'><id>1</id><on>false</on><state>\n gone\n</state><ends>2025-12-31</ends></i>"
+        "<i old='0'><id>2</id><on>true</on><state>new</state><ends/></i></r>",
+    )
+    run(api(f"format: xml, {keys}"))
+    assert active() == ids
+
+
+@pytest.mark.parametrize("condition", ["!is_last", "page < pages", "more || is_open"])
+def test_paging_goes_on_by_the_same_rules(server, api, run, active, condition):
+    def page(seen):
+        number = int(seen.query["page"])
+        signs = {"is_last": int(number == 10), "page": str(number), "pages": "10"}
+        return {"items": [{"id": number}], "more": 0, "is_open": int(number < 10)} | signs
+
+    server.route("/things", page)
+    paging = f"paginate: {{counter: {{}}, while: '{condition}'}}"
+    run(api("records: items, params: {page: '${page}'}, " + paging))
+    assert active() == list(range(1, 11))

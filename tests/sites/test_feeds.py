@@ -161,3 +161,18 @@ def test_xml_base_nests_and_ends_with_its_element():
     )
     assert urls(feed) == [HOME + "a//b/c/1?x=1&y=2", HOME + "a//2"]
     assert urls(rss('<link xml:base="/a//">1</link>', "<link>2</link>")) == [HOME + "a//1", HOME + "2"]
+
+
+@pytest.mark.parametrize(
+    ("feed", "title"),
+    [
+        (
+            atom('<title type="html"><![CDATA[<b>Tom</b>&#8217;s &lt;p&gt;]]></title><link href="/a"/>'),
+            "Tom’s <p>",
+        ),
+        (atom('<title>&lt;b&gt; &amp;amp;</title><link href="/a"/>'), "<b> &amp;"),
+        (rss("<title><![CDATA[Tom&#8217;s <b>]]></title><link>/a</link>"), "Tom’s <b>"),
+    ],
+)
+def test_a_title_is_plain_text(feed, title):
+    assert read(feed).entries[0].feed["title"] == title

@@ -75,7 +75,7 @@ class Items(NamedTuple):
 
 def _xml_lister(path: str) -> Callable[[Any], list[Any] | None]:
     """XML has no empty list, but an empty wrapper says as much, and so do items that a filter leaves out."""
-    items, plain = XPath(path, in_record=True), _PLAIN_XPATH.match(path)
+    items, plain = XPath(path, in_record=True, of_data=True), _PLAIN_XPATH.match(path)
     signs = [plain[0], *([f"{plain['wrapper']}[not(*)]"] if plain["wrapper"] else [])] if plain else ["."]
     says_none = XPath(" | ".join(signs), in_record=True)
 

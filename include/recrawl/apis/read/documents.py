@@ -2,21 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any, Protocol
 
 import jmespath
 from jmespath.parser import ParsedResult
 
-from recrawl.records.extract.interpreters import Exact
-from recrawl.records.extract.paths import JsonPath, condition
+from recrawl.records.extract.interpreters import AsCondition, Exact
+from recrawl.records.extract.paths import JsonPath
+from recrawl.records.extract.truth import is_true
 from recrawl.records.values.text import Unreadable
 
 Node = Any  # of a parsed JMESPath
 
-# As for `deleted_if`: 0 and "false" are false too.
-is_true = condition("@", xml=False)
-_path = cache(JsonPath)
+_path, _condition = cache(JsonPath), cache(partial(JsonPath, rules=AsCondition))
 
 
 class Document(Protocol):
@@ -75,14 +74,14 @@ class JsonDocument:
     def __init__(self, body: Any) -> None:
         self.body = body
 
-    def value(self, path: str) -> Any:
-        found = _path(path).find(self.body)
+    def value(self, path: str, *, is_condition: bool = False) -> Any:
+        found = (_condition if is_condition else _path)(path).find(self.body)
         if isinstance(found, Unreadable):
             raise ValueError(f"`{path}` cannot work on what it holds")
         return found
 
     def holds(self, condition: str) -> bool | None:
-        found = self.value(condition)
+        found = self.value(condition, is_condition=True)
         if found is None and not self._is_spelled_out(compiled(condition).parsed):
             return None
         return is_true(found) is True

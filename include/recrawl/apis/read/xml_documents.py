@@ -10,8 +10,8 @@ from typing import Any
 from lxml import etree
 from w3lib.encoding import http_content_type_encoding
 
-from recrawl.apis.read.documents import is_true
 from recrawl.records.extract.paths import FOREIGN, PREFIX, PREFIXES
+from recrawl.records.extract.truth import XPATH_FUNCTIONS, by_what_it_says, is_true
 
 LAST_STEP = re.compile(r"(?P<parent>.*?)(?P<slashes>/*)(?P<name>[\w.*-]+)(?P<filter>(\[[^]]*\])*)")
 BY_POSITION = re.compile(r"position\(|last\(|\[\s*\d+\s*\]")
@@ -121,7 +121,7 @@ class XmlDocument:
 
     def _find(self, path: str) -> Any:
         try:
-            return self.root.xpath(path, smart_strings=False)
+            return self.root.xpath(by_what_it_says(path), extensions=XPATH_FUNCTIONS, smart_strings=False)
         except etree.XPathError as error:
             raise ValueError(f"`{path}` is no XPath that works here ({error})") from None
 

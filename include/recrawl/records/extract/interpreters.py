@@ -10,9 +10,12 @@ import jmespath
 from jmespath.functions import Functions
 from jmespath.visitor import TreeInterpreter
 
+from recrawl.records.extract.truth import NAMED_LIKE_A_FLAG, as_numbers, is_true
 from recrawl.records.values.scalars import BOOLEANS
 
 Comparison = Callable[[Any, Any], Any]
+
+_PICKS: dict[str, Callable[..., Any]] = {"min": min, "max": max, "sort": sorted}
 
 
 def _exact(value: Any) -> Any:
@@ -26,15 +29,30 @@ def _exactly(compare: Comparison) -> Comparison:
     return lambda one, other: compare(_exact(one), _exact(other))
 
 
+def _by_number(pick: Callable[..., Any], items: list[Any], by: Any = None) -> Any:
+    """None unless the keys are numbers that come as text."""
+    keys = [by.visit(by.expression, item) for item in items] if by else items
+    if not isinstance(keys[0], str) or (numbers := as_numbers(keys)) is keys:
+        return None
+    picked = pick(range(len(items)), key=numbers.__getitem__)
+    return items[picked] if isinstance(picked, int) else [items[place] for place in picked]
+
+
 class _ExactNumbers(Functions):
     """Lets JMESPath's functions take the Decimals that stand for JSON's fractions."""
+
+    def __init__(self, same: Comparison) -> None:
+        self._same = same
 
     def call_function(self, function_name: str, resolved_args: Any) -> Any:
         first = resolved_args[0] if len(resolved_args) == 1 else None
         if isinstance(first, Decimal) and function_name in ("to_string", "type", "to_number"):
             return {"to_string": str(first), "type": "number", "to_number": first}[function_name]
-        arguments = _exact(resolved_args) if function_name == "contains" else resolved_args
-        found = super().call_function(function_name, arguments)
+        found = super().call_function(function_name, resolved_args)
+        if function_name == "contains" and isinstance(resolved_args[0], list):
+            return any(self._same(each, resolved_args[1]) for each in resolved_args[0])
+        if found and (pick := _PICKS.get(function_name.removesuffix("_by"))):
+            return _by_number(pick, *resolved_args) or found
         if function_name == "to_number" and isinstance(first, str) and isinstance(found, float):
             return found if _exact(found) == Decimal(first) else Decimal(first)
         return found
@@ -48,24 +66,33 @@ class _ExactNumbers(Functions):
         return with_decimal[0], with_decimal[1:]
 
 
+def _spelled(flag: Any) -> str:
+    return re.sub(r"[.,]0+$", "", str(flag).strip().lower())
+
+
 def _says_the_same(flags: Mapping[str, str], one: Any, other: Any) -> bool:
     """JMESPath holds values of two types unequal, though APIs send 1, "1" and true for one thing."""
     if isinstance(other, bool) or (isinstance(one, str) and not isinstance(other, str)):
         one, other = other, one
     if isinstance(one, bool):
-        return flags.get(re.sub(r"[.,]0+$", "", str(other).strip().lower())) == str(one).lower()
+        return flags.get(_spelled(other)) == str(one).lower()
     if isinstance(one, int | Decimal) and isinstance(other, str):
         try:
             return one == Decimal(other)
         except InvalidOperation:
             return False
-    return bool(one == other)
+    return one.strip() == other.strip() if isinstance(one, str) else bool(one == other)
+
+
+def _in_order(compare: Comparison, one: Any, other: Any) -> Any:
+    """An empty cell is no value, which comes neither before nor after one."""
+    return None if "" in (one, other) else compare(*as_numbers([one, other]))
 
 
 def _comparisons(flags: Mapping[str, str]) -> dict[str, Comparison]:
     same = partial(_says_the_same, flags)
     plain: dict[str, Any] = {
-        **TreeInterpreter.COMPARATOR_FUNC,
+        **{name: partial(_in_order, compare) for name, compare in TreeInterpreter.COMPARATOR_FUNC.items()},
         "eq": same,
         "ne": lambda one, other: not same(one, other),
     }
@@ -79,7 +106,43 @@ class Exact(TreeInterpreter):
     )
 
     def __init__(self) -> None:
-        super().__init__(jmespath.Options(custom_functions=_ExactNumbers()))
+        super().__init__(jmespath.Options(custom_functions=_ExactNumbers(self.COMPARATOR_FUNC["eq"])))
+
+    def visit_not_expression(self, node: Any, value: Any) -> bool:
+        return not self._holds(node["children"][0], value, is_flag=True)
+
+    def visit_and_expression(self, node: Any, value: Any) -> Any:
+        condition, then = node["children"]
+        if self._holds(condition, value):
+            return self.visit(then, value)
+        return found if self._is_nothing(found := self.visit(condition, value)) else False
+
+    def visit_filter_projection(self, node: Any, value: Any) -> Any:
+        source, then, condition = node["children"]
+        if not isinstance(items := self.visit(source, value), list):
+            return None
+        found = (self.visit(then, item) for item in items if self._holds(condition, item))
+        return [each for each in found if each is not None]
+
+    def _holds(self, node: Any, value: Any, is_flag: bool = False) -> bool:
+        kind, children = node["type"], node["children"]
+        if kind in ("or_expression", "and_expression"):
+            return (any if kind == "or_expression" else all)(
+                self._holds(each, value, is_flag) for each in children
+            )
+        found = self.visit(node, value)
+        return not (self._is_nothing(found) or self._says_no(found, node, is_flag))
+
+    def _says_no(self, found: Any, node: Any, is_flag: bool) -> bool:
+        if not isinstance(found, str | int | Decimal) or BOOLEANS.get(_spelled(found)) != "false":
+            return False
+        last = node["children"][-1] if node["type"] == "subexpression" else node
+        is_named_so = last["type"] == "field" and NAMED_LIKE_A_FLAG.fullmatch(last["value"])
+        return bool(is_flag or is_named_so or _spelled(found) == "false")
+
+    @staticmethod
+    def _is_nothing(found: Any) -> bool:
+        return found is False or found in (None, "", [], {})
 
 
 class WithFlagWords(Exact):
@@ -88,9 +151,14 @@ class WithFlagWords(Exact):
     COMPARATOR_FUNC: ClassVar[Any] = _comparisons(BOOLEANS)
 
 
-class KeepingFalse(Exact):
-    """In JMESPath, `old || new` is null where `old` is false and there is no `new`."""
+class AsCondition(WithFlagWords):
+    """For an expression whose result is a yes or a no, so that each of its operands is one too."""
 
     def visit_or_expression(self, node: Any, value: Any) -> Any:
-        found = super().visit_or_expression(node, value)
-        return False if found is None and self.visit(node["children"][0], value) is False else found
+        if is_true(first := self.visit(node["children"][0], value)):
+            return first
+        # In JMESPath, `old || new` is null where `old` is false and there is no `new`.
+        return first if (second := self.visit(node["children"][1], value)) is None else second
+
+    def _says_no(self, found: Any, node: Any, is_flag: bool) -> bool:
+        return not is_true(found)

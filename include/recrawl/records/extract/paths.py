@@ -12,10 +12,10 @@ from typing import Any
 import jmespath
 from jmespath.exceptions import JMESPathError
 
-from recrawl.records.extract.interpreters import Exact, KeepingFalse, WithFlagWords
+from recrawl.records.extract.interpreters import AsCondition, Exact, WithFlagWords
 from recrawl.records.extract.siblings import Split, lined_up
+from recrawl.records.extract.truth import XPATH_FUNCTIONS, by_what_it_says, is_true
 from recrawl.records.raw import is_element
-from recrawl.records.values.scalars import BOOLEANS
 from recrawl.records.values.text import Unreadable
 
 _NAME = r'[A-Za-z_][A-Za-z0-9_]*|"[^"\\]+"'
@@ -23,11 +23,6 @@ _DOTTED = re.compile(rf"(?:{_NAME})(?:\.(?:{_NAME}))*")
 _LITERAL = r"""(?P<literal>"[^"]*"|'[^']*')"""
 # Namespaces are gone from the records, but people copy dc:title as the document spells it.
 _PREFIX = re.compile(rf"{_LITERAL}|(?<![\w.-])[^\W\d][\w.-]*:(?=[\w*])")
-# How exports write a zero, a null, a no, or the date of something that has not happened.
-_NOTHING = re.compile(
-    r"-?|-?0[-0.,:/ tz+]*|0001-01-01[0:. tz+]*|null|\\n|none|nil|na[nt]?|n/a|<na>|undefined"
-    r"|falsch|nein|faux|non|falso|onwaar|nee"
-)
 # Attributes for elements whose name a document uses in several namespaces, in one place: a foreign element's
 # prefix, all prefixes that foreign ones have, and a flag on those that a name without a prefix does not mean.
 PREFIX, PREFIXES, FOREIGN = "xml_prefix", "xml_prefixes", "xml_foreign"
@@ -114,13 +109,16 @@ def steps_of(expression: str) -> tuple[str, ...]:
 class XPath:
     """Within a record, a leading // searches that record: else each would get the first one's value."""
 
-    def __init__(self, expression: str, *, in_record: bool) -> None:
+    def __init__(self, expression: str, *, in_record: bool, of_data: bool = False) -> None:
+        """`of_data`: it reads XML, whose elements may be flags, and not a page."""
         plain = _PREFIX.sub(lambda match: match["literal"] or "", expression.strip())
         self._expression = (
             _FROM_ROOT.sub(lambda match: match["literal"] or f"{match['lead']}.//", plain)
             if in_record
             else plain
         )
+        if of_data:
+            self._expression = by_what_it_says(self._expression)
         self._per_thread = threading.local()
 
     def matches(self, element: Any) -> list[Any]:
@@ -128,7 +126,9 @@ class XPath:
         from lxml import etree
 
         if not hasattr(self._per_thread, "evaluate"):
-            self._per_thread.evaluate = etree.XPath(self._expression, smart_strings=False)
+            self._per_thread.evaluate = etree.XPath(
+                self._expression, extensions=XPATH_FUNCTIONS, smart_strings=False
+            )
         try:
             result = self._per_thread.evaluate(element)
         except etree.XPathError as error:
@@ -152,14 +152,14 @@ class XmlPath:
         is_number: bool = False,
         beside: Iterable[str] = (),
     ) -> None:
-        self._halves = split and (XPath(split.items, in_record=True), XPath(split.value, in_record=True))
+        self._halves = split and tuple(XPath(half, in_record=True, of_data=True) for half in split)
         self._by_name = JsonPath(name, literal=True)
         own = "." if expression == "@" or (attr and not expression) else expression
         last = (own or name).rpartition("/")[2]
         # Where another field names the namesake by its prefix, it does not stand in for this one.
         self._wants_own = any(path.endswith(f":{last}") for path in beside)
         own = own and _PREFIXED_STEP.sub(_by_prefix, own)
-        self._xpath = XPath(own or f"*[name()='{name}'] | @*[name()='{name}']", in_record=True)
+        self._xpath = XPath(own or f"*[name()='{name}'] | @*[name()='{name}']", in_record=True, of_data=True)
         self._attr = attr
         self._many, self._is_number = many, is_number
 
@@ -192,7 +192,7 @@ class XmlPath:
 
 def _by_prefix(step: re.Match[str]) -> str:
     prefix = step["prefix"]
-    test = f"@{PREFIX}='{prefix}' or not(@{FOREIGN} or contains(@{PREFIXES}, ' {prefix} '))"
+    test = f"@{PREFIX}='{prefix}' or not(boolean(@{FOREIGN}) or contains(@{PREFIXES}, ' {prefix} '))"
     return step["literal"] or f"{step['name']}[{test}]"
 
 
@@ -202,34 +202,18 @@ def _holds_several_numbers(element: Any) -> bool:
 
 
 def condition(expression: str, *, xml: bool) -> Callable[[Any], bool | Unreadable]:
-    """`deleted_if` as a test. 0 and "false" are false, though JMESPath and XPath hold them true."""
+    """`deleted_if` as a test."""
     if not xml:
-        path = JsonPath(expression, rules=WithFlagWords)
-        return lambda raw: _is_true(path.find(raw))
-    xpath = XPath(expression, in_record=True)
+        path = JsonPath(expression, rules=AsCondition)
+        return lambda raw: is_true(path.find(raw))
+    xpath = XPath(expression, in_record=True, of_data=True)
 
     def holds(raw: Any) -> bool | Unreadable:
         if not is_element(raw):
             return Unreadable("is XPath, so the hook must return elements")
-        match = next(iter(xpath.matches(raw)), None)
-        return _is_true(_said_by(match) if is_element(match) else match)
+        return is_true(next(iter(xpath.matches(raw)), None))
 
     return holds
-
-
-def _said_by(element: Any) -> str | bool:
-    """An empty element is a mark, unless it stands for a null."""
-    is_null = any(name.endswith("nil") and value == "true" for name, value in element.attrib.items())
-    return "".join(element.itertext()).strip() or not is_null
-
-
-def _is_true(value: Any) -> bool | Unreadable:
-    if isinstance(value, str):
-        text = value.strip().lower()
-        return BOOLEANS.get(text) != "false" and not _NOTHING.fullmatch(text)
-    if isinstance(value, dict) and value.get("Valid") is False:  # A null, as Go's database/sql writes it.
-        return False
-    return value if isinstance(value, Unreadable) else bool(value)
 
 
 def field_path(
@@ -237,5 +221,5 @@ def field_path(
 ) -> JsonPath:
     if not path:
         return JsonPath(name, literal=True)
-    rules = WithFlagWords if in_csv and re.search("[=!]=", path) else KeepingFalse if is_flag else Exact
+    rules = AsCondition if is_flag else WithFlagWords if in_csv else Exact
     return JsonPath(path, split=split, rules=rules)
