@@ -324,6 +324,14 @@ class TestLeavingTheSitemap:
         run(mapped)
         assert sorted(active("name, price")) == ["a", "c", "d"]
 
+    def test_a_list_is_still_read(self, two_pages, web, listing, shop, server, run, prices):
+        web["/shop/"] = cards(2, a=1, b=2)
+        listing("/shop/", "/shop/page/2/")
+        run(source := shop(f"sitemaps: {server.url}/sitemap.xml", self.GONE))
+        listing("/shop/")
+        run(source), run(source)
+        assert sorted(prices()) == ["a", "b", "c", "d"]
+
     def test_seeds_take_over_from_a_sitemap(self, web, listing, listed_only, shop, run, active, ask):
         run(listed_only)
         web["/c"] = links("/p/a")

@@ -22,7 +22,8 @@ WHERE ctid = ANY (ARRAY(
 ));
 
 -- name: leave_to_links
--- To have left a sitemap speaks against a page's rows, and only while the source has one. Else a seed or a link names the page.
+-- To have left a sitemap speaks only against a page that is a record, and only while the source has one.
+-- Any other belongs to the source while a seed or a link names it.
 UPDATE crawl_urls
 SET (unlinked, unlisted_at, unlisted_misses, depth, state, checked_at) = (
     SELECT is_given_up, CASE WHEN is_given_up THEN unlisted_at END, CASE WHEN is_given_up THEN unlisted_misses ELSE 0 END,
@@ -33,7 +34,7 @@ SET (unlinked, unlisted_at, unlisted_misses, depth, state, checked_at) = (
 ), in_doubt = false
 WHERE source = %(source)s AND unlisted_at IS NOT NULL AND NOT unlinked AND (
     is_seed OR NOT %(has_sitemaps)s
-    OR (holds = 0 AND NOT in_doubt AND (state = 'live' OR (state = 'blank' AND changed_at IS NULL)))
+    OR (NOT in_doubt AND (%(has_lists)s OR (holds = 0 AND (state = 'live' OR (state = 'blank' AND changed_at IS NULL)))))
 );
 
 -- name: reread_all

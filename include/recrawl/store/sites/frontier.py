@@ -56,7 +56,8 @@ def leave_to_links(session: Session) -> None:
     """Under `deletes.unlisted: check`, a page that has left its sitemap is read anyway."""
     site = session.source.site
     if site and site.seeds and session.source.flags_unlisted:
-        session.execute("frontier.leave_to_links", has_sitemaps=bool(site.sitemaps))
+        has_lists = bool(site.records) and not session.source.has_sections
+        session.execute("frontier.leave_to_links", has_sitemaps=bool(site.sitemaps), has_lists=has_lists)
 
 
 def want(
