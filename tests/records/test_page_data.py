@@ -442,3 +442,18 @@ def test_a_related_product_does_not_stand_in_for_the_pages_own(scrape, blocks, e
 def test_punctuation_beside_a_price_is_not_part_of_it(scrape, shown, expected):
     batch = scrape("v: {css: p, type: decimal}", f"<p>{shown}</p>")
     assert f"has a {expected}" in batch.rejected[0].reason if batch.rejected else rows(batch) == [(expected,)]
+
+
+def test_a_first_comment_does_not_replace_a_short_post(scrape):
+    html = "<main><h1>Post</h1><p>Hi</p><ol class=comment-list><li><article>A long reply to it</article></ol></main>"
+    assert rows(scrape("t: {content: text}", html)) == [("Post\n\nHi",)]
+
+
+def test_markdown_keeps_blocks_apart_that_it_has_no_form_for(scrape):
+    html = "<main><details><summary>Days</summary>30</details><address>Here</address></main>"
+    assert rows(scrape("m: {content: markdown}", html)) == [("Days\n\n30\n\nHere",)]
+
+
+def test_a_term_may_have_several_values(scrape):
+    html = "<dl><dt>By</dt><dd>A</dd> <dd>B</dd><dt>On</dt><dd>C</dd></dl>"
+    assert rows(scrape("one: {column: By}, all: {column: By, many: true}", html)) == [("A", '{"A","B"}')]

@@ -2,8 +2,10 @@ import json
 
 import pytest
 
+from recrawl.records.extract.feed_entries import FeedPart
 from recrawl.sites.listings import feeds
 from recrawl.sites.listings.reader import Entry, read_listing
+from recrawl.source import Field
 
 HOME = "https://blog.example/"
 POST = {
@@ -176,3 +178,27 @@ def test_xml_base_nests_and_ends_with_its_element():
 )
 def test_a_title_is_plain_text(feed, title):
     assert read(feed).entries[0].feed["title"] == title
+
+
+CAPTION = '<media:content url="a.jpg"><media:description>Caption</media:description></media:content>'
+TEXTS = ["<description>Short</description>", "<content:encoded>Long</content:encoded>"]
+
+
+@pytest.mark.parametrize("place", range(3))
+@pytest.mark.parametrize("other", [CAPTION, "<itunes:summary>Teaser</itunes:summary>"])
+def test_an_entrys_own_texts_outweigh_any_other(other, place):
+    spaces = 'xmlns:media="http://search.yahoo.com/mrss/"'
+    spaces += ' xmlns:itunes="http://www.itunes.com/dtds/podcast-1.0.dtd"'
+    feed = rss("<link>/a</link>" + "".join([*TEXTS[:place], other, *TEXTS[place:]]))
+    entry = read(feed.replace("<rss", f"<rss {spaces}")).entries[0].feed
+    assert (entry["summary"], entry["content"]) == ("Short", "Long")
+
+
+def test_authors_are_the_entrys_or_else_the_feeds():
+    by = "<author><name>{}</name></author>".format
+    feed = atom('<link href="/a"/>', '<link href="/b"/>' + by("A") + by("B")).replace(
+        "<entry>", by("F") + "<entry>", 1
+    )
+    entries = [entry.feed for entry in read(feed).entries]
+    assert [entry["author"] for entry in entries] == ["F", "A"]
+    assert list(map(FeedPart(Field(feed="author", many=True)).find, entries)) == ["F", ["A", "B"]]

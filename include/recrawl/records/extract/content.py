@@ -138,7 +138,9 @@ def _markdown_writer() -> Any:
             """Markdown has no lists of definitions, and takes what is indented for code."""
             return f" {text} " if "_inline" in parent_tags else f"\n\n{text.strip()}\n\n"
 
-        convert_dt = convert_dd
+        # Nor has it these blocks, whose texts would run together.
+        convert_dt = convert_details = convert_summary = convert_aside = convert_address = convert_dd
+        convert_header = convert_footer = convert_fieldset = convert_legend = convert_center = convert_dd
 
         def escape(self, text: str, parent_tags: Any) -> str:
             """Text about a tag must not become one."""

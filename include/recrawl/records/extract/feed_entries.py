@@ -9,6 +9,7 @@ from recrawl.source import Field
 
 # In an entry: for each date that leaves its zone open, the time as written and any abbreviation after it.
 LOCAL_TIMES = "local_times"
+ALL_AUTHORS = "authors"  # only where there are several
 
 
 class FeedPart:
@@ -16,7 +17,9 @@ class FeedPart:
 
     def __init__(self, field: Field) -> None:
         self._name = field.feed or ""
-        self._path = JsonPath(self._name)
+        self._path = JsonPath(
+            f"{ALL_AUTHORS} || author" if field.many and field.feed == "author" else self._name
+        )
         self._zone = ZoneInfo(field.timezone) if field.timezone else None
 
     def find(self, entry: dict[str, Any] | None) -> Any:

@@ -24,7 +24,7 @@ _FURNITURE = (
 )
 _FURNITURE_NAME = re.compile(
     r"(?:(?:site|page|main|top|left|right|post|article)[-_]?)?"
-    r"(?:nav|navbar|navigation|menu|sidebar|footer|masthead|breadcrumbs?|comments|ads?|advert(?:isement)?s?"
+    r"(?:nav|navbar|navigation|menu|sidebar|footer|masthead|breadcrumbs?|comments|comments?-?(?:list|area)|ads?|advert(?:isement)?s?"
     r"|(?:cookies?|consent|share(?!.price)|sharing|social|related|newsletter)(?:[-_]\w+)*)",
     re.IGNORECASE,
 )
@@ -107,7 +107,7 @@ def _furniture(body: LexborNode, landmark: LexborNode | None) -> set[int]:
         for node in body.css(_FURNITURE)
         if not (node.tag == "aside" and _ASIDE_IN_TEXT.search(node.attributes.get("class") or ""))
     ]
-    for node in body.css("div[class], div[id], ul[class], ul[id], section[class]"):
+    for node in body.css("div[class], div[id], ul[class], ul[id], ol[class], section[class]"):
         # Documentation makes ids of its headings, and one may well be "Comments".
         names = [*(node.attributes.get("class") or "").split(), "" if landmark else node.id or ""]
         if any(map(_FURNITURE_NAME.fullmatch, names)):

@@ -1,5 +1,6 @@
 """The cells of HTML tables, by their headers."""
 
+from collections.abc import Iterator
 from itertools import groupby, takewhile
 
 from selectolax.lexbor import LexborNode
@@ -153,13 +154,15 @@ def beside(header: str, scope: LexborNode) -> list[LexborNode]:
     """In a table or list of one record's properties, the cells that follow this header."""
     wanted, cells = header_key(header), []
     for label in scope.css("th, td:first-child, dt"):
-        cell = label.next
-        while cell is not None and (cell.tag or "-")[0] == "-":
-            cell = cell.next
-        if (
-            cell is not None
-            and cell.tag in ("td", "dd")
-            and header_key(node_text(label, numeric=False)) == wanted
-        ):
-            cells.append(cell)
+        following = _elements_after(label)
+        cell = next(following, None)
+        if cell and cell.tag in ("td", "dd") and header_key(node_text(label, numeric=False)) == wanted:
+            cells += [cell, *takewhile(lambda each: each.tag == "dd", following)]
     return cells
+
+
+def _elements_after(node: LexborNode) -> Iterator[LexborNode]:
+    while (following := node.next) is not None:
+        node = following
+        if (node.tag or "-")[0] != "-":
+            yield node

@@ -5,7 +5,7 @@ import io
 import re
 from typing import Any
 
-from recrawl.records.extract.feed_entries import LOCAL_TIMES
+from recrawl.records.extract.feed_entries import ALL_AUTHORS, LOCAL_TIMES
 from recrawl.records.json import loads
 from recrawl.sites.listings.entries import Entry, ParsedListing
 from recrawl.sites.listings.lastmod import UNPARSABLE, canonical_lastmod, local_time
@@ -23,6 +23,8 @@ _ENTRY_TAG = re.compile(
     rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|<(/?)(?:atom:)?(?:item|entry)(?:\s[^<>]*+)?>", re.S
 )
 _TAG = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|<(/?)([\w:.-]++)([^<>]*+)>([^<]*+)", re.S)
+_ENTRY = re.compile(rb"<(item|entry)[\s>].*?(?:</\1\s*>|\Z)", re.S)
+_OWN_TEXTS = (rb"(?:description|summary)", rb"content(?::encoded)?")
 _ANY_TAG = re.compile(r"</?[A-Za-z][^<>]*+>")
 _ADDRESS = re.compile(r"""\s(xml:base|href)\s*=\s*("[^"]*"|'[^']*')""")
 
@@ -43,6 +45,8 @@ def read_xml_feed(body: bytes, start: Start, url: str) -> ParsedListing:
     if not any(closing.findall(document, last_end)):
         problem = f"it is cut off after {count(len(ends), 'entry', 'entries')}"
         document = document[:last_end]  # feedparser would offer half an entry, with half a link
+    if b":description" in document or b":summary" in document:
+        document = _ENTRY.sub(_without_stand_ins, document)
     if b"xml:base" in document:
         document = _with_absolute_links(document, url)
     try:
@@ -54,8 +58,21 @@ def read_xml_feed(body: bytes, start: Start, url: str) -> ParsedListing:
     if parsed.bozo and not len(parsed.entries) == len(ends) == len(tags) - len(ends):
         problem = problem or f"its XML is broken: {parsed.bozo_exception!s:.200}"
     is_atom = start.name == "feed"
-    described = [_describe_xml(dict(item), is_atom) for item in parsed.entries]
+    inherited = parsed.feed.get("authors") if is_atom else None
+    described = [
+        _describe_xml(dict(item), is_atom) | _authors(item.get("authors"), inherited)
+        for item in parsed.entries
+    ]
+
     return _listing(described, url, problem)
+
+
+def _without_stand_ins(entry: re.Match[bytes]) -> bytes:
+    """feedparser takes a photo's caption, or a podcast's teaser, for the entry's own text."""
+    has_summary, has_content = (re.search(rb"<%s[\s>]" % tags, entry[0]) for tags in _OWN_TEXTS)
+    names = rb"media:description|itunes:summary" if has_content else rb"media:description"
+    stand_ins = rb"<(%s)\b[^<>]*(?<!/)>.*?(?:</\1\s*>|\Z)" % names
+    return re.sub(stand_ins, b"", entry[0], flags=re.S) if has_summary or has_content else entry[0]
 
 
 def _with_absolute_links(document: bytes, url: str) -> bytes:
@@ -95,7 +112,13 @@ def read_json_feed(body: bytes, url: str) -> ParsedListing:
         )
     if len(feed["items"]) > MAX_FEED_ENTRIES:
         return ParsedListing("feed", [], _TOO_MANY)
-    return _listing([_describe_json(item) for item in feed["items"] if isinstance(item, dict)], url, None)
+    described = [
+        _describe_json(item)
+        | _authors(*(each.get("authors") or [each.get("author")] for each in (item, feed)))
+        for item in feed["items"]
+        if isinstance(item, dict)
+    ]
+    return _listing(described, url, None)
 
 
 def _listing(described: list[dict[str, Any]], url: str, problem: str | None) -> ParsedListing:
@@ -130,7 +153,7 @@ def _describe_xml(item: dict[str, Any], is_atom: bool) -> dict[str, Any]:
         "updated": _text(item.get("updated")),
         "summary": _text(item.get("summary")),
         "content": _text(_first(item.get("content"), "value")),
-        "author": _text(_first(item.get("authors"), "name")) or _text(item.get("author")),
+        "author": _text(item.get("author")),
         "tags": _texts([tag.get("term") for tag in item.get("tags", ())]),
     }
 
@@ -152,9 +175,19 @@ def _describe_json(item: dict[str, Any]) -> dict[str, Any]:
         "updated": _text(item.get("date_modified")),
         "summary": _text(item.get("summary")),
         "content": _text(item.get("content_html")) or _text(item.get("content_text")),
-        "author": _text(_first(item.get("authors") or [item.get("author")], "name")),
+        "author": None,
         "tags": _texts(item.get("tags")),
     }
+
+
+def _authors(own: object = None, of_the_feed: object = None) -> dict[str, Any]:
+    for people in (own, of_the_feed):
+        listed = people if isinstance(people, list) else []
+        if names := _texts([each.get("name") for each in listed if isinstance(each, dict)]):
+            return {"author": names[0]} | ({ALL_AUTHORS: names} if names[1:] else {})
+        if any(listed):
+            break
+    return {}
 
 
 def _first(values: object, key: str) -> object:
