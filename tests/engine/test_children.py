@@ -81,6 +81,9 @@ def test_they_clash_across_pages_too(server, make_source, run, notes):
         ({"totalItems": 2}, True),
         ({"totalItems": 2, "subtotal": 59}, False),
         ({"numFound": 2}, True),
+        ({"count": 2, "nodes": []}, True),
+        ({"count": 2}, False),
+        ({"summary": {"total_count": 2}}, True),
         ({"total": {"value": 2, "relation": "eq"}}, True),
         ({"total": {"value": 59, "currency": "EUR"}}, False),
         ({"nextToken": None, "_links": {"next": "/chapters/2"}, "meta": {"total": 59}}, False),
@@ -115,6 +118,17 @@ def test_so_does_one_with_an_annotation(shop, beside, is_cut):
     shop(order(1, a=1, b=2))
     assert shop(order(1, 2, a=5) | beside).rows["quarantined"] == is_cut
     assert shop.items() == [(1, "a", 5), (1, "b", 2)][: 1 + is_cut]
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "is_cut"),
+    [('lines totalCount="2">', True), ("lines><hasMore>true</hasMore>", True), ('lines total="59">', False)],
+)
+def test_so_does_one_in_xml(server, make_source, run, wrapper, is_cut):
+    server.route("/orders", f"<r><o><id>1</id><{wrapper}<line><sku>a</sku></line></lines></o></r>")
+    api = f"api: {{url: {server.url}/orders, format: xml}}"
+    source = make_source(f"{api}\nkey: id\nchildren: {{lines: {{records: lines/line}}}}")
+    assert run(source).rows["quarantined"] == is_cut
 
 
 def test_items_follow_their_parent(shop, server, sql, database_url):

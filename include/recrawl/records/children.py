@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from recrawl.records import hashing
 from recrawl.records.batch import Batch, Flaw
-from recrawl.records.cut_lists import cut_off
+from recrawl.records.cut_lists import cut_off, cut_off_in_xml
 from recrawl.records.extract.paths import JsonPath, XPath, steps_of
 from recrawl.records.fields import Readings
 from recrawl.records.raw import is_element
@@ -40,7 +40,7 @@ class Items(NamedTuple):
     @classmethod
     def of(cls, child: Source, records: list[Any]) -> "Items":
         lists: list[Any]
-        if records and is_element(records[0]):
+        if is_xml := bool(records) and is_element(records[0]):
             lists = list(map(_xml_lister(child.layout.records), records))
         else:
             lists = JsonPath(child.layout.records).find_all(records)
@@ -55,9 +55,9 @@ class Items(NamedTuple):
                 except Unreadable as problem:
                     lists[row], unreadable[row] = [], str(problem)
         lengths = list(map(len, lists))
-        unreadable |= {
-            row: _CUT_OFF.format(key) for row, key in cut_off(child.layout.records, records, lengths)
-        }
+        path = child.layout.records
+        cut = _cut_off_in_xml(path, lists) if is_xml else cut_off(path, records, lengths)
+        unreadable |= {row: _CUT_OFF.format(key) for row, key in cut}
         return cls(list(chain.from_iterable(lists)), lengths, absent, unreadable)
 
     def spread(self, values: Sequence[Any]) -> list[Any]:
@@ -85,6 +85,14 @@ def _xml_lister(path: str) -> Callable[[Any], list[Any] | None]:
         return items.matches(record) or ([] if says_none.matches(record) else None)
 
     return list_of
+
+
+def _cut_off_in_xml(path: str, lists: list[Any]) -> Iterator[tuple[int, str]]:
+    """A filter asks for a part anyway, and a record's own counts may be about anything."""
+    plain = _PLAIN_XPATH.fullmatch(path)
+    for row, items in enumerate(lists) if plain and plain["wrapper"] else ():
+        if items and (key := cut_off_in_xml(items[0].getparent(), len(items))):
+            yield row, key
 
 
 def _as_list(found: Any, named: set[str]) -> Sequence[Any]:

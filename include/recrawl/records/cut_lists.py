@@ -17,11 +17,12 @@ TOKEN = re.compile(
     r"|(?:continuation|resumption)token|continue|lastevaluatedkey|sforcelocator"
 )
 ABOUT_PAGES = re.compile(r"pageinfo|pag(?:ing|ination|er)|cursors?")
-_ABOUT_ANYTHING = re.compile(r"links?|(?:response)?meta(?:data)?")
+_ABOUT_ANYTHING = re.compile(r"links?|(?:response)?meta(?:data)?|summary")
 _PAGE_IN_URL = re.compile(r"(?i)[?&][^=&]*(?:page|start|offset|skip|cursor|after|token)[^=&]*=")
 _COUNT = re.compile(r"total(?:count|results|records|elements|size)|odatacount|numfound")
 # A bare `total` may be money, and a bare `next` the next chapter, unless one of these is beside it.
 _PAGING = frozenset(["maxresults", "startat", "perpage", "offset"])
+_DIGITS = re.compile(r"[0-9]{1,18}")
 _EACH_ITEM = re.compile(r"\[\*?\]\.?")
 # A filter or a slice asks for a part anyway.
 _WHOLE_LIST = re.compile(r'(?:(?P<wrapper>\w+(?:\.\w+)*)\.)?"?(?P<name>\w+)"?(?:\[\*?\](?:\.node)?)?')
@@ -65,6 +66,16 @@ def cut_off(path: str, records: list[Any], lengths: list[int]) -> Iterator[tuple
         # Beside a list at the top, other keys may be about anything.
         if key := _key_that_says_more(holder if wrapper else about, lengths[row], f"{name}@"):
             yield row, f"{wrapper}.{key}" if wrapper else key
+
+
+def cut_off_in_xml(wrapper: Any, items: int) -> str | None:
+    """The attribute or the element of their wrapper that says so."""
+    said = {child.tag: child.text or "" for child in wrapper if not len(child)} | dict(wrapper.attrib)
+    typed = {
+        key: int(text) if _DIGITS.fullmatch(text) else {"true": True, "false": False}.get(text, text)
+        for key, text in zip(said, map(str.strip, said.values()), strict=True)
+    }
+    return _key_that_says_more(typed, items, "")
 
 
 def first_list_cut_off(path: str, body: Any) -> str | None:
@@ -114,6 +125,7 @@ def _key_that_says_more(
         is_bare_count = bool(
             (name == "total" and is_beside_paging) or (name in ("total", "count") and has_next)
         )
+        is_bare_count |= name == "count" and not names.keys().isdisjoint(("nodes", "edges", "results"))
         # A cart's sums up its quantities, and has a price beside it.
         is_bare_count |= name == "totalitems" and (is_beside_paging or len(names.keys() - {"typename"}) == 2)
         if is_count_of_hits(name, value):
