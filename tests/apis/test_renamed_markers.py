@@ -159,3 +159,52 @@ def test_a_deleted_document_in_a_couchdb_feed_is_a_stub(server, make_source, run
     listed[1] = change(2, _deleted=True) | {"deleted": True}
     run(source)
     assert sql("SELECT id, doc_name, is_active FROM things ORDER BY 1") == [(1, "a", True), (2, "b", False)]
+
+
+@pytest.mark.parametrize(
+    ("keys", "write"),
+    [
+        ("deleted_if: \"%s != 'open'\"", list),
+        ("deleted_if: '!%s'", list),
+        ("records: \"[?%s == 'open']\"", list),
+        ("format: xml, records: //row, deleted_if: \"not(%s = 'open')\"", as_xml),
+        ("format: xml, records: \"//row[%s = 'open']\"", as_xml),
+    ],
+)
+class TestAKeyWithoutWhichRecordsAreLeftOut:
+    @pytest.fixture
+    def rows(self, server, write):
+        rows = [{"id": number, "status": "open" if number < 3 else "0"} for number in range(20)]
+        server.route("/things", lambda seen: write(rows))
+        return rows
+
+    def test_is_missed_in_new_records_until_it_is_back(self, api, rows, run, notes, active, keys):
+        run(source := api(keys % "status"))
+        rows += [{"id": number, "state": "open"} for number in range(20, 45)]
+        assert all("tests `status`" in notes(run(source), "field_vanished") for _ in range(3))
+        del rows[22:]
+        assert "tests `status`" in notes(run(source), "field_vanished")
+        rows[20:] = [{"id": 20, "status": "open"}]
+        assert (notes(run(source), "field_vanished"), active()) == ("", [0, 1, 2, 20])
+
+    def test_is_missed_in_all_until_the_file_is_mended(self, api, rows, run, notes, active, keys):
+        run(source := api(keys % "status"))
+        for row in rows:
+            row["state"] = row.pop("status")
+        assert all("tests `status`" in notes(run(source), "field_vanished") for _ in range(2))
+        assert active() == [0, 1, 2]
+        assert (notes(run(api(keys % "state")), "field_vanished"), active()) == ("", [0, 1, 2])
+
+
+def test_a_flag_that_is_left_out_where_it_is_false_still_deletes(api, server, run, notes, active):
+    rows = [{"id": number, "on": True} for number in range(12)]
+    server.route("/things", lambda seen: rows)
+    run(source := api("deleted_if: '!on'"))
+    rows[:3] = [{"id": number} for number in range(3)]
+    assert (notes(run(source), "field_vanished"), active()) == ("", list(range(3, 12)))
+
+
+def test_a_learned_column_does_not_explain_a_lost_one(server, make_source, run, notes):
+    server.route("/things", "id,cancelled\n1,\n2,yes\n")
+    source = make_source(f"api: {{url: {server.url}/things, format: csv, deleted_if: voided}}\nkey: id")
+    assert all("no column voided" in notes(run(source), "drift_found") for _ in range(2))

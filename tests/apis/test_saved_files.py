@@ -88,7 +88,7 @@ def test_a_wide_title_names_the_column_that_has_the_values(api, server, empty_ro
 def test_a_field_that_names_a_group_of_columns_is_doubted(api, server):
     server.route("/things", merged([*TWO_ROWS, [1, 2, 3, 4]], "A1:A2 B1:C1"))
     doubt = read(api("format: xlsx", fields="id: {}, price: {}")).ending.doubt
-    assert "no column price, and no field reads its ['Price Net', 'Price Gross'" in doubt
+    assert "no column price, and nothing in `fields` reads its ['Price Net', 'Price Gross'" in doubt
 
 
 @pytest.mark.parametrize(

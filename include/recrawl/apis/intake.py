@@ -14,6 +14,7 @@ from recrawl.apis.recount.policy import can_recount
 from recrawl.fetch.client import Client
 from recrawl.records.batch import Batch, Key
 from recrawl.records.convert import Converter
+from recrawl.records.markers import FILTER, count_discarded, tested_keys
 from recrawl.records.raw import as_json
 from recrawl.records.shapes.learning import Proposal
 from recrawl.source import Source
@@ -21,7 +22,7 @@ from recrawl.store.apis import details, files, parents, recount, slices
 from recrawl.store.apis.details import DueDetail
 from recrawl.store.apis.recount import ListedTombstone
 from recrawl.store.apis.slices import Advance, Slice
-from recrawl.store.counts import Count, Counts, named
+from recrawl.store.counts import Count, Counts, Missing, named
 from recrawl.store.session import Session
 from recrawl.store.tables import reshaping
 from recrawl.store.writing import clashes
@@ -46,6 +47,7 @@ class Step:
     ended: Slice | None = None
     shares_keys: bool = False  # as in the `Ending` of that slice
     validator: str | None = None  # as in the deliveries' `Chunk`
+    left_out: dict[str, int] = field(default_factory=dict)  # as `count_discarded` gives them
 
     @property
     def size(self) -> int:
@@ -72,6 +74,7 @@ class Intake:
         self._writing = copy(session)
         self._rows = RowWriter(session)
         self._watched = watched_fields(source, session.state().fill)
+        self._tested = tested_keys(source)
         self._losses = LossFinder(reader, self._converter)
         self._dated = source.api.cursor is not None and source.api.cursor.type == "time"
         self._is_conditional = is_single_file(source)
@@ -123,6 +126,7 @@ class Intake:
             self.buried += batch.buried[: 5 - len(self.buried)]
             if self._keeps_old_versions:
                 step.successors = successors_in(self._converter, chunk, batch, item)
+        step.left_out = count_discarded(self._tested, FILTER, chunk.left_out)
         if chunk.on_keys:
             chunk.on_keys(keyed := list(keyed))
         if chunk.versions:
@@ -213,6 +217,7 @@ class Intake:
             for advance in _merged([step.advance for step in steps if step.advance]):
                 slices.advance(session, advance)
             for step in steps:
+                counts.update({Missing.of(name): number for name, number in step.left_out.items()})
                 if step.successors:
                     self.left_behind.note(session, step.successors)
                 if step.ended:

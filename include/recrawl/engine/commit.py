@@ -9,7 +9,7 @@ from recrawl.engine.invariants import (
     tell_of_redacted,
     tell_of_unconfirmed,
 )
-from recrawl.engine.vanished import judge_parked
+from recrawl.engine.vanished import doubts_tombstones, judge_parked
 from recrawl.engine.work import Work
 from recrawl.store import runs, sources
 from recrawl.store.counts import Count, Counts
@@ -28,6 +28,8 @@ def commit(session: Session, work: Work, usage: Counts) -> None:
         check_account(session.counts())
         before = session.state()
         verdict = work.finish(session)
+        if doubts_tombstones(session):
+            verdict.reasons = [reason for reason in verdict.reasons if reason != "tombstone"]
         after = session.state()
         # When the full pass began, if this run completes one.
         pass_began = None if after.pass_started_at else before.pass_started_at

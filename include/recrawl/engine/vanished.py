@@ -7,7 +7,7 @@ import re
 
 from recrawl.engine.work import Work
 from recrawl.records.inner_keys import InnerKey, inner_keys, unasked
-from recrawl.records.markers import CONDITION, TestedKey, tested_keys
+from recrawl.records.markers import CONDITION, TestedKey, discarded, discarded_without, tested_keys
 from recrawl.source import Source
 from recrawl.store import deletes, quarantine, sources
 from recrawl.store.counts import Count, Counts, Missing
@@ -43,12 +43,9 @@ def judge_parked(session: Session, work: Work) -> None:
     readable = _readable_rows(session, work) if parked else state.active_rows
     judged, owners, tested, inner = {}, watchable(source), tested_keys(source), inner_keys(source)
     for name, before in known.items():
-        waiting, missing = parked.get(name, Parked(name)), counts[Missing.of(name)]
+        waiting = parked.get(name, Parked(name))
         if name in tested:
-            found = Emptiness(
-                counts[Count.RECORDS], missing, waiting.records, missing, waiting.records - waiting.read_now
-            )
-            judged[name] = _judge_marker(session, tested[name], before, found, readable)
+            judged[name] = _judge_marker(session, work, tested[name], before, waiting, readable)
         elif name in inner:
             judged[name] = _judge_inner_key(session, inner[name], before, waiting, counts, readable)
         else:
@@ -140,25 +137,55 @@ def _tell_of_vanished(
     )
 
 
-def _judge_marker(session: Session, key: TestedKey, before: Fill, found: Emptiness, active_rows: int) -> Fill:
-    """Every record that lacks it counts, changed or not, since each may be a delete that goes unseen."""
-    if before.vanished_in:  # It stays so until records have it again, though none of them may wait.
-        found = found._replace(parked=found.parked or 1)
-    fill = after_run(before, found, active_rows, session.run_id)
+def _judge_marker(
+    session: Session, work: Work, key: TestedKey, before: Fill, waiting: Parked, rows: int
+) -> Fill:
+    """Every record that lacks it counts, changed or not, since each may go the wrong way unseen."""
+    counts, name, source = session.counts(), waiting.field, session.source
+    records = counts[Count.RECORDS] + counts[Missing.of(discarded(name))]
+    lost = counts[Missing.of(discarded_without(name))]
+    missing = counts[Missing.of(name)] + lost
+    # Many APIs leave out a flag that is false, so that is in doubt only where most records do.
+    sure = lost if key.is_compared else 0
+    # It stays vanished until records have it again, though none of them may wait.
+    parked = waiting.records + sure or int(before.vanished_in > 0)
+    found = Emptiness(
+        records, missing, parked, missing - lost + sure, waiting.records - waiting.read_now, sure
+    )
+    fill = after_run(before, found, rows, session.run_id)
+    if key.discards and before.vanished_in and not fill.vanished_in:
+        # Discarded records wait nowhere, so only a pass shows that all have the key again.
+        if not lost:
+            work.read_again(session)
+        fill = before if lost or session.run.mode != "full" else fill
     if _is_approved(session, fill):
         return Fill(seen=1)
     if fill.vanished_in:
-        source, (by, path) = session.source, key
-        unwanted, wanted = ("deleted", "live") if by == CONDITION else ("unwanted", "wanted")
         session.tell(
-            FindingKind.FIELD_VANISHED,
-            f"`{by}` tests `{path}`, which {before.filled / before.seen:.0%} of records had and which is now "
-            f"left out, as after a renamed key. {unwanted.title()} records would pass for {wanted} ones, so "
-            f"new and changed ones are quarantined. Fix `{by}` in {source.path.name}; if only {unwanted} "
-            f"records have the key now, run `recrawl run {source.name} --approve-deletes`.",
-            subject=f"{by} {path}",
+            FindingKind.FIELD_VANISHED, _why_untested(source, key, before), subject=f"{key.by} {key.path}"
         )
     return fill
+
+
+def _why_untested(source: Source, key: TestedKey, before: Fill) -> str:
+    unwanted, wanted = ("deleted", "live") if key.by == CONDITION else ("unwanted", "wanted")
+    if key.discards:
+        effect = f"{wanted} records would pass for {unwanted} ones, so rows may be missing or stale"
+    else:
+        effect = f"{unwanted} records would pass for {wanted} ones, so new and changed ones are quarantined"
+    return (
+        f"`{key.by}` tests `{key.path}`, which {before.filled / before.seen:.0%} of records had and which is "
+        f"now left out, as after a renamed key. {effect.capitalize()}. Fix `{key.by}` in {source.path.name}; "
+        f"if only {wanted if key.discards else unwanted} records have the key now, run "
+        f"`recrawl run {source.name} --approve-deletes`."
+    )
+
+
+def doubts_tombstones(session: Session) -> bool:
+    """Whether records may be tombstones only because they have lost the key that `deleted_if` tests."""
+    source = session.source
+    names = [name for name, key in tested_keys(source).items() if key.by == CONDITION and key.discards]
+    return any(fills(source, session.state().fill)[name].vanished_in for name in names)
 
 
 def _judge_inner_key(

@@ -13,14 +13,14 @@ from recrawl.records.computed import computed_fields
 from recrawl.records.cursor import Versions, time_reader
 from recrawl.records.extract.operands import merged
 from recrawl.records.extract.page import Page, PageTooDeep
-from recrawl.records.extract.paths import JsonPath, RestOfObject, XmlPath, condition, field_path, steps_of
+from recrawl.records.extract.paths import JsonPath, RestOfObject, XmlPath, condition, field_path
 from recrawl.records.extract.scrape import Scraper
 from recrawl.records.extract.siblings import sibling_splits
 from recrawl.records.extract.visible import page_text
 from recrawl.records.fields import FieldReader
 from recrawl.records.hook import Expanded, note_expansions, run_hook
 from recrawl.records.inner_keys import has_key, inner_keys, unasked
-from recrawl.records.markers import lacks, tested_keys
+from recrawl.records.markers import CONDITION, count_discarded, tested_keys
 from recrawl.records.misspellings import named_paths
 from recrawl.records.raw import as_json, freeze, thaw
 from recrawl.records.shapes.learning import Proposal, Taken, learn, paths_in
@@ -83,7 +83,7 @@ class Converter:
             Converter(child, after_hook=self._is_hooked) for child in source.layout.children.values()
         ]
         self._named = [each.path for each in named_paths(source)]
-        self._markers = {name: steps_of(key.path) for name, key in tested_keys(source).items()}
+        self._markers = tested_keys(source)
         self._inner_keys = inner_keys(source)
         self._lacked_by_stubs = telling_fields(source)
         if source.branch:
@@ -209,7 +209,7 @@ class Converter:
             draft.items_of = lambda row: self._items_digest(records[row], url, base_url, constants, item)
         batch = assemble(self._source, draft, url)
         self._look_into(batch, records, url, item)
-        self._note_markers(batch, records)
+        self._note_markers(batch, records, draft.deleted)
         self._note_inner_keys(batch, records)
         if expanded and self._source.follows_expansions:
             note_expansions(batch, expanded, item)
@@ -234,11 +234,14 @@ class Converter:
             accepted = list(map(records.__getitem__, batch.places))
             adopt(batch, [child._from_parents(accepted, batch, url, item) for child in self._children])
 
-    def _note_markers(self, batch: Batch, records: list[Any]) -> None:
-        """A record that has lost the key which a condition tests passes for a wanted one, whatever it is."""
-        for name, steps in self._markers.items():
-            blanks = [row for row, place in enumerate(batch.places) if lacks(records[place], steps)]
-            if missing := len(blanks) + sum(lacks(records[place], steps) for place in batch.rejected_places):
+    def _note_markers(self, batch: Batch, records: list[Any], deleted: set[int]) -> None:
+        """A record that has lost the key which a condition tests goes one way, whatever it is."""
+        batch.missing |= count_discarded(self._markers, CONDITION, [records[row] for row in deleted])
+        for name, key in self._markers.items():
+            blanks = [row for row, place in enumerate(batch.places) if key.is_lacking(records[place])]
+            if missing := len(blanks) + sum(
+                key.is_lacking(records[place]) for place in batch.rejected_places
+            ):
                 batch.blanks[name], batch.missing[name] = blanks, missing
 
     def _note_inner_keys(self, batch: Batch, records: list[Any]) -> None:

@@ -27,6 +27,7 @@ class Wanted(NamedTuple):
     keeps_all: bool = False  # so each column needs a name of its own
     declared: frozenset[str] = frozenset()  # those that `fields` read
     expected: tuple[tuple[str, frozenset[str]], ...] = ()  # keys of the file, each needing one of its columns
+    learned: frozenset[str] = frozenset()  # those that the file does not name
     fractions: frozenset[str] = frozenset()  # read as decimal or float, in no stated locale
     wholes: frozenset[str] = frozenset()  # read as integer, likewise
     copied: frozenset[str] = frozenset()  # those that a `path` names, in the header's own spelling
@@ -84,6 +85,7 @@ def wanted_columns(source: Source) -> Wanted:
         keeps_all=source.adds_fields,
         declared=_union(read[name] for name in declared),
         expected=() if made_later else tuple((key, each) for key, each in expected.items() if each - spared),
+        learned=names - _union([*map(read.__getitem__, declared), *others.values(), *needed]),
         fractions=without_locale("decimal", "float"),
         copied=_union(read[name] for name, field in declared.items() if field.path),
         wholes=without_locale("integer"),

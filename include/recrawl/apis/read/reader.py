@@ -28,7 +28,7 @@ class Chunk(NamedTuple):
     # Is given their keys and versions, before `position` is stored.
     on_keys: Callable[[Iterable[tuple[Hashable, int | None]]], None] | None = None
     validator: str | None = None  # its body's ETag, or else Last-Modified
-    left_out: Sequence[Any] = ()  # by a filter in `records`, where older versions stay listed
+    left_out: Sequence[Any] = ()  # by a filter in `records`
 
 
 class Ending(NamedTuple):

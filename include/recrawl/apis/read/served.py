@@ -42,9 +42,9 @@ class Served:
         return signs._replace(digest=signs.digest or digest_of(holders), holders=len(holders))
 
     def left_out(self, answer: Answer) -> list[Any]:
-        """By a filter. They matter only where a record's older versions stay listed."""
-        cursor, path = self._api.cursor, self._api.records
-        if not (path and cursor and cursor.keeps_old_versions and self._api.format in ("json", "xml")):
+        """By a filter."""
+        path = self._api.records
+        if not (path and "[" in path and self._api.format in ("json", "xml")) or answer.streamed:
             return []
         served = [] if answer.is_empty else answer.document.before_filter(path)
         kept = answer.document.records(path, True) if served else []

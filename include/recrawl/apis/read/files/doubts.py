@@ -19,11 +19,11 @@ _COMMA = re.compile(r"^[+-]?(?:[\d. ]+,(?:\d\d?|\d{4,})|(?:0|[\d. ]{4,}),\d{3})(
 
 def why_renamed(header: Collection[str], wanted: Wanted) -> str:
     """A file may lack a column that is not required. That is in doubt if it has another in its stead."""
-    unread = [name for name in header if name not in wanted.names]
+    unread = [name for name in header if name not in wanted.names or name in wanted.learned]
     for key, columns in wanted.expected if unread else ():
         if columns.isdisjoint(header):
             return (
-                f"a file has no column {' or '.join(sorted(columns))}, and no field reads its "
+                f"a file has no column {' or '.join(sorted(columns))}, and nothing in `fields` reads its "
                 f"{str(unread)[:300]}. If that was renamed, name both in {key}, as in `old || new`, "
                 "and if a file may lack it, set `may_vanish: true` on its field"
             )
