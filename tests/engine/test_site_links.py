@@ -362,3 +362,22 @@ def test_xhtml_may_close_a_script_in_its_tag(web, shop, run, prices):
     web["/shop/"] = Reply(body, headers={"Content-Type": "application/xhtml+xml"})
     run(shop())
     assert prices() == {"a": 1}
+
+
+@pytest.mark.parametrize(("rule", "mode"), [("/p/", "full"), ("/", None)])
+def test_a_robots_rule_that_is_lifted_is_seen_soon(web, server, make_source, run, prices, rule, mode):
+    rules = [f"User-agent: *\nDisallow: {rule}"]
+    server.route("/robots.txt", lambda seen: rules[0])
+    web.update({"/map": f"<urlset><url><loc>{server.url}/p/a</loc></url></urlset>", "/p/a": product("a", 1)})
+    run(source := make_source(f"site: {{sitemaps: {server.url}/map}}\n{PAGES}"))
+    assert prices() == {}
+    rules[0] = "User-agent: *"
+    run(source, mode)
+    assert prices() == {"a": 1}
+
+
+def test_a_sold_out_product_does_not_take_the_price_of_its_stand_in(web, shop, run, prices, alarms):
+    web.update({"/shop/": links("/p/a"), "/p/a": product("a", 1)})
+    run(source := shop(lists=False))
+    web["/p/a"] = "<title>Shop</title><h1>a</h1><u>Sold out</u><aside><a href=/b>b</a><i>2</i></aside>"
+    assert ("among other products" in alarms(run(source)), prices()) == (True, {"a": 1})

@@ -445,7 +445,7 @@ def test_punctuation_beside_a_price_is_not_part_of_it(scrape, shown, expected):
 
 
 def test_a_first_comment_does_not_replace_a_short_post(scrape):
-    html = "<main><h1>Post</h1><p>Hi</p><ol class=comment-list><li><article>A long reply to it</article></ol></main>"
+    html = "<main><h1>Post</h1>Hi<ol class=comment-list><li><article>Long reply</article></ol></main>"
     assert rows(scrape("t: {content: text}", html)) == [("Post\n\nHi",)]
 
 

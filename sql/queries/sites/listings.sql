@@ -133,3 +133,10 @@ WHERE u.ctid = ANY (ARRAY(
 -- name: forget_robots
 -- The copy that all sources share may be a day behind in the sitemaps that it names.
 DELETE FROM crawl_robots WHERE origin = %(origin)s;
+
+-- name: forget_refusals
+-- Whoever asks for a pass may just have lifted a rule.
+DELETE FROM crawl_robots WHERE origin IN (
+    SELECT split_part(url, ':', 1) || '://' || host COLLATE "default" FROM crawl_urls
+    WHERE source = %(source)s AND state = 'skipped' AND note LIKE 'robots.txt%%'
+);

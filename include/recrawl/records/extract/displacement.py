@@ -19,6 +19,7 @@ from recrawl.source import Field, Source
 _TEXT_OF = re.compile(
     r"(?s)((?:string|normalize-space)\()?(?P<elements>.*?)(?:/+(?:text\(\)|@(?P<attr>[\w-]+)))?(?(1)\))"
 )
+_BOXES = "aside, [class*=related i], [class*=recommend i], [class*=similar i], [class*=upsell i]"
 
 
 class Match(NamedTuple):
@@ -128,6 +129,12 @@ class Displacement:
                 why = None
                 if field.jsonld or field.microdata:
                     why = _why_another_thing(former, record, field)
+                elif (
+                    _is_a_neighbours(record, field)
+                    and former_raw[name]
+                    and not _is_a_neighbours(former, field)
+                ):
+                    why = f"has lost {str(former_raw[name])[:60]!r}, and finds a value among other products"
                 elif old.has_many(former, field) or new.has_many(record, field):
                     was, matches = old.matches(former, field), new.matches(record, field)
                     why = why_another_match(was, matches) if was and matches else None
@@ -139,6 +146,14 @@ class Displacement:
         for node in sheet.nodes:
             raw = self._scraper.raw(record := PageRecord(sheet, node))
             yield str([raw.get(name) for name in self._key]), record, raw
+
+
+def _is_a_neighbours(record: PageRecord, field: Field) -> bool:
+    """As when a product sells out, and its page shows others in its stead."""
+    first = record.node.css_first(field.css) if field.css else None
+    boxes = (box for box in record.node.css(_BOXES) if box.css_first("a[href]") and not box.css_first("h1"))
+    theirs = (node.mem_id for box in boxes for node in box.css(field.css or ""))
+    return first is not None and first.mem_id in theirs
 
 
 def _picks(field: Field) -> bool:

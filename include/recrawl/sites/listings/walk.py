@@ -30,6 +30,7 @@ from recrawl.store.sites import listings
 from recrawl.store.sites.entries import feeds, without_link
 from recrawl.store.sites.listings import ListingWriter, StoredListing
 from recrawl.store.writing.writer import GroupWriter
+from recrawl.urls import resolve
 from recrawl.wording import count
 
 # The protocol allows an index 50,000 sitemaps.
@@ -69,6 +70,8 @@ class ListingWalk:
 
     def walk(self) -> None:
         with self._writer:
+            if self._renews_robots:
+                self._writer.put(partial(listings.forget_refusals, self._session))
             for url in (*self._site.sitemaps, *self._site.feeds):
                 self._start_at(url)
             while self._queue and len(self._visited) < MAX_LISTINGS:
@@ -131,6 +134,10 @@ class ListingWalk:
                 ends = [self._scope.normalise(each) or each for each in (url, error.url)]
                 if not any(map(self._scope.excludes, ends)):
                     return self._tell_of_reach([self._client.hide(error.url)])
+            if isinstance(error, Disallowed) and is_named:
+                self._forget_robots(
+                    resolve("/robots.txt", url)
+                )  # So the next run sees whether that still holds.
             if isinstance(error, OutOfScope | Disallowed) and not is_named:
                 return self._tell(f"A sitemap is not read: {error}", "sitemap out of reach", [url])
             self._gap(url, str(error))

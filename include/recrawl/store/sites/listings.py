@@ -75,6 +75,10 @@ def forget_robots(session: Session, origin: str) -> None:
     session.execute("listings.forget_robots", origin=origin)
 
 
+def forget_refusals(session: Session) -> None:
+    session.execute("listings.forget_refusals")
+
+
 def forget_validators(session: Session) -> None:
     session.execute("listings.forget_validators")
 
