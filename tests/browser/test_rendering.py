@@ -13,6 +13,7 @@ from recrawl.fetch.auth.credentials import Credentials
 from recrawl.fetch.browser.data_requests import data_requests
 from recrawl.fetch.client import Client, Request
 from recrawl.fetch.errors import FetchError, NotRendered
+from recrawl.records.extract.page import Page
 from recrawl.sites.fetcher import page_fetcher
 from tests.support.scripts import redirect
 from tests.support.server import Reply, Server
@@ -61,6 +62,11 @@ def test_pages_are_read_once_they_settle(fetcher, server, app):
         "show(`${localStorage.seen} ${sessionStorage.seen} ${document.cookie}.`)": "undefined undefined .",
         "show('polls'); (function ask() { fetch('/api/p/1').then(() => setTimeout(ask, 20)) })()": "polls",
         "let n = 0, t = setInterval(() => show(++n < 99 ? n : clearInterval(t) || 'drawn'), 4)": "drawn",
+        "const text = app.firstChild.firstChild, start = performance.now(); (function count() {"
+        "const n = Math.min(9, (performance.now() - start) / 100 | 0); if (text.data != n) text.data = n;"
+        "if (n < 9) requestAnimationFrame(count) })()": "9",
+        "const image = new Image(); image.onerror = () => show('placeholder');"
+        "image.onload = () => show('photo'); image.src = '/photo.png'; setTimeout(() => 0, 500)": "photo",
         "alert('hello'); show('after a dialog')": "after a dialog",
     }
     browser = fetcher()
@@ -285,3 +291,11 @@ def test_what_is_missing_is_named(fetcher, server, app, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "playwright", None)
     with pytest.raises(UsageError, match=r"recrawl\[browser\]"):
         fetcher().send(Request(f"{server.url}/p/1"))
+
+
+@pytest.mark.parametrize(("outer", "inner"), [("p", "div"), ("a", "a")])
+def test_what_a_script_has_nested_stays_so(fetcher, server, outer, inner):
+    make = "const make = (tag, ...all) => (e = document.createElement(tag), e.append(...all), e);"
+    script = f"{make} app.append(make('{outer}', 'in ', make('{inner}', '3'), ' days'))"
+    page = fetcher().send(scripted(server, "/", script))
+    assert Page(page.url, page.body, "text/html").tree.css_first(f"#app > {outer}").text() == "in 3 days"

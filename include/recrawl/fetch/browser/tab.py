@@ -22,7 +22,8 @@ _RELAYED = frozenset({"document", "script", "stylesheet", "fetch", "xhr"})
 _NOT_PASSED_ON = ("accept-", "content-length", "host", "if-", "range", "sec-", "upgrade-", "user-agent")
 _NOT_PASSED_BACK = ("content-encoding", "content-length", "content-disposition", "transfer-encoding")
 _DOCUMENT_GONE = re.compile(r"navigated|[Ee]xecution context|context with specified id")
-_HTML = "() => '<!DOCTYPE html>' + document.documentElement.outerHTML"
+# Any image that is asked for. A refusal would make pages swap in their placeholders.
+_PIXEL = b"GIF89a\1\0\1\0\x80\0\0\0\0\0\0\0\0!\xf9\4\1\0\0\0\0,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"
 _IDLE_ROUNDS = 3
 """A page that keeps asking the same paths, and grows no more, is polling."""
 _LAG = 10.0
@@ -113,7 +114,7 @@ class Tab:
         while True:
             await self._settle()
             requests = self._requests
-            html = str(await self.page.evaluate(_HTML))
+            html = str(await self.page.evaluate("recrawlHtml()"))
             if requests == self._requests or self._polls_at:
                 return html
 
@@ -192,6 +193,8 @@ class Tab:
                         if name.lower() not in _NOT_PASSED_BACK
                     }
                     await route.fulfill(status=answer.status, headers=headers, body=answer.body)
+                elif request.resource_type == "image":
+                    await route.fulfill(content_type="image/gif", body=_PIXEL)
                 else:
                     await route.abort("aborted")  # Unlike other errors, it leaves the page that is shown.
         finally:
