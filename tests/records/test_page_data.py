@@ -457,3 +457,21 @@ def test_markdown_keeps_blocks_apart_that_it_has_no_form_for(scrape):
 def test_a_term_may_have_several_values(scrape):
     html = "<dl><dt>By</dt><dd>A</dd> <dd>B</dd><dt>On</dt><dd>C</dd></dl>"
     assert rows(scrape("one: {column: By}, all: {column: By, many: true}", html)) == [("A", '{"A","B"}')]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "<pre><div><div>if a:</div></div><div><div>    b()</div></div></pre>",
+        "<table class=highlighttable><tr><td class=linenos>1<td><pre>if a:\n    b()</pre></table>",
+        "<table class=lntable><tr><td class=lntd>1<td class=lntd><pre>if a:\n    b()</pre></table>",
+    ],
+)
+def test_highlighted_code_keeps_its_lines(scrape, code):
+    found = rows(scrape("t: {content: text}, m: {content: markdown}", f"<main>{code}</main>"))
+    assert found == [("if a:\n    b()", "```\nif a:\n    b()\n```")]
+
+
+def test_a_menu_without_links_is_content(scrape):
+    html = "<main><h1>Inn</h1><div class=menu>Soup</div><div class=menu><a href=/>Home</a></div></main>"
+    assert rows(scrape("t: {content: text}", html)) == [("Inn\n\nSoup",)]

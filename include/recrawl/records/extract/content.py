@@ -16,11 +16,12 @@ _VOID = ("area", "br", "col", "hr", "img", "link", "meta", "source", "track", "w
 _ON_ONE_LINE = ("li", "tr", "dt", "dd", "br")
 _SPACE = re.compile(r"[ \t\r\n\f]+")
 _POWER = re.compile(r"[-+−]?\d")
+_CODE_TABLE = re.compile(r"\b(?:highlighttable|lntable|rouge-table)\b")
 _LANGUAGE = re.compile(r"(?:language|lang|highlight)-(?!default|none|text)([\w+#-]+)")
 
 
 def written(parts: Parts, form: str, base_url: str) -> str | Unreadable:
-    parts = parts if form == "html" else _with_spanned_places(_with_powers(parts))
+    parts = parts if form == "html" else _with_spanned_places(_with_powers(_with_plain_code(parts)))
     if form == "text":
         return _as_text(parts)
     markup = _as_html(parts, base_url)
@@ -28,6 +29,26 @@ def written(parts: Parts, form: str, base_url: str) -> str | Unreadable:
         return markup if form == "html" else str(_markdown_writer().convert(markup)).strip("\n")
     except RecursionError:
         return Unreadable("is nested too deeply for Markdown; set content: text")
+
+
+def _with_plain_code(parts: Parts) -> Parts:
+    """Highlighters put each line into a <div>, or the code into a table beside its line numbers."""
+    in_code, in_layout, ends_line = 0, False, True
+    for part in parts:
+        if isinstance(part, str):
+            ends_line = part.endswith("\n") if part else ends_line
+            yield part
+            continue
+        tag = part.node.tag
+        in_code += (tag == "pre") * (1 if part.opens else -1)
+        if tag == "table" and _CODE_TABLE.search(part.node.attributes.get("class") or ""):
+            in_layout = part.opens
+        elif in_code and tag == "div":
+            if not (part.opens or ends_line):
+                ends_line = True
+                yield "\n"
+        elif not (in_layout and tag in ("tbody", "tr", "td")):
+            yield part
 
 
 def _with_powers(parts: Parts) -> Parts:

@@ -14,7 +14,7 @@ _NEVER = (
     ", ".join(UNSEEN)
     + ", head, svg, iframe, object, embed, select, textarea, input, dialog"
     + ", [hidden]:not([hidden=until-found], [role=tabpanel])"
-    + ", a.md-content__button, .mw-editsection, .linenos"
+    + ", a.md-content__button, .mw-editsection, .linenos, .lntd:first-child, .rouge-gutter"
 )
 # Permalinks and buttons are no content, unless they hold a whole heading, as in an accordion.
 _CONTROLS = "button, a.headerlink, a.hash-link, a.header-anchor"
@@ -110,6 +110,10 @@ def _furniture(body: LexborNode, landmark: LexborNode | None) -> set[int]:
     for node in body.css("div[class], div[id], ul[class], ul[id], ol[class], section[class]"):
         # Documentation makes ids of its headings, and one may well be "Comments".
         names = [*(node.attributes.get("class") or "").split(), "" if landmark else node.id or ""]
+        # A restaurant's menu leads nowhere, and a text on cookies asks nothing.
+        names = [
+            name for name in names if name not in ("menu", "cookies") or node.css_first("a[href], button")
+        ]
         if any(map(_FURNITURE_NAME.fullmatch, names)):
             found.append(node)
     around = set()
