@@ -381,3 +381,16 @@ def test_a_sold_out_product_does_not_take_the_price_of_its_stand_in(web, shop, r
     run(source := shop(lists=False))
     web["/p/a"] = "<title>Shop</title><h1>a</h1><u>Sold out</u><aside><a href=/b>b</a><i>2</i></aside>"
     assert ("among other products" in alarms(run(source)), prices()) == (True, {"a": 1})
+
+
+def test_the_pages_return_with_their_seed(web, shop, run, prices):
+    site = {"/shop/": links("/p/a", "/p/b"), "/p/a": product("a", 1), "/p/b": product("b", 2)}
+    web.update(site)
+    run(source := shop("revisit: 1d", lists=False))
+    web.clear()
+    for _ in range(6):
+        run(source, "full", approve_deletes=True)
+    assert prices() == {}
+    web.update(site)
+    run(source)
+    assert prices() == {"a": 1, "b": 2}

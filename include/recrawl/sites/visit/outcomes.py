@@ -91,7 +91,11 @@ def after_response(visit: Visit, receipt: Receipt, body: ParsedBody | None, term
         if body and (why := _why_no_first_body(page, body, terms)):
             return _met_block_page(visit._replace(body=None), why, terms)
         visit = _minding_the_charset(_answered(visit, receipt, body, terms), body)
-        if last.state == "gone" and last.changed_at and page.wanted == "due":
+        if (
+            last.state == "gone"
+            and (last.changed_at or page.url in terms.scope.seeds)
+            and page.wanted == "due"
+        ):
             visit = visit.counting({Count.RETURNED: 1})
         return _scheduled(visit, _rechecks(visit, receipt, body), terms)
     # Behind a temporary redirect, a 404 alone speaks of the other page.
