@@ -179,3 +179,10 @@ def test_paging_goes_on_by_the_same_rules(server, api, run, active, condition):
     paging = f"paginate: {{counter: {{}}, while: '{condition}'}}"
     run(api("records: items, params: {page: '${page}'}, " + paging))
     assert active() == list(range(1, 11))
+
+
+def test_an_empty_cell_is_null(server, api, run, sql):
+    server.route("/things", "id,sent,listed\n1,today,yes\n2,,yes\n3,, \n")
+    fields = "id: {type: integer}, is_sent: {path: 'sent != `null`', type: boolean}"
+    run(api("format: csv, deleted_if: 'listed == `null`'", fields=fields))
+    assert sql("SELECT id, is_sent FROM things ORDER BY id") == [(1, True), (2, False)]

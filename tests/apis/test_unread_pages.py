@@ -66,6 +66,7 @@ def test_the_advised_key_reads_the_rest(api, server, envelope, headers, paginate
             "value` is 30",
         ),
         ("", [{"id": 1}, {"id": 2, "_more_changes": True}], "_more_changes` says"),
+        ("records: '[1]'", [{"page": 1, "total": 52}, numbered(1)], "`[0].total` is 52"),
     ],
 )
 def test_other_signs(api, server, keys, body, said):
@@ -268,3 +269,19 @@ def test_records_that_a_filter_leaves_out_are_no_shortfall(api, server, run, act
     records[1]["on"] = False
     assert [run(source).status for _ in range(2)] == ["succeeded"] * 2
     assert active() == [0, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("name", ["id", "reference"])
+def test_orders_without_lines_do_not_end_a_listing_in_xml(api, server, name):
+    def serve(seen):
+        numbers = range(6)[2 * int(seen.query["page"]) - 2 :][:2]
+        lines = {n: "" if n in (2, 3) else f"<line><id>{n}</id></line>" for n in numbers}
+        return (
+            "<all>" + "".join(f"<o><{name}>{n}</{name}><ls>{lines[n]}</ls></o>" for n in numbers) + "</all>"
+        )
+
+    server.route("/things", serve)
+    result = read(
+        api("format: xml, records: //o/ls/line, params: {page: '${page}'}, paginate: {counter: {}}")
+    )
+    assert ([line.findtext("id") for line in result.records], result.ending.state) == (list("0145"), "done")

@@ -83,6 +83,7 @@ def test_they_clash_across_pages_too(server, make_source, run, notes):
         ({"numFound": 2}, True),
         ({"count": 2, "nodes": []}, True),
         ({"count": 2}, False),
+        ({"pageInfo": {"hasPreviousPage": True}}, True),
         ({"summary": {"total_count": 2}}, True),
         ({"total": {"value": 2, "relation": "eq"}}, True),
         ({"total": {"value": 59, "currency": "EUR"}}, False),

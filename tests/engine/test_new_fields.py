@@ -206,3 +206,9 @@ def test_a_renamed_source_goes_on_with_the_learned_columns(server, make_source, 
     error = run(source("new")).error
     assert error is None if is_remembered else "what they were read from: unit_price" in error
     assert sql("SELECT unit_price FROM stock") == [(1 + is_remembered,)]
+
+
+def test_the_keys_namesake_gets_a_column_of_its_own(server, make_source, run, sql):
+    server.route("/feed", '<feed xmlns:g="urn:g"><entry><id>1</id><g:id>A</g:id></entry></feed>')
+    run(make_source(f"api: {{url: {server.url}/feed, format: xml}}\nkey: id"))
+    assert sql("SELECT id::text, g_id FROM things") == [("1", "A")]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from recrawl.records import hashing
 from recrawl.records.batch import Batch, Flaw
-from recrawl.records.cut_lists import cut_off, cut_off_in_xml
+from recrawl.records.cut_lists import cut_off, cut_off_in_front, cut_off_in_xml
 from recrawl.records.extract.paths import JsonPath, XPath, steps_of
 from recrawl.records.fields import Readings
 from recrawl.records.raw import is_element
@@ -56,7 +56,11 @@ class Items(NamedTuple):
                     lists[row], unreadable[row] = [], str(problem)
         lengths = list(map(len, lists))
         path = child.layout.records
-        cut = _cut_off_in_xml(path, lists) if is_xml else cut_off(path, records, lengths)
+        cut = (
+            _cut_off_in_xml(path, lists)
+            if is_xml
+            else chain(cut_off_in_front(path, records), cut_off(path, records, lengths))
+        )
         unreadable |= {row: _CUT_OFF.format(key) for row, key in cut}
         return cls(list(chain.from_iterable(lists)), lengths, absent, unreadable)
 

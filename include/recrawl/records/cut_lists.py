@@ -68,6 +68,14 @@ def cut_off(path: str, records: list[Any], lengths: list[int]) -> Iterator[tuple
             yield row, f"{wrapper}.{key}" if wrapper else key
 
 
+def cut_off_in_front(path: str, records: list[Any]) -> Iterator[tuple[int, str]]:
+    """As by GraphQL's `last`. A listing may rightly start behind a cursor, but no list within a record."""
+    found = _WHOLE_LIST.fullmatch(path)
+    key = f"{found['wrapper']}.pageInfo.hasPreviousPage" if found and found["wrapper"] else None
+    flags = JsonPath(key).find_all(records) if key else []
+    return ((row, str(key)) for row, flag in enumerate(flags) if flag is True)
+
+
 def cut_off_in_xml(wrapper: Any, items: int) -> str | None:
     """The attribute or the element of their wrapper that says so."""
     said = {child.tag: child.text or "" for child in wrapper if not len(child)} | dict(wrapper.attrib)

@@ -8,7 +8,9 @@ from recrawl.apis.read.paging import Signs, digest_of
 from recrawl.records.raw import is_element
 from recrawl.source.sections.api import Api
 
-_ID = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|pk|number|no))$|[a-z](?:Id|Number)$")
+_ID = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|pk|number|no|ref|reference|code|sku))$|[a-z](?:Id|Number|Code|Reference)$"
+)
 
 
 class Served:

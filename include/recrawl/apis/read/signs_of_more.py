@@ -84,7 +84,7 @@ def unread_pages(api: Api, request: Request, answer: Answer, records: int | None
     if any((MORE.fullmatch(name) and value is False) for _, name, value in entries):
         return None
     # A filter in the path leaves fewer records than the server counts.
-    if records is None or re.search(r"\[[^]*]", api.records or ""):
+    if records is None or re.search(r"\[[^]*]", (api.records or "").removeprefix("[1]")):
         return None
     if counted := re.search(r"/(\d+)$", answer.response.headers.get("Content-Range", "")):
         entries.append(("header('Content-Range')", "total", counted[1]))
@@ -238,6 +238,8 @@ def _envelope(api: Api, answer: Answer) -> list[Entry]:
         return []
     document = answer.document
     if isinstance(document, JsonDocument):
+        if isinstance(document.body, list) and (api.records or "").startswith("[1]"):
+            return list(_entries(next(iter(document.body), None), "[0].", _DEPTH))
         if isinstance(document.body, list):  # Gerrit marks the last record.
             keys = _entries(next(reversed(document.body), None), "[-1].", 1)
             return [(path, "more", value) for path, _, value in keys if path.startswith("[-1]._more_")]

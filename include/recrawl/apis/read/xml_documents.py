@@ -88,7 +88,16 @@ class XmlDocument:
         return list(found) if len({element.getparent() for element in found}) == 1 else []
 
     def holders(self, path: str) -> list[Any]:
-        ancestors = [each for record in self._find(path)[:1] for each in record.iterancestors()]
+        found = self._find(path)
+        while (
+            not found
+            and (step := LAST_STEP.fullmatch(path.strip()))
+            and (path := step["parent"])
+            and step["slashes"]
+        ):
+            if len(found := self._find(path)) > 1 and found[0].getparent() is found[1].getparent():
+                return list(found)
+        ancestors = [each for record in found[:1] for each in record.iterancestors()]
         alike = (parent.findall(child.tag) for child, parent in reversed(list(pairwise(ancestors))))
         return next((each for each in alike if len(each) > 1), [])
 
@@ -133,6 +142,8 @@ class XmlDocument:
         if step["filter"] and self._find(step["parent"] + step["slashes"] + step["name"]):
             return True
         containers = self._find(step["parent"]) if step["parent"] else [self.root]
+        if not containers and path.startswith("//") and not len(self.root):
+            containers = [self.root]
         if not containers or (step["slashes"] == "/" and not step["parent"]):
             return False
         inside = [element for container in containers for element in container.iter()]

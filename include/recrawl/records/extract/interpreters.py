@@ -89,8 +89,13 @@ def _in_order(compare: Comparison, one: Any, other: Any) -> Any:
     return None if "" in (one, other) else compare(*as_numbers([one, other]))
 
 
-def _comparisons(flags: Mapping[str, str]) -> dict[str, Comparison]:
-    same = partial(_says_the_same, flags)
+def _is_the_same_cell(one: Any, other: Any) -> bool:
+    """Empty is NULL."""
+    are_empty = all(each is None or (isinstance(each, str) and not each.strip()) for each in (one, other))
+    return are_empty or _says_the_same(BOOLEANS, one, other)
+
+
+def _comparisons(same: Comparison) -> dict[str, Comparison]:
     plain: dict[str, Any] = {
         **{name: partial(_in_order, compare) for name, compare in TreeInterpreter.COMPARATOR_FUNC.items()},
         "eq": same,
@@ -102,7 +107,7 @@ def _comparisons(flags: Mapping[str, str]) -> dict[str, Comparison]:
 class Exact(TreeInterpreter):
     # No other words, since an API that sends false for a missing country also sends "NO".
     COMPARATOR_FUNC: ClassVar[Any] = _comparisons(
-        {"true": "true", "1": "true", "false": "false", "0": "false"}
+        partial(_says_the_same, {"true": "true", "1": "true", "false": "false", "0": "false"})
     )
 
     def __init__(self) -> None:
@@ -146,9 +151,9 @@ class Exact(TreeInterpreter):
 
 
 class WithFlagWords(Exact):
-    """true also equals 'yes' and 'on'."""
+    """true also equals 'yes' and 'on', and null an empty text."""
 
-    COMPARATOR_FUNC: ClassVar[Any] = _comparisons(BOOLEANS)
+    COMPARATOR_FUNC: ClassVar[Any] = _comparisons(_is_the_same_cell)
 
 
 class AsCondition(WithFlagWords):

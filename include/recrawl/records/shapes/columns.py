@@ -9,7 +9,7 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any
 
-from recrawl.records.extract.paths import FOREIGN, PREFIXES, has_value
+from recrawl.records.extract.paths import FOREIGN, PREFIX, PREFIXES, has_value
 from recrawl.records.values.times import DAY_AND_HOUR, TimeReader
 from recrawl.source.checks.fields import MAX_COLUMN_BYTES, is_reserved
 
@@ -114,6 +114,14 @@ def of_elements(records: list[Any]) -> Iterator[SampledColumn]:
     yield from _within([[record] for record in records], "", "")
     if any(map(_has_text, records)):
         yield SampledColumn("value", ".", ["".join(record.itertext()).strip() for record in records])
+
+
+def namesakes_of(records: list[Any], tag: str) -> Iterator[SampledColumn]:
+    """Such as <g:id> beside <id>. Those of other elements share an array with them, which a key cannot."""
+    others = [[each for each in record.iterchildren(tag) if FOREIGN in each.attrib] for record in records]
+    for prefix in sorted({each.get(PREFIX) for each in chain.from_iterable(others)}):
+        texts = [next((each.text for each in found if each.get(PREFIX) == prefix), None) for found in others]
+        yield SampledColumn(f"{prefix}_{tag}", f"{prefix}:{tag}", texts)
 
 
 def _within(groups: list[list[Any]], label: str, path: str) -> Iterator[SampledColumn]:

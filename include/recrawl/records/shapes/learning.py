@@ -107,7 +107,8 @@ class _Survey:
 
     def walk(self, records: list[Any]) -> None:
         if elements := list(filter(is_element, records[:1])) and list(filter(is_element, records)):
-            found = columns.of_elements(elements)
+            twins = (columns.namesakes_of(elements, name) for name in self._source.key_fields)
+            found: Iterable[SampledColumn] = chain(columns.of_elements(elements), *twins)
         elif records and all(isinstance(record, list) for record in records):
             found = columns.of_arrays(records, None)
         else:
