@@ -394,3 +394,14 @@ def test_the_pages_return_with_their_seed(web, shop, run, prices):
     web.update(site)
     run(source)
     assert prices() == {"a": 1, "b": 2}
+
+
+@pytest.mark.parametrize(
+    ("site", "cookies", "is_told"),
+    [("", True, True), ("", False, False), ("exclude: /currency/", True, False)],
+)
+def test_a_switch_of_currency_is_told_of(web, server, run, make_source, alarms, site, cookies, is_told):
+    web.update({"/shop/": links("/currency/EUR", "/p/a"), "/p/a": product("a", 1)})
+    web["/currency/EUR"] = Reply("", 302, {"Location": "/shop/", "Set-Cookie": "currency=EUR; Path=/"})
+    keys = f"site: {{seeds: {server.url}/shop/, include: /p/, {site}}}\nhttp: {{cookies: {cookies}}}"
+    assert ("switch of currency" in alarms(run(make_source(f"{keys}\n{PAGES}")))) == is_told

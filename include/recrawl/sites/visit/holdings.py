@@ -44,6 +44,7 @@ class Terms(NamedTuple):
     usual: Collection[str] = ()  # the fields whose loss casts doubt on a page
     believes_all: bool = False
     flags_unlisted: bool = False
+    keeps_cookies: bool = False
 
 
 def after_parsing(visit: Visit, body: ParsedBody, terms: Terms) -> Visit:

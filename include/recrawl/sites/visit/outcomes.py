@@ -1,5 +1,6 @@
 """What a response means for a page: its outcome, its new state, and when it is due again. All pure."""
 
+import re
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -34,6 +35,13 @@ _SIGNS_OUT = Finding(
     "signs out",
     "Listed pages give no row: they are named like a link that signs out, so a source with a form login does "
     "not request them. `exclude` them, and read any that you need with a source that has no login.",
+)
+_SWITCH = re.compile(r"(?i)[/?&_-](?:set|switch|change)?(?:currency|lang(?:uage)?|locale)[/=?]")
+_SWITCHED = Finding(
+    FindingKind.DRIFT_FOUND,
+    "switch",
+    "Links were followed that look like a switch of currency or language. The source keeps its cookies, so "
+    "later pages may have shown other values. `exclude` those links, and run a backfill.",
 )
 _CACHE_STATUS = ("Cache-Status", "X-Cache", "X-Cache-Status", "X-Proxy-Cache")
 _LONGEST_CACHED = schedule.RECHECKS[-1].total_seconds()
@@ -79,10 +87,18 @@ def _is_old_news(page: ClaimedPage, receipt: Receipt) -> bool:
     return receipt.response.from_cache and is_extracted(page) and at is not None and receipt.read_at <= at
 
 
+def _is_a_switch(url: str, response: Response) -> bool:
+    """It leads back to a page that has no such name."""
+    is_sent_back = response.redirected and not (response.moved or _SWITCH.search(response.url))
+    return bool(is_sent_back and _SWITCH.search(url))
+
+
 def after_response(visit: Visit, receipt: Receipt, body: ParsedBody | None, terms: Terms) -> Visit:
     """`body` is given if it `needs_parsing`."""
     page, last, response, status = visit.page, visit.page.last, receipt.response, receipt.response.status
     visit = visit._replace(read_at=receipt.read_at)
+    if terms.keeps_cookies and page.depth and _is_a_switch(page.url, response):
+        visit = visit.counting({}, _SWITCHED)
     if status in (200, 203, 304):
         if body and body.is_login:
             return _met_login(visit._replace(body=None), body.landed, terms)

@@ -68,6 +68,7 @@ class Visitor:
             usual=watched or fills(source, state.fill).keys(),
             believes_all=run.mode == "backfill" and run.approve_deletes,
             flags_unlisted=source.flags_unlisted,
+            keeps_cookies=source.http.cookies or bool(source.http.auth and source.http.auth.as_ == "form"),
         )
         self._details = DetailVisitor(session, details, self._terms) if details else None
         self._reading = session.reader
