@@ -475,3 +475,23 @@ def test_highlighted_code_keeps_its_lines(scrape, code):
 def test_a_menu_without_links_is_content(scrape):
     html = "<main><h1>Inn</h1><div class=menu>Soup</div><div class=menu><a href=/>Home</a></div></main>"
     assert rows(scrape("t: {content: text}", html)) == [("Inn\n\nSoup",)]
+
+
+@pytest.mark.parametrize(
+    ("html", "form", "expected"),
+    [
+        ("<dt><button aria-controls=a>Fee</button><dd><p id=a hidden>10", "text", "Fee\n\n10"),
+        ("<button class=accordion>Why?</button><div>So</div><button>Copy</button>", "text", "Why?\n\nSo"),
+        ("<table><tr><th>a<tr><td>b | c</table>", "markdown", "| a |\n| --- |\n| b \\| c |"),
+        ("<pre><span>a<br></span><span> b<br></span></pre>", "markdown", "```\na\n b\n```"),
+        ("<math><mfrac><mn>1</mn><mn>2</mn></mfrac><annotation>x</annotation></math>", "text", "1/2"),
+        (
+            "<math><mfrac><mrow><mi>a</mi><mo>+</mo><mi>b</mi></mrow><mn>2</mn></mfrac></math>",
+            "text",
+            "(a+b)/2",
+        ),
+        ("101<sub>2</sub> H<sub>2</sub>O", "text", "101_2 H2O"),
+    ],
+)
+def test_content_says_what_a_reader_would_take_from_it(scrape, html, form, expected):
+    assert rows(scrape(f"t: {{content: {form}}}", f"<main>{html}</main>")) == [(expected,)]

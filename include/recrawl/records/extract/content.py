@@ -16,12 +16,17 @@ _VOID = ("area", "br", "col", "hr", "img", "link", "meta", "source", "track", "w
 _ON_ONE_LINE = ("li", "tr", "dt", "dd", "br")
 _SPACE = re.compile(r"[ \t\r\n\f]+")
 _POWER = re.compile(r"[-+−]?\d")
+_SIGNS = {"sup": "^", "sub": "_", "msup": "^", "msub": "_", "mfrac": "/"}
 _CODE_TABLE = re.compile(r"\b(?:highlighttable|lntable|rouge-table)\b")
 _LANGUAGE = re.compile(r"(?:language|lang|highlight)-(?!default|none|text)([\w+#-]+)")
 
 
 def written(parts: Parts, form: str, base_url: str) -> str | Unreadable:
-    parts = parts if form == "html" else _with_spanned_places(_with_powers(_with_plain_code(parts)))
+    parts = (
+        parts
+        if form == "html"
+        else _with_spanned_places(_with_powers(_with_plain_maths(_with_plain_code(parts))))
+    )
     if form == "text":
         return _as_text(parts)
     markup = _as_html(parts, base_url)
@@ -43,8 +48,8 @@ def _with_plain_code(parts: Parts) -> Parts:
         in_code += (tag == "pre") * (1 if part.opens else -1)
         if tag == "table" and _CODE_TABLE.search(part.node.attributes.get("class") or ""):
             in_layout = part.opens
-        elif in_code and tag == "div":
-            if not (part.opens or ends_line):
+        elif in_code and tag in ("div", "br"):
+            if not part.opens and (tag == "br" or not ends_line):
                 ends_line = True
                 yield "\n"
         elif not (in_layout and tag in ("tbody", "tr", "td")):
@@ -58,8 +63,29 @@ def _with_powers(parts: Parts) -> Parts:
         yield part
         if isinstance(part, str):
             follows_digit = part[-1:].isdigit()
-        elif follows_digit and part.opens and part.node.tag == "sup" and _POWER.match(part.node.text()):
-            yield "^"
+        elif (
+            follows_digit
+            and part.opens
+            and part.node.tag in ("sup", "sub")
+            and _POWER.match(part.node.text())
+        ):
+            yield _SIGNS[part.node.tag]
+
+
+def _with_plain_maths(parts: Parts) -> Parts:
+    """MathML on one line. Else a half would be 12."""
+    depth = 0
+    for part in parts:
+        if isinstance(part, str) or not (depth or part.node.tag == "math"):
+            yield part
+            continue
+        node, opens = part
+        depth += 1 if opens else -1
+        if node.parent and (sign := _SIGNS.get(node.parent.tag or "")):
+            if opens and next(node.parent.iter()).mem_id != node.mem_id:
+                yield sign
+            if len(list(node.iter())) > 1:
+                yield "(" if opens else ")"
 
 
 def _with_spanned_places(parts: Parts) -> Parts:
@@ -112,8 +138,8 @@ def _as_text(parts: Parts) -> str:
         elif tag == "tr":
             tabs, row_start = "", len(pieces)
         if in_code and not (tag == "pre" and part.opens):
-            pieces += ["\n"] if tag == "br" and part.opens else []
-        elif tag in ("td", "th"):
+            continue
+        if tag in ("td", "th"):
             if not part.opens:
                 tabs = "\t" * width_of(part.node)
             elif "\n" not in gap or len(pieces) == row_start:
@@ -162,6 +188,12 @@ def _markdown_writer() -> Any:
         # Nor has it these blocks, whose texts would run together.
         convert_dt = convert_details = convert_summary = convert_aside = convert_address = convert_dd
         convert_header = convert_footer = convert_fieldset = convert_legend = convert_center = convert_dd
+
+        def convert_td(self, el: Any, text: str, parent_tags: Any) -> str:
+            """A bar would end the cell."""
+            return super().convert_td(el, text.replace("|", "\\|"), parent_tags)  # type: ignore[misc, no-any-return]
+
+        convert_th = convert_td
 
         def escape(self, text: str, parent_tags: Any) -> str:
             """Text about a tag must not become one."""

@@ -15,6 +15,7 @@ _NEVER = (
     + ", head, svg, iframe, object, embed, select, textarea, input, dialog"
     + ", [hidden]:not([hidden=until-found], [role=tabpanel])"
     + ", a.md-content__button, .mw-editsection, .linenos, .lntd:first-child, .rouge-gutter"
+    + ", math annotation, .katex-html"
 )
 # Permalinks and buttons are no content, unless they hold a whole heading, as in an accordion.
 _CONTROLS = "button, a.headerlink, a.hash-link, a.header-anchor"
@@ -44,14 +45,21 @@ class Edge(NamedTuple):
 Parts = Iterable[Edge | str]
 
 
-def _wraps_its_heading(link: LexborNode) -> bool:
-    heading = link.parent
-    return heading is not None and heading.tag in HEADINGS and heading.text().strip() == link.text().strip()
+def _is_a_title(control: LexborNode) -> bool:
+    """Of a section, or of a part of an accordion."""
+    holder, text = control.parent, control.text().strip()
+    is_heading = holder is not None and holder.tag in (*HEADINGS, "dt") and holder.text().strip() == text
+    opens = "aria-expanded" in control.attributes or "accordion" in (control.attributes.get("class") or "")
+    return is_heading or (opens and text.endswith("?"))
 
 
 def _panels(root: LexborNode) -> set[int]:
-    """The hidden parts that an accordion's headings open."""
-    buttons = root.css(", ".join(f"{tag} > [aria-controls]" for tag in HEADINGS))
+    """The hidden parts that an accordion's titles open."""
+    buttons = [
+        button
+        for button in root.css("[aria-controls]")
+        if (button.parent and button.parent.tag in HEADINGS) or _is_a_title(button)
+    ]
     ids = {button.attributes["aria-controls"] for button in buttons}
     return {node.mem_id for node in root.css("[hidden][id]") if node.id in ids} if ids else set()
 
@@ -63,7 +71,7 @@ class Outline:
         self._root = root
         self._records = {node.mem_id for node in records}
         self._unseen = {node.mem_id for node in root.css(_NEVER)}
-        self._unseen |= {link.mem_id for link in root.css(_CONTROLS) if not _wraps_its_heading(link)}
+        self._unseen |= {link.mem_id for link in root.css(_CONTROLS) if not _is_a_title(link)}
         self._unseen -= _panels(root)
         self._apart = self._unseen | self._records
         self._main: tuple[LexborNode, set[int]] | None = None
