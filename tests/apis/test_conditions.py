@@ -1,8 +1,9 @@
 """What filters, paths and `deleted_if` make of fractions, cells and the many ways to say no."""
 
 import pytest
+from lxml import etree
 
-from recrawl.records.extract.paths import JsonPath
+from recrawl.records.extract.paths import JsonPath, condition
 from tests.support.server import Reply
 
 PRICES = b'[{"id": 1, "p": 0.1}, {"id": 2, "p": 9.99}, {"id": 3, "p": 12.5}]'
@@ -168,15 +169,15 @@ def test_xml_operands_count_by_what_they_say(server, api, run, active, keys, ids
     assert active() == ids
 
 
-@pytest.mark.parametrize("condition", ["!is_last", "page < pages", "more || is_open"])
-def test_paging_goes_on_by_the_same_rules(server, api, run, active, condition):
+@pytest.mark.parametrize("test", ["!is_last", "page < pages", "more || is_open"])
+def test_paging_goes_on_by_the_same_rules(server, api, run, active, test):
     def page(seen):
         number = int(seen.query["page"])
         signs = {"is_last": int(number == 10), "page": str(number), "pages": "10"}
         return {"items": [{"id": number}], "more": 0, "is_open": int(number < 10)} | signs
 
     server.route("/things", page)
-    paging = f"paginate: {{counter: {{}}, while: '{condition}'}}"
+    paging = f"paginate: {{counter: {{}}, while: '{test}'}}"
     run(api("records: items, params: {page: '${page}'}, " + paging))
     assert active() == list(range(1, 11))
 
@@ -186,3 +187,23 @@ def test_an_empty_cell_is_null(server, api, run, sql):
     fields = "id: {type: integer}, is_sent: {path: 'sent != `null`', type: boolean}"
     run(api("format: csv, deleted_if: 'listed == `null`'", fields=fields))
     assert sql("SELECT id, is_sent FROM things ORDER BY id") == [(1, True), (2, False)]
+
+
+@pytest.mark.parametrize(
+    ("test", "price", "holds"),
+    [
+        ("p <= 0", "0.00 USD", True),
+        ("p >= 1.5", "+1.5", True),
+        ("p = 0", "0,00", True),
+        ("p > 0", "n/a", False),
+        ("p != 0", "A1", True),
+        ("p > 100", "1,299.00", None),
+    ],
+)
+def test_a_number_in_xml_is_read_or_refused(test, price, holds):
+    verdict = condition(test, xml=True)(etree.fromstring(f"<i><p>{price}</p></i>"))
+    assert "no plain number" in str(verdict) if holds is None else verdict is holds
+
+
+def test_a_decimal_comma_equals_its_number():
+    assert list(map(condition("p == `0`", xml=False), [{"p": "0,00"}, {"p": "0,01"}])) == [True, False]

@@ -164,3 +164,12 @@ def test_a_detail_leaves_the_nested_values_that_it_lacks(server, api, run, sql, 
     fields = f"id: {{}}, a: {{path: s{step}a}}, b: {{path: s{step}b}}"
     run(api(f"format: {keys}, detail: {{url: '/things/${{record.id}}'}}", fields=fields))
     assert sql("SELECT a, b FROM things") == [("1", "2")]
+
+
+def test_nor_does_it_drop_an_attribute(server, api, run, sql):
+    server.route("/things", "<r><i><id>1</id><p cur='USD'>1</p></i></r>")
+    server.route("/things/1", "<i><p>2</p></i>")
+    run(
+        api("format: xml, detail: {url: '/things/${record.id}'}", fields="id: {}, p: {}, cur: {path: p/@cur}")
+    )
+    assert sql("SELECT p, cur FROM things") == [("2", "USD")]

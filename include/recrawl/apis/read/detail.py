@@ -45,7 +45,7 @@ def with_detail(
             detail = answer.document.record(source.api.detail.records)
             if isinstance(detail, dict) and _is_an_error(source, detail, has_row):
                 raise ValueError("it holds an error in place of a record")
-            return _merged(raw, detail)
+            return _merged(raw, detail, is_record=True)
 
 
 def _is_an_error(source: Source, detail: dict[str, Any], has_row: bool) -> bool:
@@ -74,21 +74,21 @@ def _keys_read(fields: Mapping[str, Field]) -> set[str]:
     return {plain_name(key) for name, field in fields.items() for key in names_in(field.path or f'"{name}"')}
 
 
-def _merged(raw: Any, detail: Any) -> Any:
+def _merged(raw: Any, detail: Any, *, is_record: bool = False) -> Any:
     """At every depth, as the listing may show parts of an object that the detail leaves out."""
     if isinstance(raw, dict) and isinstance(detail, dict):
         return raw | {key: _merged(raw.get(key), value) for key, value in detail.items()}
     if not (is_element(raw) and is_element(detail)):
         return detail
-    merged = copy.deepcopy(raw)
-    listed, given = Counter(child.tag for child in raw), Counter(child.tag for child in detail)
-    merged[:] = [child for child in merged if child.tag not in given] + [
-        _merged(raw.find(child.tag), child)
-        if listed[child.tag] == given[child.tag] == 1 and _is_a_group(child)
-        else child
-        for child in detail
-    ]
-    merged.attrib.update(detail.attrib)
+    merged = copy.deepcopy(detail)
+    merged.attrib.update(dict(raw.attrib) | dict(detail.attrib))
+    if is_record or _is_a_group(detail):
+        listed, given = Counter(child.tag for child in raw), Counter(child.tag for child in detail)
+        merged.tag, merged.text = raw.tag, raw.text
+        merged[:] = [copy.deepcopy(child) for child in raw if child.tag not in given] + [
+            _merged(raw.find(child.tag), child) if listed[child.tag] == given[child.tag] == 1 else child
+            for child in merged
+        ]
     return merged
 
 

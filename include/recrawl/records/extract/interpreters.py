@@ -10,7 +10,7 @@ import jmespath
 from jmespath.functions import Functions
 from jmespath.visitor import TreeInterpreter
 
-from recrawl.records.extract.truth import NAMED_LIKE_A_FLAG, as_numbers, is_true
+from recrawl.records.extract.truth import NAMED_LIKE_A_FLAG, as_number, as_numbers, is_true
 from recrawl.records.values.scalars import BOOLEANS
 
 Comparison = Callable[[Any, Any], Any]
@@ -80,7 +80,7 @@ def _says_the_same(flags: Mapping[str, str], one: Any, other: Any) -> bool:
         try:
             return one == Decimal(other)
         except InvalidOperation:
-            return False
+            return one == as_number(other)
     return one.strip() == other.strip() if isinstance(one, str) else bool(one == other)
 
 

@@ -18,14 +18,17 @@ _NOTHING = re.compile(
 NAMED_LIKE_A_FLAG = re.compile(
     r"(?:[Ii]s|[Hh]as|[Cc]an|[Ii]n)[_A-Z].*|(?i:.*(?:[^e]ed|[ai]ble|ive|public|valid|current|online|hidden|draft|flag))"
 )
-_NUMBER = re.compile(r"\s*-?[0-9]+(?:\.[0-9]+)?\s*")
+# The spellings that have one meaning, whatever the locale.
+_NUMBER = re.compile(
+    r"\s*([-+]?(?:\d+(?:\.\d*|,\d\d?)?|\.\d+)(?:[eE][-+]?\d\d?)?)(?:\s?[€$£%]| [A-Z]{3})?\s*"
+)
 _OPERATORS = {"=": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 _TEXT = r""""[^"]*"|'[^']*'"""
 _STEPS = r"(?:@|\.?//?)?[^\W\d][\w@./-]*+"
 # A plain path that is a whole operand of not(), `and` or `or`, perhaps with what it is compared to.
 _OPERAND = re.compile(
     rf"{_TEXT}|(?P<lead>(?:^|\[|(?:\bnot\s*|(?<![\w-]))\(|(?<![\w-])(?:and|or)\s)\s*)(?P<path>{_STEPS})"
-    rf"(?:\s*(?P<sign>!?=|[<>]=?)\s*(?:(?P<text>{_TEXT})|(?P<flag>(?:true|false)\(\))))?"
+    rf"(?:\s*(?P<sign>!?=|[<>]=?)\s*(?:(?P<text>{_TEXT})|(?P<flag>(?:true|false)\(\))|(?P<number>-?\d*\.?\d+)))?"
     r"(?=\s*(?:$|\]|\)(?!\s*[/\[])|(?P<goes_on>and|or)\s))"
 )
 
@@ -44,12 +47,17 @@ def is_true(value: Any) -> bool | Unreadable:
     return value if isinstance(value, Unreadable) else bool(value)
 
 
+def as_number(value: Any) -> Decimal | None:
+    if isinstance(value, str):
+        found = _NUMBER.fullmatch(value)
+        return Decimal(found[1].replace(",", ".")) if found else None
+    return Decimal(value) if type(value) in (int, Decimal) else None
+
+
 def as_numbers(values: list[Any]) -> list[Any]:
     """If all are numbers or their digits, so that "9" comes before "12". Else the same list."""
-    are_numbers = all(
-        _NUMBER.fullmatch(each) if isinstance(each, str) else type(each) in (int, Decimal) for each in values
-    )
-    return list(map(Decimal, values)) if are_numbers else values
+    numbers = list(map(as_number, values))
+    return values if None in numbers else numbers
 
 
 def by_what_it_says(xpath: str) -> str:
@@ -59,6 +67,8 @@ def by_what_it_says(xpath: str) -> str:
         lead, path, sign, text, flag, goes_on = found.group("lead", "path", "sign", "text", "flag", "goes_on")
         if text:
             return f"{lead}compares({path}, '{sign}', {text})"
+        if number := found["number"]:
+            return f"{lead}measures({path}, '{sign}', '{number}')"
         if flag:
             return f"{lead}holds({path}) {sign} {flag}"
         before = xpath[: found.end()]
@@ -86,4 +96,20 @@ def _compares(_: Any, matches: list[Any], sign: str, literal: str) -> bool:
     return any(_OPERATORS[sign](*pair) for pair in pairs)
 
 
-XPATH_FUNCTIONS: dict[Any, Any] = {(None, "holds"): _holds, (None, "compares"): _compares}
+def _measures(_: Any, matches: list[Any], sign: str, literal: str) -> bool:
+    """To XPath, 1,299.00 is no number, and so neither above nor below any."""
+    from lxml import etree
+
+    texts = list(map(_text_of, matches))
+    numbers = list(map(as_number, texts))
+    for text, number in zip(texts, numbers, strict=True):
+        if number is None and sign not in ("=", "!=") and re.search(r"\d", text):
+            raise etree.XPathEvalError(f"{text[:40]!r} is no plain number; translate() can make it one")
+    return any(sign == "!=" if each is None else _OPERATORS[sign](each, Decimal(literal)) for each in numbers)
+
+
+XPATH_FUNCTIONS: dict[Any, Any] = {
+    (None, "holds"): _holds,
+    (None, "compares"): _compares,
+    (None, "measures"): _measures,
+}
