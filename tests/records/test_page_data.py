@@ -495,3 +495,25 @@ def test_a_menu_without_links_is_content(scrape):
 )
 def test_content_says_what_a_reader_would_take_from_it(scrape, html, form, expected):
     assert rows(scrape(f"t: {{content: {form}}}", f"<main>{html}</main>")) == [(expected,)]
+
+
+@pytest.mark.parametrize(("again", "row"), [("Code<td>Price", "B<td>2"), ("Price<td>Code", "2<td>B")])
+def test_a_header_of_plain_cells_may_come_again(scrape, again, row):
+    table = f"<table><tr><td>Code<td>Price<tr><td>A<td>1<tr><td>{again}<tr><td>{row}<tfoot><tr><td>{again}"
+    batch = scrape("c: {column: Code}, p: {column: Price}", table, "records: tr", "key: c")
+    assert rows(batch) == [("A", "1"), ("B", "2")]
+
+
+def test_a_label_heads_each_row_that_it_spans_and_no_other_header(scrape):
+    html = "<table><thead><tr><td>Size<td>Weight<td>Price</thead></table>"
+    html += "<table><tr><th rowspan=2>In<td>red<tr><td>blue<tr><th>Weight<td>5</table>"
+    assert rows(scrape("c: {column: In, many: true}, s: {column: Size}", html)) == [('{"red","blue"}', None)]
+
+
+@pytest.mark.parametrize(
+    ("bold", "codes"), [("B<th>$2", "ABC"), ("Subtotal<th>1", "AC"), ("Tools<th>each", "AC")]
+)
+def test_a_row_in_bold_may_be_a_record(scrape, bold, codes):
+    table = f"<table><tr><th>Code<th>Price<tr><td>A<td>1<tr><th>{bold}<tr><td>C<td>3"
+    batch = scrape("c: {column: Code}, p: {column: Price}", table, "records: tr", "key: c")
+    assert "".join(code for code, _ in rows(batch)) == codes

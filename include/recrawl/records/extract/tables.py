@@ -1,12 +1,14 @@
 """The cells of HTML tables, by their headers."""
 
-from collections.abc import Iterator
-from itertools import groupby, takewhile
+import re
+from collections.abc import Container, Iterator
+from itertools import groupby, islice, takewhile
 
 from selectolax.lexbor import LexborNode
 
 from recrawl.records.extract.visible import node_text
 
+_TOTAL = re.compile(r"(?i)tota+l|\bsum|gesamt|average|\b(?:mean|all|overall)\b|итого|合計|合计|합계")
 _WIDEST = 1000
 # What follows a header without being part of it: a colon, or an arrow that shows the order.
 _TRIMMINGS = " :：▲▼△▽▴▾↑↓↕⇅"
@@ -46,6 +48,8 @@ class Grid:
         # For each row, the columns by the names that the nearest header above it gives them.
         self._columns: dict[int, dict[str, list[int]]] = {}
         headers, columns = self.headers, _by_name(self.headers)
+        repeats = {row.mem_id: len(headers) for row in rows if _only_names(row, columns, len(headers))}
+        titles |= repeats
         for may_head, run in groupby(rows, lambda row: self._may_head(row, titles[row.mem_id])):
             block = list(run)
             titled = [row for row in block if may_head and (titles[row.mem_id] or 0) > 1]
@@ -53,6 +57,7 @@ class Grid:
                 headers, columns = later, _by_name(later)
                 self._heads |= {row.mem_id for row in titled}
             self._columns |= {row.mem_id: columns for row in block}
+        self._heads |= repeats.keys()
 
     def holds_values(self, row: LexborNode) -> bool:
         """Not so the headers, wherever they are repeated, or a caption across the whole table."""
@@ -62,6 +67,7 @@ class Grid:
         has_values = bool(own) and any(cell.tag == "td" for cell in (*own, *placed))
         if len(self.headers) == len(own) == 1:  # The one cell of a row may be marked as its header.
             has_values |= node_text(own[0], numeric=False) not in self.headers[0]
+        has_values = has_values or _is_only_stressed(row, len(self.headers))
         return has_values and not (row.mem_id in self._heads or is_caption)
 
     def under(self, header: str, row: LexborNode) -> list[LexborNode]:
@@ -92,6 +98,25 @@ def _titles_in(row: LexborNode) -> int | None:
                 return None
             titles += 1
     return titles
+
+
+def _only_names(row: LexborNode, columns: Container[str], width: int) -> bool:
+    """A table that was pasted from an office program has no <th>, also where it repeats its header."""
+    cells = [cell for cell in row.iter() if cell.tag == "td"]
+    names = takewhile(columns.__contains__, (header_key(cell.text()) for cell in cells))
+    return len(set(names)) == width > 1
+
+
+def _is_only_stressed(row: LexborNode, width: int) -> bool:
+    """A row of <th> cells may be a record in bold. Titles and units have no numbers, or leave cells empty."""
+    texts = [cell.text().strip() for cell in row.iter()]
+    is_in_the_body = row.parent is not None and row.parent.tag == "tbody"
+    is_whole = (
+        len(texts) == width > 1
+        and all(texts)
+        and any(re.fullmatch(r"\W*\d[\d\W]*\w{0,3}", each) for each in texts)
+    )
+    return is_in_the_body and is_whole and not any(map(_TOTAL.search, texts))
 
 
 def _names(texts: list[str]) -> set[str]:
@@ -154,10 +179,16 @@ def beside(header: str, scope: LexborNode) -> list[LexborNode]:
     """In a table or list of one record's properties, the cells that follow this header."""
     wanted, cells = header_key(header), []
     for label in scope.css("th, td:first-child, dt"):
+        if header_key(node_text(label, numeric=False)) != wanted:
+            continue
+        row = label.parent
+        if row and row.parent and row.parent.tag == "thead" and len(list(row.iter())) > 2:
+            continue  # The next cell is another column's header.
         following = _elements_after(label)
-        cell = next(following, None)
-        if cell and cell.tag in ("td", "dd") and header_key(node_text(label, numeric=False)) == wanted:
+        if (cell := next(following, None)) and cell.tag in ("td", "dd"):
             cells += [cell, *takewhile(lambda each: each.tag == "dd", following)]
+            below = islice(_elements_after(row), max(_span(label, "rowspan") - 1, 0)) if row else ()
+            cells += filter(None, (each.css_first("td") for each in below))
     return cells
 
 
