@@ -53,7 +53,7 @@ def test_a_misspelled_tombstone_is_told_of_from_its_first_record_until_it_is_cor
         ("`1`", [1, "1", "1.0", True], [2, "one", "", None, "sNaN", [1]]),
         ("'1'", [1, "1"], [2, "01", None]),
         ("'gone'", ["gone"], ["Gone", True, False, 0, None]),
-        ("`null`", [None], [False, 0, "", "null"]),
+        ("`null`", [None, ""], [False, 0, "null"]),
     ],
 )
 def test_a_condition_compares_a_value_however_it_is_typed(literal, same, different):
