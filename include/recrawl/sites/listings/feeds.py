@@ -63,7 +63,6 @@ def read_xml_feed(body: bytes, start: Start, url: str) -> ParsedListing:
         _describe_xml(dict(item), is_atom) | _authors(item.get("authors"), inherited)
         for item in parsed.entries
     ]
-
     return _listing(described, url, problem)
 
 
